@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.29)
+project(lakepipe VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(LAKEPIPE_SANITIZER "" CACHE STRING "Value for -fsanitize, or empty")
+
+foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+find_package(ICU REQUIRED COMPONENTS uc i18n)
+find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
+foreach(library duckdb rdkafka sqlite3 edit jemalloc)
+  find_library(${library}_LIBRARY ${library} REQUIRED)
+endforeach()
+
+# Designated initializers leave members at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers)
+add_compile_definitions(LAKEPIPE_VERSION="${PROJECT_VERSION}")
+include_directories(src)
+
+if(LAKEPIPE_SANITIZER)
+  # Instrumentation makes GCC see uninitialized values inside the standard library.
+  add_compile_options(-fsanitize=${LAKEPIPE_SANITIZER} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      -Wno-maybe-uninitialized -Wno-tsan)
+  add_link_options(-fsanitize=${LAKEPIPE_SANITIZER})
+else()
+  # First on the link line, so that it is the process's malloc. It halves the cost of reading Kafka.
+  link_libraries(-Wl,--push-state,--no-as-needed ${jemalloc_LIBRARY} -Wl,--pop-state)
+endif()
+
+# One library for each folder of src/.
+function(lakepipe_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(lakepipe_${name} STATIC ${sources})
+  target_link_libraries(lakepipe_${name} PUBLIC ${ARGN})
+endfunction()
+
+lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::arrow_shared
+               simdjson::simdjson ZLIB::ZLIB ${sqlite3_LIBRARY})
+lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared)
+lakepipe_layer(formats lakepipe_base)
+lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})
+lakepipe_layer(sql lakepipe_base)
+lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
+               OpenSSL::Crypto ${duckdb_LIBRARY})
+lakepipe_layer(store lakepipe_base)
+lakepipe_layer(flow lakepipe_query lakepipe_store)
+lakepipe_layer(commands lakepipe_flow)
+lakepipe_layer(server lakepipe_commands httplib::httplib)
+# Its default of 5 makes clients that connect together wait a second for their turn.
+target_compile_definitions(lakepipe_server PUBLIC CPPHTTPLIB_LISTEN_BACKLOG=512)
+lakepipe_layer(cli lakepipe_server CLI11::CLI11 ${edit_LIBRARY})
+
+add_executable(lakepipe src/cli/main.cc)
+target_link_libraries(lakepipe PRIVATE lakepipe_cli)
+# jemalloc finds its settings through the dynamic symbol table.
+target_link_options(lakepipe PRIVATE -Wl,--export-dynamic-symbol=malloc_conf)
+
+file(GLOB unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
+add_executable(unit_tests ${unit_test_sources})
+target_link_libraries(unit_tests PRIVATE lakepipe_cli GTest::gtest_main)
+
+add_executable(bench_produce bench/produce.cc)
+target_link_libraries(bench_produce PRIVATE lakepipe_cli)
+add_executable(bench_floor bench/floor.cc)
+target_link_libraries(bench_floor PRIVATE lakepipe_iceberg ${rdkafka_LIBRARY})

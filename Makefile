@@ -1,0 +1,74 @@
+# Toolchains live in the user's cache, named after what they hold, so that clones share them.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lakepipe
+digest = $(shell cat $(1) | sha256sum | cut -c1-12)
+
+export LAKEPIPE_BUILD_ENV := $(CACHE)/build-$(call digest,environment.yml)
+export LAKEPIPE_TEST_JARS := $(CACHE)/jars-$(call digest,tests/jars/pom.xml)
+TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml tests/requirements.txt)
+
+export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(PATH)
+export JAVA_HOME := $(TOOLS)/lib/jvm
+export CCACHE_DIR := $(CACHE)/ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := true
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
+
+# release, asan or tsan
+PRESET ?= release
+export LAKEPIPE_TEST_BIN := $(CURDIR)/build/$(PRESET)/bin
+CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
+PYTHON := $(TOOLS)/bin/python
+CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
+
+.PHONY: build demo test unit e2e bench lint format clean configure build-all build-env tools jars
+.NOTPARALLEL:
+
+build: configure
+	@$(CMAKE) --build --preset $(PRESET) --target lakepipe
+
+demo: build
+	@$(LAKEPIPE_TEST_BIN)/lakepipe demo
+
+test: unit e2e
+
+unit: build-all
+	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
+
+e2e: build-all jars
+	$(PYTHON) -m pytest $(ARGS)
+
+bench: build-all jars
+	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+lint: configure tools
+	$(TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)
+	$(PYTHON) scripts/check_layers.py src
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/mypy
+	$(PYTHON) scripts/tidy.py build/$(PRESET) $(CACHE)/tidy
+
+format: tools
+	$(TOOLS)/bin/clang-format -i $(CPP_FILES)
+	$(TOOLS)/bin/ruff check --quiet --fix-only .
+	$(TOOLS)/bin/ruff format --quiet .
+
+clean:
+	rm -rf build
+
+build-all: configure
+	@$(CMAKE) --build --preset $(PRESET)
+
+configure: build-env
+	@grep -qsF '$(LAKEPIPE_BUILD_ENV)' build/$(PRESET)/build.ninja \
+	  || $(CMAKE) --preset $(PRESET) --fresh --log-level=WARNING
+	@$(CMAKE) --build --preset $(PRESET) --target build.ninja -- --quiet
+
+build-env:
+	@scripts/setup.sh build $(LAKEPIPE_BUILD_ENV)
+
+tools:
+	@scripts/setup.sh tools $(TOOLS)
+
+jars: tools
+	@scripts/setup.sh jars $(LAKEPIPE_TEST_JARS)

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs one part of the toolchain into a folder, unless it is there already.
+# Usage: setup.sh build|tools|jars FOLDER
+set -euo pipefail
+part=$1
+folder=$2
+root=$(cd "$(dirname "$0")/.." && pwd)
+
+create_environment() {
+  local tool
+  if tool=$(command -v micromamba); then
+    "$tool" create --quiet --yes --prefix "$folder" --file "$1"
+  elif tool=$(command -v mamba || command -v conda); then
+    CONDA_ALWAYS_YES=true "$tool" env create --quiet --prefix "$folder" --file "$1"
+  else
+    echo "lakepipe's toolchain needs micromamba, mamba or conda on PATH: get one at https://mamba.readthedocs.io, then run this again." >&2
+    exit 1
+  fi
+}
+
+fetch_jars() {
+  # The system's trust store knows a company proxy's certificate; the JDK's own does not.
+  local trust_store=/etc/ssl/certs/java/cacerts
+  if [ -r "$trust_store" ]; then
+    export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$trust_store ${MAVEN_OPTS:-}"
+  fi
+  for profile in kafka spark; do
+    mvn --quiet --batch-mode --file "$root/tests/jars/pom.xml" "-P$profile" \
+      dependency:copy-dependencies "-DoutputDirectory=$folder/$profile"
+  done
+}
+
+mkdir -p "$(dirname "$folder")"
+exec 9>"$folder.lock"
+flock 9
+[ -e "$folder/.ready" ] && exit 0
+
+echo "Installing the $part environment into $folder (once)"
+rm -rf "$folder"
+case $part in
+  build) create_environment "$root/environment.yml" ;;
+  tools)
+    create_environment "$root/tests/environment.yml"
+    "$folder/bin/python" -m pip install --quiet --root-user-action=ignore -r "$root/tests/requirements.txt"
+    ;;
+  jars) fetch_jars ;;
+esac
+touch "$folder/.ready"

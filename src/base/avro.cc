@@ -1,0 +1,294 @@
+#include "base/avro.h"
+
+#include <arrow/util/compression.h>
+#include <zlib.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "base/arrow_status.h"
+#include "base/handle.h"
+#include "base/ids.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace lakepipe::avro {
+namespace {
+
+constexpr std::string_view kMagic = "Obj\x01";
+constexpr size_t kSyncBytes = 16;
+constexpr size_t kMaxBlockBytes = 256 * limits::kMiB;
+constexpr size_t kWrittenBlockBytes = limits::kMiB;
+
+const std::string& TypeName(const Json& schema) {
+  return (schema.is_string() ? schema : schema.at("type")).get_ref<const std::string&>();
+}
+
+void WriteLong(std::string& out, int64_t value) {
+  uint64_t zigzag = (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
+  for (; zigzag >= 0x80; zigzag >>= 7) out += static_cast<char>(zigzag | 0x80);
+  out += static_cast<char>(zigzag);
+}
+
+void WriteBytes(std::string& out, std::string_view bytes) {
+  WriteLong(out, static_cast<int64_t>(bytes.size()));
+  out += bytes;
+}
+
+template <typename Float>
+void WriteFloat(std::string& out, Float value) {
+  out.append(std::bit_cast<std::array<char, sizeof value>>(value).data(), sizeof value);
+}
+
+void Encode(std::string& out, const Json& schema, const Json& value) {
+  if (schema.is_array()) {
+    const size_t branch = (schema[0] == "null") == value.is_null() ? 0 : 1;
+    WriteLong(out, static_cast<int64_t>(branch));
+    if (!value.is_null()) Encode(out, schema[branch], value);
+    return;
+  }
+  const std::string& type = TypeName(schema);
+  if (type == "int" || type == "long") {
+    WriteLong(out, value.get<int64_t>());
+  } else if (type == "string" || type == "bytes") {
+    WriteBytes(out, value.get_ref<const std::string&>());
+  } else if (type == "fixed") {
+    out += value.get_ref<const std::string&>();
+  } else if (type == "boolean") {
+    out += static_cast<char>(value.get<bool>());
+  } else if (type == "float") {
+    WriteFloat(out, value.get<float>());
+  } else if (type == "double") {
+    WriteFloat(out, value.get<double>());
+  } else if (type == "record") {
+    static const Json kNull;
+    for (const Json& field : schema.at("fields")) {
+      const auto member = value.find(field.at("name").get_ref<const std::string&>());
+      Encode(out, field.at("type"), member == value.end() ? kNull : *member);
+    }
+  } else if (type == "array") {
+    if (!value.empty()) WriteLong(out, static_cast<int64_t>(value.size()));
+    for (const Json& item : value) Encode(out, schema.at("items"), item);
+    WriteLong(out, 0);
+  } else {
+    throw Error(kInternal, "cannot write the Avro type {}", type);
+  }
+}
+
+class Input {
+ public:
+  explicit Input(std::string_view bytes) : rest_(bytes) {}
+
+  bool done() const { return rest_.empty(); }
+
+  std::string_view Take(uint64_t count) {
+    if (count > rest_.size()) throw Error(kCorrupt, "Avro data ends early");
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  int64_t Long() {
+    uint64_t zigzag = 0;
+    for (int shift = 0; shift < 70; shift += 7) {
+      const auto byte = static_cast<unsigned char>(Take(1)[0]);
+      zigzag |= static_cast<uint64_t>(byte & 0x7F) << shift;
+      if (byte < 0x80) return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
+    }
+    throw Error(kCorrupt, "an Avro integer is too long");
+  }
+
+  std::string_view Bytes() { return Take(Long()); }
+
+  template <typename Float>
+  Float Floating() {
+    Float value;
+    std::memcpy(&value, Take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  // A count that the remaining bytes cannot hold would otherwise exhaust memory.
+  void RequireRoomFor(uint64_t items) const {
+    if (items > rest_.size()) throw Error(kCorrupt, "an Avro block claims {} items", items);
+  }
+
+  template <typename ReadItem>
+  void Blocks(const ReadItem& read_item) {
+    while (const int64_t count = Long()) {
+      if (count < 0) Long();
+      const uint64_t items = count < 0 ? -static_cast<uint64_t>(count) : count;
+      RequireRoomFor(items);
+      for (uint64_t i = 0; i < items; ++i) read_item();
+    }
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+class Decoder {
+ public:
+  explicit Decoder(const Json& schema) { CollectNames(schema, 0); }
+
+  Json Decode(Input& in, const Json& schema, int depth = 0) const {
+    RequireDepth(depth);
+    if (schema.is_array()) return Decode(in, schema.at(static_cast<size_t>(in.Long())), depth + 1);
+    const std::string& type = TypeName(schema);
+    if (type == "null") return nullptr;
+    if (type == "int" || type == "long") return in.Long();
+    if (type == "string" || type == "bytes") return in.Bytes();
+    if (type == "boolean") return in.Take(1)[0] != 0;
+    if (type == "float") return in.Floating<float>();
+    if (type == "double") return in.Floating<double>();
+    if (type == "fixed") return in.Take(schema.at("size").get<size_t>());
+    if (type == "enum") return schema.at("symbols").at(static_cast<size_t>(in.Long()));
+    Json value = type == "array" ? Json::array() : Json::object();
+    if (type == "record") {
+      for (const Json& field : schema.at("fields")) {
+        value[field.at("name").get_ref<const std::string&>()] = Decode(in, field.at("type"), depth + 1);
+      }
+    } else if (type == "array") {
+      in.Blocks([&] { value.push_back(Decode(in, schema.at("items"), depth + 1)); });
+    } else if (type == "map") {
+      in.Blocks([&] {
+        const std::string key(in.Bytes());
+        value[key] = Decode(in, schema.at("values"), depth + 1);
+      });
+    } else if (const auto named = named_.find(ShortName(type)); named != named_.end()) {
+      return Decode(in, *named->second, depth + 1);
+    } else {
+      throw Error(kCorrupt, "unknown Avro type {}", Excerpt(type));
+    }
+    return value;
+  }
+
+ private:
+  static std::string ShortName(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
+  static void RequireDepth(int depth) {
+    if (depth > limits::kAvroDepth)
+      throw Error(kCorrupt, "Avro data nests deeper than {}", limits::kAvroDepth);
+  }
+
+  void CollectNames(const Json& schema, int depth) {
+    RequireDepth(depth);
+    if (!schema.is_structured()) return;
+    if (schema.contains("name") &&
+        (schema.contains("fields") || schema.contains("size") || schema.contains("symbols"))) {
+      named_[ShortName(schema.at("name"))] = &schema;
+    }
+    for (const Json& child : schema) CollectNames(child, depth + 1);
+  }
+
+  std::map<std::string, const Json*> named_;
+};
+
+// Avro's "deflate" has no zlib header, which negative window bits select.
+constexpr int kRawDeflate = -MAX_WBITS;
+
+std::string Deflate(std::string_view bytes) {
+  z_stream stream{};
+  deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kRawDeflate, 8, Z_DEFAULT_STRATEGY);
+  const Handle<z_stream, deflateEnd> owner(&stream);
+  std::string out(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+  stream.avail_in = bytes.size();
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = out.size();
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw Error(kInternal, "deflate failed");
+  out.resize(stream.total_out);
+  return out;
+}
+
+std::string Decompress(const std::string& codec_name, std::string_view block) {
+  if (codec_name == "null") return std::string(block);
+  std::unique_ptr<arrow::util::Codec> codec;
+  if (codec_name == "deflate") {
+    arrow::util::GZipCodecOptions options;
+    options.gzip_format = arrow::util::GZipFormat::DEFLATE;
+    codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::GZIP, options));
+  } else if (codec_name == "snappy") {
+    codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
+    block = block.substr(0, block.size() - 4);  // A checksum follows the data.
+  } else if (codec_name == "zstandard") {
+    codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::ZSTD));
+  } else {
+    throw Error(kUnsupported, "the Avro codec {} is not supported", Excerpt(codec_name));
+  }
+  const auto* input = reinterpret_cast<const uint8_t*>(block.data());
+  const auto stream = codec->MakeDecompressor();  // Snappy has none, and is tried with more room each time.
+  std::string out;
+  size_t read = 0;
+  size_t written = 0;
+  for (size_t room = block.size() * 4 + 1024; room <= kMaxBlockBytes; room *= 2) {
+    out.resize(room);
+    auto* output = reinterpret_cast<uint8_t*>(out.data());
+    if (!stream.ok()) {
+      if (const auto size = codec->Decompress(block.size(), input, room, output); size.ok())
+        return out.substr(0, *size);
+      continue;
+    }
+    const auto step =
+        (*stream)->Decompress(block.size() - read, input + read, room - written, output + written);
+    if (!step.ok()) break;
+    read += step->bytes_read;
+    written += step->bytes_written;
+    if ((*stream)->IsFinished()) return out.substr(0, written);
+  }
+  throw Error(kCorrupt, "an Avro block is damaged or larger than {} MiB", kMaxBlockBytes / limits::kMiB);
+}
+
+}  // namespace
+
+std::string WriteContainer(const Json& schema, std::map<std::string, std::string> metadata, size_t count,
+                           const std::function<Json(size_t index)>& record) {
+  metadata["avro.schema"] = schema.dump();
+  metadata["avro.codec"] = "deflate";
+  std::string out(kMagic);
+  WriteLong(out, static_cast<int64_t>(metadata.size()));
+  for (const auto& [key, value] : metadata) {
+    WriteBytes(out, key);
+    WriteBytes(out, value);
+  }
+  WriteLong(out, 0);
+  const std::string sync = NewUuid().substr(0, kSyncBytes);
+  out += sync;
+  for (size_t next = 0; next < count;) {
+    std::string block;
+    const size_t first = next;
+    while (next < count && block.size() < kWrittenBlockBytes) Encode(block, schema, record(next++));
+    WriteLong(out, static_cast<int64_t>(next - first));
+    WriteBytes(out, Deflate(block));
+    out += sync;
+  }
+  return out;
+}
+
+std::vector<Json> ReadContainer(std::string_view bytes) try {
+  Input in(bytes);
+  if (in.Take(kMagic.size()) != kMagic) throw Error(kCorrupt, "not an Avro file");
+  std::map<std::string, std::string> metadata{{"avro.codec", "null"}};
+  in.Blocks([&] {
+    const std::string key(in.Bytes());
+    metadata[key] = in.Bytes();
+  });
+  const std::string_view sync = in.Take(kSyncBytes);
+  const Json schema = Json::parse(metadata["avro.schema"]);
+  const Decoder decoder(schema);
+  std::vector<Json> records;
+  while (!in.done()) {
+    const auto count = static_cast<uint64_t>(in.Long());
+    const std::string block = Decompress(metadata["avro.codec"], in.Bytes());
+    if (in.Take(kSyncBytes) != sync) throw Error(kCorrupt, "an Avro block has the wrong end marker");
+    Input block_input(block);
+    block_input.RequireRoomFor(count);
+    for (uint64_t i = 0; i < count; ++i) records.push_back(decoder.Decode(block_input, schema));
+  }
+  return records;
+} catch (const Json::exception& error) {
+  throw Error(kCorrupt, "Avro data does not follow its schema: {}", Excerpt(error.what(), 200));
+}
+
+}  // namespace lakepipe::avro

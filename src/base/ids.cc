@@ -1,0 +1,27 @@
+#include "base/ids.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace lakepipe {
+namespace {
+
+uint64_t RandomBits() {
+  uint64_t bits = 0;
+  if (getentropy(&bits, sizeof bits) != 0) throw Error(kInternal, "the system gives no random numbers");
+  return bits;
+}
+
+}  // namespace
+
+std::string NewUuid() {
+  const uint64_t high = RandomBits();
+  const uint64_t low = RandomBits();
+  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFF,
+                     0x8000 | (low >> 50), low & 0xFFFF'FFFF'FFFF);
+}
+
+int64_t NewPositiveId() { return static_cast<int64_t>((RandomBits() >> 1) | 1); }
+
+}  // namespace lakepipe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+// Every bound that a user can meet. docs/limits.md states them.
+namespace lakepipe::limits {
+
+inline constexpr size_t kMiB = size_t{1} << 20;
+
+inline constexpr size_t kStatementBytes = 4 * kMiB;
+inline constexpr size_t kRequestBytes = 16 * kMiB;
+inline constexpr size_t kGeneratedSqlBytes = 32 * kMiB;
+inline constexpr int kSqlDepth = 200;
+inline constexpr size_t kNameBytes = 255;
+inline constexpr size_t kColumns = 2000;
+inline constexpr size_t kResultRows = 1'000'000;
+inline constexpr size_t kResultBytes = 128 * kMiB;
+inline constexpr size_t kValueBytes = 128 * kMiB;
+inline constexpr size_t kSessions = 10'000;
+inline constexpr size_t kConcurrentRequests = 32;
+
+inline constexpr int kJsonDepth = 256;
+inline constexpr int kAvroDepth = 64;
+
+inline constexpr std::chrono::milliseconds kKafkaTimeout{8000};
+// For answers that are worth less than the wait: lag in SHOW, checks beside a running flow.
+inline constexpr std::chrono::milliseconds kKafkaProbeTimeout{2000};
+inline constexpr std::chrono::seconds kKafkaStall{30};
+
+inline constexpr int kCommitAttempts = 100;
+inline constexpr size_t kOpenFilesPerWriter = 32;
+inline constexpr int kClusterThreads = 256;
+
+inline constexpr std::chrono::days kJobRetention{7};
+inline constexpr int64_t kJobsKept = 200'000;
+inline constexpr size_t kJobTextCharacters = 4000;
+
+}  // namespace lakepipe::limits

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace lakepipe {
+
+// Bytes that all writers together may hold in memory. Whoever finds it overdrawn flushes.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(int64_t limit) : limit_(limit) {}
+
+  int64_t limit() const { return limit_; }
+
+  // One holder's part of the budget. Not thread-safe.
+  class Share {
+   public:
+    explicit Share(MemoryBudget& budget) : budget_(budget) { ++budget_.holders_; }
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() {
+      Set(0);
+      --budget_.holders_;
+    }
+
+    void Set(int64_t bytes) {
+      budget_.used_ += bytes - bytes_;
+      bytes_ = bytes;
+    }
+    // Only those above an even share give way, so that a busy flow cannot force tiny files on the rest.
+    bool overdrawn() const {
+      return budget_.used_ > budget_.limit_ && bytes_ * budget_.holders_ > budget_.limit_ / 2;
+    }
+
+   private:
+    MemoryBudget& budget_;
+    int64_t bytes_ = 0;
+  };
+
+ private:
+  int64_t limit_;
+  std::atomic<int64_t> used_ = 0;
+  std::atomic<int64_t> holders_ = 0;
+};
+
+}  // namespace lakepipe

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+// The subcommands. Each returns the process's exit status.
+namespace lakepipe::cli {
+
+inline constexpr const char* kDefaultHttpAddress = "127.0.0.1:8640";
+
+struct ServeOptions {
+  std::string data_directory = "lakepipe-data";
+  std::string http = kDefaultHttpAddress;
+  std::string spark_connect = "127.0.0.1:15002";
+  std::string memory_limit = "1GB";
+  bool allow_unauthenticated = false;
+};
+int Serve(const ServeOptions& options);
+
+struct SqlOptions {
+  std::string url = std::string("http://") + kDefaultHttpAddress;
+  std::optional<std::string> command;
+  std::optional<std::string> file;
+  std::string format = "table";
+};
+int RunSql(const SqlOptions& options);
+
+int RunDemo(int seconds);
+
+}  // namespace lakepipe::cli

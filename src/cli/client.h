@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/json.h"
+
+namespace httplib {
+class Client;
+}
+
+namespace lakepipe::cli {
+
+// One session with a server.
+class Client {
+ public:
+  explicit Client(std::string url);
+  ~Client();
+
+  // The server's answer: columns and rows, or an error. Throws if there is no answer.
+  Json Execute(std::string_view sql);
+
+ private:
+  std::string url_;
+  std::string session_id_;
+  std::unique_ptr<httplib::Client> http_;
+};
+
+}  // namespace lakepipe::cli

@@ -1,0 +1,114 @@
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/render.h"
+
+// jemalloc gives freed memory back within a second, from a thread of its own.
+extern "C" {
+const char* malloc_conf =
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,muzzy_decay_ms:0";
+}
+
+namespace lakepipe::cli {
+namespace {
+
+std::string EnvironmentName(const CLI::Option& option) {
+  return "LAKEPIPE_" + Upper(ReplaceAll(option.get_lnames()[0], "-", "_"));
+}
+
+// A flag wins over its environment variable, and that over the file.
+void ApplyConfigFile(CLI::App& command, const std::string& path) {
+  std::ifstream file(path);
+  if (!file) throw Error(kNotFound, "cannot read the configuration file {}", path);
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  std::istringstream stream(text);
+  for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(stream)) {
+    if (item.name == "++" || item.name == "--") continue;  // The edges of a [section].
+    CLI::Option* option = command.get_option_no_throw("--" + ReplaceAll(Lower(item.name), "_", "-"));
+    if (option == nullptr || !option->get_configurable() || item.inputs.empty()) {
+      Strings known;
+      for (const CLI::Option* one : command.get_options()) {
+        if (one->get_configurable()) known.push_back(one->get_lnames()[0]);
+      }
+      throw Error(kInvalid, "{} has the unknown key '{}'", path, Excerpt(item.name))
+          .Hint("{}", Suggest(item.name, known, "Write key = value, for the keys " + Join(known)));
+    }
+    if (option->count() > 0) continue;
+    option->add_result(Join(item.inputs, " "));
+    option->run_callback();
+  }
+}
+
+// Makes each option so far an environment variable too, and a key of a file.
+void AddSources(CLI::App& command, std::string& config_path) {
+  command.add_option("--config", config_path, "A file of key = value lines, one for each flag")
+      ->configurable(false);
+  for (CLI::Option* option : command.get_options()) {
+    if (option != command.get_help_ptr()) option->envname(EnvironmentName(*option));
+  }
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Loads Kafka topics into Apache Iceberg tables, continuously and exactly once.", "lakepipe");
+  app.set_version_flag("--version", "lakepipe " LAKEPIPE_VERSION);
+  app.require_subcommand(0, 1);
+  app.option_defaults()->always_capture_default();
+  std::string config_path;
+
+  ServeOptions serve_options;
+  CLI::App* serve = app.add_subcommand("serve", "Run the server");
+  serve->add_option("--data-dir", serve_options.data_directory,
+                    "Holds the catalog, the tables and the definitions");
+  serve->add_option("--http", serve_options.http, "The HTTP API's address; port 0 takes any free one");
+  serve->add_option("--spark-connect", serve_options.spark_connect,
+                    "Reserved for Spark Connect; nothing listens there yet");
+  serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
+  serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
+                  "Allow an address other than loopback");
+  AddSources(*serve, config_path);
+
+  SqlOptions sql_options;
+  CLI::App* sql = app.add_subcommand("sql", "Open a SQL shell, or run a script up to its first error");
+  sql->add_option("--url", sql_options.url, "The server")->envname("LAKEPIPE_URL");
+  auto* command = sql->add_option("-c,--command", sql_options.command, "Statements to run");
+  sql->add_option("-f,--file", sql_options.file, "A script to run; - is standard input")->excludes(command);
+  sql->add_option("--format", sql_options.format, "How results are printed")
+      ->check(CLI::IsMember({"table", "csv", "json"}))
+      ->envname("LAKEPIPE_FORMAT");
+
+  int seconds = 10;
+  CLI::App* demo = app.add_subcommand("demo", "Load made-up orders from an in-process broker");
+  demo->add_option("--seconds", seconds, "How long to produce orders")->check(CLI::Range(1, 86'400));
+
+  try {
+    app.parse(argc, argv);
+    if (!config_path.empty()) ApplyConfigFile(*serve, config_path);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (*serve) return Serve(serve_options);
+  if (*sql) return RunSql(sql_options);
+  if (*demo) return RunDemo(seconds);
+  std::cerr << app.help();
+  return 2;
+}
+
+}  // namespace
+}  // namespace lakepipe::cli
+
+int main(int argc, char** argv) {
+  // Arrow would otherwise bring an allocator of its own.
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1);
+  try {
+    return lakepipe::cli::Main(argc, argv);
+  } catch (...) {
+    std::cerr << lakepipe::cli::RenderError(lakepipe::CurrentError());
+    return 1;
+  }
+}

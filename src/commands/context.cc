@@ -1,0 +1,60 @@
+#include "commands/context.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+namespace lakepipe::commands {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Of the memory limit. The rest is for Kafka's fetch queues, results, and copies in passing.
+constexpr int64_t kQueryDivisor = 3;
+constexpr int64_t kWriterDivisor = 4;
+
+std::string EmptySpillDirectory(const std::string& data_directory) {
+  std::string path = data_directory + "/spill";
+  fs::remove_all(path);
+  return path;
+}
+
+}  // namespace
+
+DirectoryLock::DirectoryLock(const std::string& directory) {
+  if (fs::absolute(directory).string().find_first_of("?#") != std::string::npos) {
+    throw Error(kInvalid, "the data directory's path has a ? or #, at which Iceberg readers would cut it")
+        .Hint("Choose another");
+  }
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (error) throw Error(kStorage, "cannot create the data directory {}: {}", directory, error.message());
+  path_ = fs::canonical(directory);
+  descriptor_ = open((path_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (descriptor_ < 0)
+    throw Error(kStorage, "cannot write in the data directory {}: {}", path_,
+                std::generic_category().message(errno));
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+  close(descriptor_);
+  throw Error(kInUse, "the data directory {} is in use by another lakepipe server", path_)
+      .Hint("Stop that one, or pass another --data-dir");
+}
+
+DirectoryLock::~DirectoryLock() { close(descriptor_); }
+
+Context::Context(const std::string& data_directory, int64_t memory_limit)
+    : directory(data_directory),
+      files(iceberg::NewLocalFileIo()),
+      catalog(iceberg::NewSqlCatalog(std::string(query::kWorkspace), directory.path() + "/catalog.db",
+                                     "file://" + directory.path() + "/warehouse", *files)),
+      definitions(directory.path() + "/state.db"),
+      jobs(directory.path() + "/jobs.db"),
+      engine(memory_limit / kQueryDivisor, EmptySpillDirectory(directory.path())),
+      memory(memory_limit / kWriterDivisor),
+      dead_letters(*catalog),
+      services{*catalog, engine, memory, dead_letters, jobs},
+      pipes(*this) {}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,164 @@
+#include "commands/invocation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/ids.h"
+#include "query/results.h"
+#include "query/sources/sources.h"
+#include "sql/script.h"
+
+namespace lakepipe::commands {
+namespace {
+
+void RequireWorkspace(const sql::Name& name, size_t full_length) {
+  if (name.parts.size() < full_length ||
+      (name.parts.size() == full_length && name.parts[0] == query::kWorkspace))
+    return;
+  throw Error(kNotFound, "'{}' is not in the workspace {}", Excerpt(Join(name.parts, ".")), query::kWorkspace)
+      .Hint("Names are {}.schema.object, and may leave out the first parts", query::kWorkspace)
+      .At(name.span);
+}
+
+void RefuseOurs(const ObjectName& name, Span span) {
+  if (name.schema != flow::DeadLetters::kTable.schema && name.schema != kInformationSchema) return;
+  throw Error(kInvalid, "the schema {} is read-only", name.schema).At(span);
+}
+
+}  // namespace
+
+std::string FullName(const ObjectName& name) {
+  return fmt::format("{}.{}", query::kWorkspace, name.ToString());
+}
+
+std::string QuoteFullName(const ObjectName& name) {
+  return fmt::format("{}.{}.{}", query::kWorkspace, sql::QuoteName(name.schema), sql::QuoteName(name.name));
+}
+
+ObjectName Qualify(const query::Settings& settings, const sql::Name& name) {
+  RequireWorkspace(name, 3);
+  return {name.parts.size() > 1 ? name.parts[name.parts.size() - 2] : settings.schema, name.parts.back()};
+}
+
+std::string SchemaName(const sql::Name& name) {
+  RequireWorkspace(name, 2);
+  return name.parts.back();
+}
+
+void ThrowNotFound(std::string_view kind, const ObjectName& name, const Strings& known, Span span) {
+  const std::string shown = name.schema.empty() ? name.name : name.ToString();
+  std::string hint = Suggest(shown, known);
+  if (kind == store::Cluster::kKind)
+    hint = Trim(fmt::format("{} Create it with: CREATE VCLUSTER {}", hint, sql::QuoteName(shown)));
+  throw Error(kNotFound, "{} {} does not exist", kind, shown).Hint("{}", hint).At(span);
+}
+
+std::string RequireSchema(const Invocation& call, const sql::Name& name) {
+  std::string schema = SchemaName(name);
+  const Strings known = call.context.catalog->ListNamespaces();
+  if (std::ranges::contains(known, schema) || schema == kInformationSchema) return schema;
+  throw Error(kNotFound, "schema {} does not exist", schema)
+      .Hint("{}", Suggest(schema, known, "Create it with: CREATE SCHEMA " + sql::QuoteName(schema)))
+      .At(name.span);
+}
+
+iceberg::Table RequireTable(Context& context, const ObjectName& name, Span span) {
+  if (auto table = context.catalog->FindTable(name)) return *std::move(table);
+  if (const auto kind = KindOfRelation(context, name); !kind.empty()) {
+    throw Error(kInvalid, "{} is not an ordinary table, but a Kafka {}", name.ToString(), kind).At(span);
+  }
+  Strings known;
+  for (const std::string& other : context.catalog->ListTables(name.schema))
+    known.push_back(name.schema + "." + other);
+  ThrowNotFound("table", name, known, span);
+}
+
+ObjectName NewName(const Invocation& call, const sql::Name& name) {
+  ObjectName qualified = Qualify(call.session.settings, name);
+  RefuseOurs(qualified, name.span);
+  RequireSchema(call, {{qualified.schema}, name.span});
+  return qualified;
+}
+
+iceberg::Table RequireWritableTable(const Invocation& call, const sql::Name& name) {
+  const ObjectName qualified = Qualify(call.session.settings, name);
+  RefuseOurs(qualified, name.span);
+  return RequireTable(call.context, qualified, name.span);
+}
+
+std::string_view KindOfRelation(Context& context, const ObjectName& name) {
+  if (context.definitions.Find<store::Stream>(name)) return store::Stream::kKind;
+  if (context.definitions.Find<store::ExternalTable>(name)) return store::ExternalTable::kKind;
+  return std::ranges::contains(context.catalog->ListTables(name.schema), name.name) ? "table" : "";
+}
+
+Result AlreadyExists(std::string_view kind, const sql::Create& create) {
+  if (create.if_not_exists) return {};
+  throw Error(kAlreadyExists, "{} {} already exists", kind, Join(create.name.parts, "."))
+      .Hint("Choose another name, or add IF NOT EXISTS")
+      .At(create.name.span);
+}
+
+void RequireUnused(std::string_view kind, const sql::Name& name, const Strings& users) {
+  if (users.empty()) return;
+  throw Error(kInUse, "{} {} is in use by {}", kind, Join(name.parts, "."), Excerpt(Join(users), 1000))
+      .Hint("Drop those first")
+      .At(name.span);
+}
+
+store::Definition NewDefinition(const Invocation& call, const ObjectName& name, const std::string& comment) {
+  const int64_t now = NowMillis();
+  return {name, NewUuid(), call.job.creator, comment, now, now};
+}
+
+void RefuseOption(const sql::Option& option, const Strings& known) {
+  throw Error(kInvalid, "unknown option {}", Excerpt(option.key))
+      .Hint("{}", Suggest(option.key, known, "The options are " + Join(known)))
+      .At(option.span);
+}
+
+void CheckOptions(const sql::Options& options) {
+  std::set<std::string> seen;
+  for (const sql::Option& option : options) {
+    if (!seen.insert(Lower(option.key)).second)
+      throw Error(kInvalid, "the option {} is given twice", Excerpt(option.key)).At(option.span);
+    if (option.value == sql::kMask) {
+      throw Error(kInvalid, "{} is still masked as {}", Excerpt(option.key), sql::kMask)
+          .Hint("Fill in the real value")
+          .At(option.span);
+    }
+  }
+}
+
+int64_t IntegerOption(const sql::Option& option, int64_t least, int64_t most) {
+  const auto value = ParseInteger(option.value);
+  if (value && *value >= least && *value <= most) return *value;
+  throw Error(kInvalid, "{} must be a whole number from {} to {}, not '{}'", Upper(option.key), least, most,
+              Excerpt(option.value))
+      .At(option.span);
+}
+
+bool BooleanOption(const sql::Option& option) {
+  if (const auto value = ParseBoolean(option.value)) return *value;
+  throw Error(kInvalid, "{} must be true or false, not '{}'", Upper(option.key), Excerpt(option.value))
+      .At(option.span);
+}
+
+std::string FormatTime(const Invocation& call, int64_t millis) {
+  const int64_t local =
+      TimeZone::Named(call.session.settings.time_zone).ToLocal(millis / 1000 * kMicrosPerSecond);
+  return fmt::format("{}.{:03}", FormatTimestamp(local), millis % 1000);
+}
+
+Result RunQuery(Context& context, const query::Plan& plan, const query::Settings& settings) {
+  return {plan.columns, std::make_shared<const Json>(
+                            query::FetchRows(context.engine, plan, TimeZone::Named(settings.time_zone)))};
+}
+
+Result OneRow(Invocation& call, const std::vector<query::Column>& columns, const Row& row) {
+  const auto resolver = [&](const sql::TableRef&) { return query::RowsTable(columns, {row}); };
+  return RunQuery(call.context, query::Compile(*sql::ParseQuery("SELECT * FROM result"), resolver, {}), {});
+}
+
+}  // namespace lakepipe::commands

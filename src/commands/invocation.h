@@ -1,0 +1,88 @@
+#pragma once
+
+#include "commands/context.h"
+#include "commands/service.h"
+#include "commands/sessions.h"
+
+// What every family of statements needs.
+namespace lakepipe::commands {
+
+using store::ObjectName;
+
+inline constexpr const char* kInformationSchema = "information_schema";
+
+// One statement while it runs.
+struct Invocation {
+  Context& context;
+  Session& session;
+  std::string_view text;
+  store::Job& job;
+  Strings warnings;
+};
+
+// workspace.schema.name
+std::string FullName(const ObjectName& name);
+// The same, as SQL.
+std::string QuoteFullName(const ObjectName& name);
+// Fills in the session's schema.
+ObjectName Qualify(const query::Settings& settings, const sql::Name& name);
+std::string SchemaName(const sql::Name& name);
+// These throw kNotFound, with a suggestion.
+std::string RequireSchema(const Invocation& call, const sql::Name& name);
+iceberg::Table RequireTable(Context& context, const ObjectName& name, Span span);
+// For a name that is about to be created. Its schema must exist, and must not be one of ours.
+ObjectName NewName(const Invocation& call, const sql::Name& name);
+// Also refuses our own tables.
+iceberg::Table RequireWritableTable(const Invocation& call, const sql::Name& name);
+
+template <typename T>
+constexpr bool kHasSchema = !std::is_same_v<T, store::Connection> && !std::is_same_v<T, store::Cluster>;
+
+template <typename T>
+ObjectName NameOf(const Invocation& call, const sql::Name& name) {
+  if (kHasSchema<T>) return Qualify(call.session.settings, name);
+  if (name.parts.size() > 1) throw Error(kInvalid, "a {} belongs to no schema", T::kKind).At(name.span);
+  return {"", name.parts[0]};
+}
+
+[[noreturn]] void ThrowNotFound(std::string_view kind, const ObjectName& name, const Strings& known,
+                                Span span);
+
+template <typename T>
+T Require(const Invocation& call, const sql::Name& written) {
+  const ObjectName name = NameOf<T>(call, written);
+  if (auto found = call.context.definitions.Find<T>(name)) return *std::move(found);
+  Strings known;
+  for (const T& other : call.context.definitions.List<T>())
+    known.push_back(kHasSchema<T> ? other.name.ToString() : other.name.name);
+  ThrowNotFound(T::kKind, name, known, written.span);
+}
+
+// The object that a DROP or ALTER names; nothing under IF EXISTS when it is not there.
+template <typename T>
+std::optional<T> Existing(const Invocation& call, const auto& statement) {
+  return statement.if_exists ? call.context.definitions.Find<T>(NameOf<T>(call, statement.name))
+                             : Require<T>(call, statement.name);
+}
+
+// "table", "external table" or "table stream", which share their names; empty if the name is free.
+std::string_view KindOfRelation(Context& context, const ObjectName& name);
+// For a CREATE whose name is taken by a `kind`: returns under IF NOT EXISTS, and throws otherwise.
+Result AlreadyExists(std::string_view kind, const sql::Create& create);
+// Throws kInUse unless `users` is empty.
+void RequireUnused(std::string_view kind, const sql::Name& name, const Strings& users);
+// With a new id, the creator and the time.
+store::Definition NewDefinition(const Invocation& call, const ObjectName& name, const std::string& comment);
+
+[[noreturn]] void RefuseOption(const sql::Option& option, const Strings& known);
+// Refuses a key that is given twice, and a masked secret.
+void CheckOptions(const sql::Options& options);
+int64_t IntegerOption(const sql::Option& option, int64_t least, int64_t most);
+bool BooleanOption(const sql::Option& option);
+// To the millisecond, in the session's zone.
+std::string FormatTime(const Invocation& call, int64_t millis);
+
+Result RunQuery(Context& context, const query::Plan& plan, const query::Settings& settings);
+Result OneRow(Invocation& call, const std::vector<query::Column>& columns, const Row& row);
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "commands/invocation.h"
+#include "query/sources/sources.h"
+
+// The three ways to name Kafka records in a query: read_kafka, an external table, and a table stream.
+namespace lakepipe::commands {
+
+struct KafkaInput {
+  std::string name;  // As DESC PIPE shows it.
+  std::string brokers;
+  Strings topics;
+  std::string topic_pattern;
+  std::string group;
+  kafka::Options options;
+  int64_t max_bad_records = 0;
+
+  // '', 'earliest', 'latest', or offsets as JSON. The times win.
+  std::string start;
+  std::string end;
+  std::optional<int64_t> start_ms;
+  std::optional<int64_t> end_ms;
+
+  std::optional<store::Stream> stream;
+  query::ResolvedTable table;  // Its columns, without a source.
+
+  kafka::ClientSettings settings() const { return kafka::MakeSettings(brokers, group, options); }
+};
+
+// Nothing if `reference` is something else.
+std::optional<KafkaInput> FindKafkaInput(Context& context, const query::Settings& settings,
+                                         const sql::TableRef& reference);
+KafkaInput ParseReadKafka(Context& context, const query::Settings& settings, const sql::Expr& call);
+KafkaInput ExternalInput(Context& context, const store::ExternalTable& table);
+KafkaInput StreamInput(Context& context, const store::Stream& stream);
+
+// The offsets that a one-off read covers, as of now.
+std::vector<query::TopicRanges> ResolveRanges(const KafkaInput& input, kafka::Broker& broker);
+// Throws unless `text` is '', 'earliest', 'latest' or offsets as JSON. Gives the offsets, if it has any.
+kafka::Offsets ParseBound(const std::string& text);
+
+// The value of an expression that reads no table.
+Json Evaluate(Context& context, const query::Settings& settings, const sql::Expr& expr);
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "base/limits.h"
+#include "commands/pipe_options.h"
+#include "commands/statements.h"
+#include "flow/replay.h"
+
+// ALTER PIPE and DROP PIPE.
+namespace lakepipe::commands {
+namespace {
+
+using Status = store::Pipe::Status;
+
+void ResetPosition(Context& context, const store::Pipe& pipe, const flow::Reset& reset) {
+  const auto broker = context.pipes.BrokerOf(pipe);
+  const kafka::Topic topic = broker->Describe(pipe.topic, Deadline(limits::kKafkaTimeout));
+  const auto settings = kafka::MakeSettings(pipe.brokers, pipe.group, pipe.kafka_options);
+  try {
+    flow::EstablishPosition(*context.catalog, context.pipes.TargetOf(pipe), pipe.position_key, *broker,
+                            settings, topic, reset);
+  } catch (const Error& error) {
+    if (error.code() != kDataLoss) throw;
+    throw Error(error).Hint("Reset to 'earliest', 'latest' or a time instead");
+  }
+}
+
+void Set(Invocation& call, const sql::AlterPipe& statement) {
+  Context& context = call.context;
+  const std::scoped_lock lock(context.definitions_mutex);
+  const auto current = Require<store::Pipe>(call, statement.name);
+  store::Options options = ReadPipeOptions(call, statement.options);
+  const auto paused_option = options.extract(kPausedOption);
+  const bool resumes = paused_option && !*ParseBoolean(paused_option.mapped());
+  const bool pauses = paused_option && !resumes;
+  if (options.contains(kResetOption) && current.status == Status::kRunning && !pauses) {
+    throw Error(kInvalid, "RESET_KAFKA_GROUP_OFFSETS can only be set on a paused or failed pipe")
+        .Hint("First run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = true", QuoteFullName(current.name));
+  }
+  if (resumes) context.pipes.TargetOf(current);
+  context.pipes.Change(current.name, [&](store::Pipe& pipe) {
+    if (options.contains(kResetOption)) ResetPosition(context, pipe, ResetOf(options));
+    if (auto comment = options.extract("comment")) pipe.comment = comment.mapped();
+    for (const auto& [key, value] : options) pipe.options[key] = value;
+    pipe.modified_ms = NowMillis();
+    // If the batch in hand has just failed the pipe, a pause must not hide that.
+    if (pauses && pipe.status == Status::kFailed)
+      call.warnings.push_back("the pipe is FAILED: " + pipe.failure);
+    if (pauses && pipe.status == Status::kRunning) pipe.status = Status::kPaused;
+    if (resumes) pipe.status = Status::kRunning;
+    if (pipe.status != Status::kFailed) pipe.failure.clear();
+  });
+}
+
+void Refresh(Invocation& call, const sql::Name& name) {
+  Context& context = call.context;
+  auto pipe = Require<store::Pipe>(call, name);
+  const auto broker = context.pipes.BrokerOf(pipe);
+  const Deadline deadline(limits::kKafkaTimeout);
+  const kafka::Offsets ends = broker->Latest(broker->Describe(pipe.topic, deadline), deadline);
+  // Another statement may replace the flow meanwhile. Then the wait goes on with the new one.
+  for (bool loaded = false; !loaded;) {
+    std::unique_lock lock(context.definitions_mutex);
+    const Status before = pipe.status;
+    pipe = Require<store::Pipe>(call, name);
+    if (pipe.status == Status::kFailed) throw Error(kInvalid, "the pipe is FAILED: {}", pipe.failure);
+    if (pipe.status == Status::kPaused && before == Status::kRunning)
+      throw Error(kCancelled, "the pipe was paused before it had caught up");
+    const auto flow = context.pipes.RunWhilePaused(pipe);
+    if (!flow) throw Error(kCancelled, "the server is stopping");
+    lock.unlock();
+    std::optional<Error> failure;
+    try {
+      flow->LoadUpTo(ends);
+      loaded = true;
+    } catch (const Error& error) {
+      failure = error;
+    }
+    lock.lock();
+    if (pipe.status == Status::kPaused && context.pipes.FlowOf(pipe) == flow) context.pipes.Stop(pipe);
+    if (failure && failure->code() != kCancelled) throw Error(*failure);
+  }
+}
+
+Result ReplayLetters(Invocation& call, const sql::Name& name) {
+  const flow::ReplayResult result = flow::Replay(
+      call.context.services, call.context.pipes.SpecOf(Require<store::Pipe>(call, name)), call.job);
+  return OneRow(call,
+                {{"replayed", Type::kBigInt},
+                 {"rows_inserted", Type::kBigInt},
+                 {"still_open", Type::kBigInt},
+                 {"first_error", Type::kString}},
+                {result.closed, result.rows_inserted, result.still_open,
+                 result.first_error.empty() ? Cell() : result.first_error});
+}
+
+}  // namespace
+
+Result Execute(Invocation& call, const sql::AlterPipe& statement) {
+  if (statement.action == sql::AlterPipe::kReplay) return ReplayLetters(call, statement.name);
+  statement.action == sql::AlterPipe::kRefresh ? Refresh(call, statement.name) : Set(call, statement);
+  return {};
+}
+
+void DropPipe(Invocation& call, const sql::Drop& drop) {
+  const auto pipe = Existing<store::Pipe>(call, drop);
+  if (!pipe) return;
+  call.context.pipes.Stop(*pipe);
+  call.context.definitions.Remove(*pipe);
+  call.context.pipes.Forget(*pipe);
+}
+
+Strings PipesReading(Context& context, const ObjectName& table) {
+  Strings pipes;
+  for (const auto& pipe : context.definitions.List<store::Pipe>()) {
+    if (std::ranges::contains(pipe.tables_read, table)) pipes.push_back("pipe " + pipe.name.ToString());
+  }
+  return pipes;
+}
+
+}  // namespace lakepipe::commands

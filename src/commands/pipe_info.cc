@@ -1,0 +1,154 @@
+#include <future>
+
+#include "base/limits.h"
+#include "commands/pipe_options.h"
+#include "commands/statements.h"
+#include "flow/replay.h"
+#include "query/table_columns.h"
+#include "sql/script.h"
+
+// SHOW PIPES, DESC PIPE, SHOW CREATE PIPE and SHOW DEAD LETTERS.
+namespace lakepipe::commands {
+namespace {
+
+struct Health {
+  std::string status;
+  std::string reason;
+  std::optional<flow::Position> position;
+  std::optional<kafka::Offsets> lags;  // Unknown while Kafka does not answer.
+
+  int64_t total_lag() const {
+    int64_t total = 0;
+    for (const auto& [partition, lag] : *lags) total += lag;
+    return total;
+  }
+};
+
+Health Examine(Context& context, const store::Pipe& pipe) {
+  using Status = store::Pipe::Status;
+  Health health{pipe.status == Status::kRunning  ? "RUNNING"
+                : pipe.status == Status::kPaused ? "PAUSED"
+                                                 : "FAILED",
+                pipe.failure};
+  if (const auto flow = context.pipes.FlowOf(pipe); flow && health.reason.empty()) {
+    if (const auto trouble = flow->trouble()) health.reason = trouble->Describe();
+  }
+  bool has_table = false;
+  try {
+    const iceberg::Table target = context.pipes.TargetOf(pipe);
+    has_table = true;
+    health.position = flow::RequirePosition(target, pipe.position_key);
+    const auto broker = context.pipes.BrokerOf(pipe);
+    const Deadline deadline(limits::kKafkaProbeTimeout);
+    const kafka::Topic topic = broker->Describe(pipe.topic, deadline);
+    flow::CheckSameTopic(*health.position, topic);
+    kafka::Offsets lags = broker->Latest(topic, deadline);
+    for (auto& [partition, lag] : lags)
+      lag = std::max<int64_t>(lag - health.position->OffsetOf(partition), 0);
+    health.lags = std::move(lags);
+  } catch (const Error& error) {
+    if (!has_table && error.code() == kNotFound) return {"INVALID", error.Describe()};
+    if (health.reason.empty()) health.reason = error.Describe();
+  }
+  return health;
+}
+
+std::string Latency(const Health& health) {
+  Strings lags;
+  for (const auto& [partition, lag] : health.lags.value_or(kafka::Offsets()))
+    lags.push_back(fmt::format(R"("{}":{})", partition, lag));
+  const int64_t consumed = health.position ? health.position->last_timestamp_ms : -1;
+  const int64_t time_lag =
+      consumed < 0 || !health.reason.empty() ? -1 : std::max<int64_t>(NowMillis() - consumed, 0);
+  return fmt::format(R"({{"kafka":{{"lags":{{{}}},"lastConsumeTimestamp":{},"offsetLag":{},"timeLag":{}}}}})",
+                     Join(lags, ","), consumed, health.lags ? health.total_lag() : -1, time_lag);
+}
+
+// The column list that the statement needs today: none while the pipe fills them all.
+Strings ColumnsToShow(Context& context, const store::Pipe& pipe) try {
+  Strings all;
+  for (const auto& column : query::ColumnsOf(*context.pipes.TargetOf(pipe).metadata)) {
+    if (!column.generated) all.push_back(column.name);
+  }
+  return all == pipe.columns ? Strings() : pipe.columns;
+} catch (const Error&) {
+  return pipe.columns;
+}
+
+}  // namespace
+
+std::string CopyStatement(const store::Pipe& pipe, const Strings& columns) {
+  Strings quoted;
+  for (const std::string& column : columns) quoted.push_back(sql::QuoteName(column));
+  return fmt::format("COPY INTO TABLE {}{} FROM ({})", QuoteFullName(pipe.target.name),
+                     columns.empty() ? "" : " (" + Join(quoted) + ")", sql::MaskSecrets(pipe.query));
+}
+
+ResolvedTable ShowPipes(Invocation& call, const sql::Show& show) {
+  // Side by side, so that brokers that are down cost one timeout between them.
+  std::vector<std::future<Row>> examinations;
+  for (const auto& pipe : call.context.definitions.List<store::Pipe>()) {
+    if (!IsListed(call, show, pipe.name)) continue;
+    examinations.push_back(std::async(std::launch::async, [&context = call.context, pipe]() -> Row {
+      const Health health = Examine(context, pipe);
+      const bool has_run = health.position && health.position->last_batch_ms > 0;
+      return {pipe.name.name,
+              "KAFKA",
+              health.status,
+              CopyStatement(pipe, ColumnsToShow(context, pipe)),
+              has_run ? Cell(health.position->last_batch_ms * 1000) : Cell(),
+              health.lags ? Cell(health.total_lag()) : Cell()};
+    }));
+  }
+  std::vector<Row> rows;
+  rows.reserve(examinations.size());
+  for (auto& examination : examinations) rows.push_back(examination.get());
+  return query::RowsTable({{"pipe_name", Type::kString},
+                           {"pipe_kind", Type::kString},
+                           {"status", Type::kString},
+                           {"copy_statement", Type::kString},
+                           {"last_run_time", Type::kTimestamp},
+                           {"offset_lag", Type::kBigInt}},
+                          std::move(rows));
+}
+
+ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
+  const auto pipe = Require<store::Pipe>(call, show.name);
+  const Health health = Examine(call.context, pipe);
+  auto info = BasicInfo(call, pipe);
+  info.insert(info.end(), {{"properties", FormatProperties(pipe.options)},
+                           {"copy_statement", CopyStatement(pipe, ColumnsToShow(call.context, pipe))}});
+  if (!show.extended) info.emplace_back("copy_template", CopyStatement(pipe, pipe.columns));
+  info.insert(info.end(), {{"pipe_status", health.status},
+                           {"output_name", FullName(pipe.target.name)},
+                           {"input_name", pipe.input_name},
+                           {"invalid_reason", health.reason},
+                           {"pipe_latency", Latency(health)}});
+  return InfoTable(info);
+}
+
+ResolvedTable ShowCreatePipe(Invocation& call, const sql::Show& show) {
+  const auto pipe = Require<store::Pipe>(call, show.name);
+  store::Options options = pipe.options;
+  // A reset has happened already. Running it again would load records twice, or skip some.
+  options.erase(kResetOption);
+  options[kHintOption] = PortableHints(pipe);
+  options["comment"] = pipe.comment;
+  std::string text = "CREATE PIPE " + QuoteFullName(pipe.name);
+  for (const auto& [key, value] : options) {
+    if (!value.empty())
+      text += fmt::format("\n  {} {}{}", Upper(key), key == "comment" ? "" : "= ", sql::QuoteText(value));
+  }
+  return query::RowsTable(
+      {{"sql", Type::kString}},
+      std::vector<Row>{Row{text + "\nAS " + CopyStatement(pipe, ColumnsToShow(call.context, pipe))}});
+}
+
+ResolvedTable ShowDeadLetters(Invocation& call, const sql::Show& show) {
+  const auto pipe = Require<store::Pipe>(call, show.name);
+  return query::AsTable(
+      flow::DeadLetters::Columns(),
+      flow::OpenLetters(call.context.services, call.context.pipes.TargetOf(pipe), pipe.position_key));
+}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,63 @@
+#include "commands/sessions.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "commands/statements.h"
+
+namespace lakepipe::commands {
+
+Session Sessions::Get(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return {};
+  found->second.last_used = SteadyClock::now();
+  return found->second.session;
+}
+
+void Sessions::Put(const std::string& id, const Session& session) {
+  const std::scoped_lock lock(mutex_);
+  entries_[id] = {session, SteadyClock::now()};
+  if (entries_.size() <= limits::kSessions) return;
+  entries_.erase(
+      std::ranges::min_element(entries_, {}, [](const auto& entry) { return entry.second.last_used; }));
+}
+
+bool ApplySetting(query::Settings& settings, const std::string& key, const std::string& value) {
+  if (key == "cz.sql.timezone" || key == "spark.sql.session.timezone") {
+    TimeZone::Named(value);
+    settings.time_zone = value;
+  } else if (key == "cz.sql.cast.mode") {
+    const std::string mode = Lower(value);
+    if (mode != "tolerant" && mode != "strict")
+      throw Error(kInvalid, "cz.sql.cast.mode is 'strict' or 'tolerant', not '{}'", Excerpt(value));
+    settings.tolerant_casts = mode == "tolerant";
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Result Execute(Invocation& call, const sql::Set& statement) {
+  const auto& [written_key, value, span] = statement.setting;
+  const std::string key = Lower(written_key);
+  if (key == "query_tag") {
+    if (value.size() > limits::kNameBytes)
+      throw Error(kLimitExceeded, "a query tag has at most {} bytes", limits::kNameBytes).At(span);
+    call.session.tag = value;
+  } else if (!Located(span, [&] { return ApplySetting(call.session.settings, key, value); })) {
+    RefuseOption(statement.setting, {"query_tag", "cz.sql.timezone", "cz.sql.cast.mode"});
+  }
+  return {};
+}
+
+Result Execute(Invocation& call, const sql::Use& statement) {
+  if (statement.kind == sql::ObjectKind::kCluster) {
+    call.session.cluster = Require<store::Cluster>(call, statement.name).name.name;
+  } else {
+    call.session.settings.schema = RequireSchema(call, statement.name);
+  }
+  return {};
+}
+
+}  // namespace lakepipe::commands

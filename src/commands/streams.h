@@ -1,0 +1,19 @@
+#pragma once
+
+#include "commands/kafka_input.h"
+#include "flow/position.h"
+
+// A table stream's position is held by the table that last took rows from it.
+namespace lakepipe::commands {
+
+std::string PositionKey(const store::Stream& stream);
+flow::Position CurrentPosition(Context& context, const store::Stream& stream);
+
+// What lies between the position and the topic's present end.
+query::TopicRanges Unread(const store::Stream& stream, const flow::Position& position, kafka::Broker& broker);
+
+// Takes the position out of the table that holds it, so that nothing there can still commit, and saves it
+// for `next_holder`. The definitions must be locked.
+void MovePosition(Context& context, store::Stream& stream, const store::TableLink& next_holder);
+
+}  // namespace lakepipe::commands

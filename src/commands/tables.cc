@@ -1,0 +1,238 @@
+#include <algorithm>
+
+#include "commands/queries.h"
+#include "commands/statements.h"
+#include "commands/streams.h"
+#include "iceberg/parquet_file.h"
+#include "query/table_columns.h"
+
+// Creating, changing and dropping schemas and tables.
+namespace lakepipe::commands {
+namespace {
+
+using iceberg::Transform;
+
+iceberg::PartitionField PartitionFieldOf(const sql::PartitionEntry& entry,
+                                         const iceberg::TableDefinition& table) {
+  const Strings transforms = SplitList("identity,year,month,day,hour,bucket,truncate");
+  const std::string name = entry.transform == "date" ? "day" : entry.transform;
+  if (!std::ranges::contains(transforms, name)) {
+    throw Error(kInvalid, "unknown partition transform {}", Excerpt(name))
+        .Hint("{}", Suggest(name, transforms, "Use " + Join(transforms)));
+  }
+  const bool sized = name == "bucket" || name == "truncate";
+  if (sized != (entry.width > 0))
+    throw Error(kInvalid, "{} takes {}", name, sized ? "a number and a column" : "just a column");
+  const Transform transform = Transform::Parse(sized ? fmt::format("{}[{}]", name, entry.width) : name);
+
+  const auto& fields = table.schema.fields;
+  const auto source = std::ranges::find(fields, entry.column, &iceberg::Field::name);
+  if (source == fields.end()) {
+    throw Error(kNotFound, "the table has no column {}", sql::QuoteName(entry.column))
+        .Hint("Declare it, or give its type here");
+  }
+  if (!transform.AppliesTo(source->type))
+    throw Error(kInvalid, "{} does not apply to the type of column {}", name, sql::QuoteName(entry.column));
+  const auto by_time = [](const Transform& one) {
+    return one.kind >= Transform::kYear && one.kind <= Transform::kHour;
+  };
+  for (const iceberg::PartitionField& other : table.spec.fields) {
+    if (other.source_id == source->id &&
+        (other.transform == transform || (by_time(other.transform) && by_time(transform)))) {
+      throw Error(kInvalid, "the table is already partitioned by {} of {}", other.transform.name(),
+                  sql::QuoteName(entry.column));
+    }
+  }
+  std::string field_name = entry.column;
+  if (transform.kind != Transform::kIdentity) {
+    field_name += name == "truncate" ? "_trunc" : "_" + name;
+    while (std::ranges::contains(fields, field_name, &iceberg::Field::name) ||
+           std::ranges::contains(table.spec.fields, field_name, &iceberg::PartitionField::name)) {
+      field_name += "_p";
+    }
+  }
+  return {source->id, iceberg::kFirstPartitionFieldId + static_cast<int>(table.spec.fields.size()),
+          field_name, transform};
+}
+
+void SetProperties(iceberg::Properties& properties, const sql::Options& options) {
+  CheckOptions(options);
+  for (const sql::Option& option : options) {
+    if (option.key.starts_with("lakepipe."))
+      throw Error(kInvalid, "properties that begin with lakepipe. are set by the server").At(option.span);
+    if (option.key == "format-version") {
+      if (option.value != "2")
+        throw Error(kUnsupported, "only format-version 2 is supported").At(option.span);
+      continue;
+    }
+    if (option.key == "write.target-file-size-bytes" || option.key == "write.parquet.row-group-size-bytes")
+      IntegerOption(option, 1, INT64_MAX);
+    properties[option.key] = option.value;
+  }
+  iceberg::CheckParquetProperties(properties);
+}
+
+// Compiles every default and generated column, by planning an INSERT that leaves them out.
+void CheckExpressions(Invocation& call, const std::string& name, std::vector<sql::ColumnDefinition> columns) {
+  if (std::ranges::all_of(columns, [](const auto& column) { return column.generated.has_value(); })) {
+    throw Error(kInvalid, "a table needs a column that is not generated");
+  }
+  for (sql::ColumnDefinition& column : columns) {
+    if (column.default_value && column.generated)
+      throw Error(kInvalid, "a generated column cannot have a default").At(column.span);
+    column.not_null = false;
+  }
+  columns.push_back({.name = "", .type = Type::kInt});
+  const query::Target target{name, columns, {""}};
+  const auto no_tables = [](const sql::TableRef&) -> ResolvedTable {
+    throw Error(kInvalid, "it cannot read a table");
+  };
+  try {
+    RunQuery(call.context,
+             query::Compile(*sql::ParseQuery("SELECT 1"), no_tables, call.session.settings, &target),
+             call.session.settings);
+  } catch (Error& error) {
+    // A generated column may rightly fail on a row of NULLs.
+    const bool has_generated =
+        std::ranges::any_of(columns, [](const auto& column) { return column.generated.has_value(); });
+    if (error.code() == kBadValue && has_generated) return;
+    error.set_span(std::nullopt);
+    throw;
+  }
+}
+
+}  // namespace
+
+Result Execute(Invocation& call, const sql::CreateSchema& statement) {
+  const std::string name = SchemaName(statement.name);
+  if (name.contains('.'))
+    throw Error(kInvalid, "a schema's name cannot hold a dot, since Iceberg would read it as two")
+        .At(statement.name.span);
+  const std::scoped_lock lock(call.context.definitions_mutex);
+  return name != kInformationSchema && call.context.catalog->CreateNamespace(name)
+             ? Result()
+             : AlreadyExists("schema", statement);
+}
+
+void DropSchema(Invocation& call, const sql::Drop& drop) {
+  Context& context = call.context;
+  if (drop.if_exists && !std::ranges::contains(context.catalog->ListNamespaces(), SchemaName(drop.name)))
+    return;
+  const std::string schema = NewName(call, {{RequireSchema(call, drop.name), ""}, drop.name.span}).schema;
+  if (schema == query::Settings().schema)
+    throw Error(kInvalid, "the default schema cannot be dropped").At(drop.name.span);
+  Strings users;
+  for (const std::string& table : context.catalog->ListTables(schema)) users.push_back("table " + table);
+  const auto add_users = [&]<typename T>(const std::vector<T>& objects) {
+    for (const T& object : objects) {
+      if (object.name.schema == schema) users.push_back(fmt::format("{} {}", T::kKind, object.name.name));
+    }
+  };
+  add_users(context.definitions.List<store::Pipe>());
+  add_users(context.definitions.List<store::Stream>());
+  add_users(context.definitions.List<store::ExternalTable>());
+  RequireUnused("schema", drop.name, users);
+  context.catalog->DropNamespace(schema);
+}
+
+Result Execute(Invocation& call, const sql::CreateTable& statement) {
+  Context& context = call.context;
+  const ObjectName name = NewName(call, statement.name);
+  if (const auto kind = KindOfRelation(context, name); !kind.empty()) return AlreadyExists(kind, statement);
+
+  std::vector<sql::ColumnDefinition> columns = statement.columns;
+  // The query is compiled twice, and must read the same both times.
+  std::map<const sql::TableRef*, ResolvedTable> resolved;
+  const auto resolver = [&](const sql::TableRef& reference) {
+    return resolved.contains(&reference) ? resolved[&reference]
+                                         : resolved[&reference] = Resolve(call, reference);
+  };
+  if (statement.query && columns.empty()) {
+    const query::Plan untargeted = query::Compile(*statement.query, resolver, call.session.settings);
+    for (const query::Column& column : untargeted.columns) {
+      columns.push_back({.name = Lower(column.name), .type = column.type, .span = statement.query->span});
+      if (column.name.empty())
+        throw Error(kInvalid, "a column of the query has no name")
+            .Hint("Give it one with AS")
+            .At(statement.query->span);
+    }
+  }
+  iceberg::TableDefinition definition;
+  query::AddColumns(definition, columns);
+  for (const sql::PartitionEntry& entry : statement.partitioning) {
+    definition.spec.fields.push_back(
+        Located(entry.span, [&] { return PartitionFieldOf(entry, definition); }));
+  }
+  SetProperties(definition.properties, statement.options);
+  if (!statement.comment.empty()) definition.properties["comment"] = statement.comment;
+  CheckExpressions(call, name.ToString(), columns);
+  const query::Target target{name.ToString(), columns, {}, statement.name.span};
+  const query::Plan plan = statement.query
+                               ? query::Compile(*statement.query, resolver, call.session.settings, &target)
+                               : query::Plan();
+
+  std::unique_lock lock(context.definitions_mutex);
+  if (const auto kind = KindOfRelation(context, NewName(call, statement.name)); !kind.empty())
+    return AlreadyExists(kind, statement);
+  const iceberg::Table table = context.catalog->CreateTable(name, std::move(definition));
+  lock.unlock();
+  if (!statement.query) return {};
+  try {
+    return WriteRows(call, plan, table);
+  } catch (const Error&) {
+    lock.lock();
+    // Somebody may have started to use it meanwhile.
+    if (context.catalog->Reload(table).metadata_file == table.metadata_file)
+      context.catalog->DropTable(table);
+    throw;
+  }
+}
+
+Result Execute(Invocation& call, const sql::AlterTable& statement) {
+  Context& context = call.context;
+  const std::scoped_lock lock(context.definitions_mutex);
+  const iceberg::Table table = RequireWritableTable(call, statement.name);
+  for (const sql::ColumnDefinition& column : statement.added_columns) {
+    if (column.not_null)
+      throw Error(kInvalid, "a new column cannot be NOT NULL, since the existing rows have no value")
+          .At(column.span);
+  }
+  context.catalog->Update(table, [&](const iceberg::Table& head) {
+    const iceberg::TableMetadata& metadata = *head.metadata;
+    iceberg::TableDefinition definition{metadata.schema(), metadata.spec(), metadata.properties(),
+                                        metadata.last_column_id()};
+    SetProperties(definition.properties, statement.properties);
+    if (statement.added_columns.empty()) return iceberg::TableUpdate{.properties = definition.properties};
+    query::AddColumns(definition, statement.added_columns);
+    auto columns = query::ColumnsOf(metadata);
+    columns.insert(columns.end(), statement.added_columns.begin(), statement.added_columns.end());
+    CheckExpressions(call, table.name.ToString(), columns);
+    return iceberg::TableUpdate{std::nullopt, definition.schema, definition.last_column_id,
+                                definition.properties};
+  });
+  // So that whatever they read from now on is written the new way.
+  for (const auto& pipe : context.definitions.List<store::Pipe>()) {
+    if (pipe.target.uuid == table.metadata->uuid()) context.pipes.Change(pipe.name, [](store::Pipe&) {});
+  }
+  return {};
+}
+
+void DropTable(Invocation& call, const sql::Drop& drop) {
+  Context& context = call.context;
+  const ObjectName name = Qualify(call.session.settings, drop.name);
+  const std::string_view kind = KindOfRelation(context, name);
+  if (kind == store::ExternalTable::kKind) return DropExternalTable(call, drop);
+  if (kind.empty() && drop.if_exists) return;
+  const iceberg::Table table = RequireWritableTable(call, drop.name);
+  Strings users = PipesReading(context, name);
+  for (const auto& pipe : context.definitions.List<store::Pipe>()) {
+    if (pipe.target.uuid == table.metadata->uuid()) users.push_back("pipe " + pipe.name.ToString());
+  }
+  RequireUnused("table", drop.name, users);
+  for (auto& stream : context.definitions.List<store::Stream>()) {
+    if (stream.holder.uuid == table.metadata->uuid()) MovePosition(context, stream, {});
+  }
+  context.catalog->DropTable(table);
+}
+
+}  // namespace lakepipe::commands

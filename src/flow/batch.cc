@@ -1,0 +1,87 @@
+#include "flow/batch.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "flow/dead_letters.h"
+
+namespace lakepipe::flow {
+
+void Batch::Merge(Batch other) {
+  std::ranges::move(other.segments, std::back_inserter(segments));
+  std::ranges::move(other.files, std::back_inserter(files));
+  std::ranges::move(other.letter_files, std::back_inserter(letter_files));
+  last_timestamp_ms = std::max(last_timestamp_ms, other.last_timestamp_ms);
+  input_bytes += other.input_bytes;
+  records_read += other.records_read;
+  records_filtered += other.records_filtered;
+  records_rejected += other.records_rejected;
+  first_rejection_micros = std::min(first_rejection_micros, other.first_rejection_micros);
+  last_rejection_micros = std::max(last_rejection_micros, other.last_rejection_micros);
+  if (first_rejection.empty()) first_rejection = std::move(other.first_rejection);
+}
+
+iceberg::Properties Batch::Ledger(const std::string& flow) const {
+  int64_t rows = 0;
+  for (const iceberg::DataFile& file : files) rows += file.records;
+  return {{"lakepipe.action", "load"},
+          {"lakepipe.flow", flow},
+          {"lakepipe.offsets", FormatSegments(segments)},
+          {"lakepipe.records-read", std::to_string(records_read)},
+          {"lakepipe.records-filtered", std::to_string(records_filtered)},
+          {"lakepipe.records-rejected", std::to_string(records_rejected)},
+          {"lakepipe.rows-written", std::to_string(rows)}};
+}
+
+void Batch::Discard(iceberg::FileIo& io) const {
+  for (const iceberg::DataFile& file : files) io.Discard(file.path);
+  for (const iceberg::DataFile& file : letter_files) io.Discard(file.path);
+}
+
+BatchWriter::BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target)
+    : services_(services), spec_(spec), rows_(target, services.memory) {}
+
+void BatchWriter::Add(Records records, const Transformer::Outcome& outcome) {
+  for (const auto& rows : outcome.rows) rows_.Write(rows);
+  if (!outcome.rejections.empty()) AddLetters(records, outcome.rejections);
+  for (const kafka::Record& record : records) {
+    batch_.input_bytes += std::ssize(record.key.value_or("")) + std::ssize(record.value.value_or(""));
+    batch_.last_timestamp_ms = std::max(batch_.last_timestamp_ms, record.timestamp_ms);
+  }
+  batch_.records_read += std::ssize(records);
+  batch_.records_filtered += outcome.filtered;
+}
+
+void BatchWriter::AddLetters(Records records, const query::Rejections& rejections) {
+  if (!letters_) letters_.emplace(services_.dead_letters.table(), services_.memory);
+  const int64_t now = NowMicros();
+  letters_->Write(services_.dead_letters.MakeRows(spec_.name, spec_.topic, records, rejections, now));
+  const auto& [index, reason] = *rejections.begin();
+  batch_.Merge({.records_rejected = std::ssize(rejections),
+                .first_rejection_micros = now,
+                .last_rejection_micros = now,
+                .first_rejection = DescribeRejection(spec_.topic, records[index], reason)});
+}
+
+Batch BatchWriter::Finish() {
+  batch_.files = rows_.Finish();
+  if (letters_) batch_.letter_files = letters_->Finish();
+  return std::move(batch_);
+}
+
+std::string DescribeRejection(const std::string& topic, const kafka::Record& record,
+                              const std::string& reason) {
+  return fmt::format("topic '{}' partition {} offset {}: {}", topic, record.partition, record.offset, reason);
+}
+
+void ReportCommit(store::Job& job, const std::vector<iceberg::DataFile>& files,
+                  const iceberg::Table& committed) {
+  for (const iceberg::DataFile& file : files) {
+    job.rows_inserted += file.records;
+    job.output_bytes += file.bytes;
+  }
+  job.rows_produced = job.rows_inserted;
+  job.snapshot_id = committed.metadata->CurrentSnapshot()->id;
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "flow/position.h"
+#include "flow/transformer.h"
+#include "iceberg/table_writer.h"
+
+namespace lakepipe::flow {
+
+// Everything that one commit adds. Its files are durable, and no table names them yet.
+struct Batch {
+  std::vector<Segment> segments;
+  std::vector<iceberg::DataFile> files;
+  std::vector<iceberg::DataFile> letter_files;
+  int64_t last_timestamp_ms = -1;
+  int64_t input_bytes = 0;
+  int64_t records_read = 0;
+  int64_t records_filtered = 0;
+  int64_t records_rejected = 0;
+  int64_t first_rejection_micros = INT64_MAX;
+  int64_t last_rejection_micros = 0;
+  std::string first_rejection;  // Which record, and why.
+
+  void Merge(Batch other);
+  // The counts, for a snapshot's summary.
+  iceberg::Properties Ledger(const std::string& flow) const;
+  // For a batch that certainly was not committed, and never will be.
+  void Discard(iceberg::FileIo& io) const;
+};
+
+// One worker's part of a batch, while it grows. Not thread-safe.
+class BatchWriter {
+ public:
+  BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target);
+
+  bool started() const { return batch_.records_read > 0; }
+  void Add(Records records, const Transformer::Outcome& outcome);
+  void AddSegment(const Segment& segment) { batch_.segments.push_back(segment); }
+  Batch Finish();
+
+ private:
+  void AddLetters(Records records, const query::Rejections& rejections);
+
+  const Services& services_;
+  const Spec& spec_;
+  iceberg::TableWriter rows_;
+  std::optional<iceberg::TableWriter> letters_;
+  Batch batch_;
+};
+
+// "topic 'orders' partition 3 offset 17: the reason"
+std::string DescribeRejection(const std::string& topic, const kafka::Record& record,
+                              const std::string& reason);
+// Fills in a job's figures from the commit that made `committed`.
+void ReportCommit(store::Job& job, const std::vector<iceberg::DataFile>& files,
+                  const iceberg::Table& committed);
+
+}  // namespace lakepipe::flow

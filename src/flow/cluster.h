@@ -1,0 +1,82 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace lakepipe::flow {
+
+// A virtual cluster: threads that take turns between flows. The next turn goes to the flow that has had
+// the least time. Thread-safe.
+class Cluster {
+ public:
+  struct Settings {
+    int threads = 1;
+    bool suspended = false;
+    // After this long without work it counts as suspended, and new work resumes it only if `auto_resume`.
+    std::chrono::seconds auto_suspend{0};
+    bool auto_resume = true;
+  };
+  struct Load {
+    bool suspended = false;
+    int running = 0;
+    int queued = 0;
+  };
+
+  // The time that one flow's tasks have had. It must outlive them.
+  struct Account {
+    SteadyClock::duration used{0};
+  };
+
+  // Runs `step` whenever it has been woken, never twice at once, and again for as long as it returns true.
+  class Task {
+   public:
+    Task(Cluster& cluster, Account& account, std::function<bool()> step)
+        : cluster_(cluster), account_(account), step_(std::move(step)) {}
+    Task(const Task&) = delete;
+    Task& operator=(const Task&) = delete;
+    ~Task() { Retire(); }
+
+    void Wake();
+    // Waits for a running step. There will be no other.
+    void Retire();
+
+   private:
+    friend class Cluster;
+    Cluster& cluster_;
+    Account& account_;
+    std::function<bool()> step_;
+    bool wanted_ = false;
+    bool running_ = false;
+    bool retired_ = false;
+  };
+
+  explicit Cluster(const Settings& settings) { Configure(settings); }
+  ~Cluster();
+
+  void Configure(const Settings& settings);
+  int threads() const;
+  Load load() const;
+
+ private:
+  void Work(int index);
+  bool IdleTooLong() const;
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_available_;
+  std::condition_variable step_ended_;
+  Settings settings_;
+  bool closing_ = false;
+  int running_ = 0;
+  SteadyClock::time_point last_active_;
+  SteadyClock::duration least_used_{0};
+  std::list<Task*> ready_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace lakepipe::flow

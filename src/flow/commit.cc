@@ -1,0 +1,62 @@
+#include "flow/commit.h"
+
+#include "flow/dead_letters.h"
+
+namespace lakepipe::flow {
+namespace {
+
+void CountErrorBatch(const Spec& spec, const Batch& batch, Position& position) {
+  if (batch.records_read == 0) return;
+  position.error_batches = batch.records_rejected > spec.max_bad_records ? position.error_batches + 1 : 0;
+  if (position.error_batches <= spec.max_error_batches) return;
+  throw Error(kBadValue,
+              "bad record at {}. Its batch was not committed: it has {} bad record(s), {} are tolerated, and "
+              "it follows {} such batch(es)",
+              batch.first_rejection, batch.records_rejected, spec.max_bad_records,
+              position.error_batches - 1);
+}
+
+void NameLetters(const Spec& spec, const Batch& batch, int64_t sequence_number, Position& position) {
+  if (batch.letter_files.empty()) return;
+  for (const iceberg::DataFile& file : batch.letter_files)
+    position.pending_letters.push_back({sequence_number, file.path, file.records, file.bytes});
+  auto& spans = position.letter_spans;
+  if (spans.empty() || spans.back().epoch != position.epoch)
+    spans.push_back({spec.name, position.epoch, INT64_MAX, 0});
+  spans.back().first_micros = std::min(spans.back().first_micros, batch.first_rejection_micros);
+  spans.back().last_micros = std::max(spans.back().last_micros, batch.last_rejection_micros);
+}
+
+}  // namespace
+
+Position CommitBatch(const Services& services, const Spec& spec, const iceberg::Table& target, int64_t epoch,
+                     const Batch& batch, store::Job& job) {
+  job.input_bytes = batch.input_bytes;
+  job.records_read = batch.records_read;
+  job.records_rejected = batch.records_rejected;
+  job.offsets = FormatSegments(batch.segments);
+  Position position;
+  const iceberg::Table committed = iceberg::Append(
+      services.catalog, target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
+        try {
+          position = RequirePosition(head, spec.position_key);
+          if (position.rolled_back) throw Error(kFenced, "table {} was rolled back", head.name.ToString());
+          position.Advance(epoch, batch.segments);
+          CountErrorBatch(spec, batch, position);
+        } catch (const Error&) {
+          batch.Discard(*target.io);
+          throw;
+        }
+        if (batch.last_timestamp_ms >= 0) position.last_timestamp_ms = batch.last_timestamp_ms;
+        position.last_batch_ms = NowMillis();
+        services.dead_letters.ForgetDelivered(head, spec.position_key, position);
+        NameLetters(spec, batch, sequence_number, position);
+        iceberg::Stamp stamp{batch.Ledger(spec.name)};
+        WritePosition(stamp, spec.position_key, position, sequence_number);
+        return stamp;
+      });
+  ReportCommit(job, batch.files, committed);
+  return position;
+}
+
+}  // namespace lakepipe::flow

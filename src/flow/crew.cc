@@ -1,0 +1,76 @@
+#include "flow/crew.h"
+
+#include <algorithm>
+
+namespace lakepipe::flow {
+namespace {
+
+// Each task opens a connection, so a tiny task size is raised until a partition has no more than this.
+constexpr int64_t kMaxTasksPerPartition = 64;
+
+}  // namespace
+
+Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
+           const kafka::Offsets& latest, const std::function<void()>& on_change)
+    : spec_(spec), threads_(spec.cluster->threads()) {
+  const auto hire = [&] {
+    workers_.push_back(
+        std::make_unique<Worker>(services, spec, target, account_, [this] { return NextTask(); }, on_change));
+  };
+  hire();
+  if (workers_[0]->needs_whole_batch()) threads_ = 1;
+  split_ = WouldSplit(position, latest);
+  if (!split_) tasks_.resize(std::min<size_t>(threads_, latest.size()));
+  for (const auto& [partition, log_end] : latest) {
+    if (!split_) {
+      tasks_[partition % tasks_.size()].push_back(position.RangeFrom(partition));
+      continue;
+    }
+    kafka::Range range = position.RangeFrom(partition);
+    const int64_t end = std::min(log_end, range.begin + spec.batch_records);
+    const int64_t size = std::max(spec.task_offsets, (end - range.begin) / kMaxTasksPerPartition);
+    for (; range.begin < end; range = {partition, range.end}) {
+      range.end = std::min(end, range.begin + size);
+      tasks_.push_back({range});
+    }
+  }
+  while (workers_.size() < std::min<size_t>(threads_, tasks_.size())) hire();
+  for (const auto& worker : workers_) worker->Start();
+}
+
+bool Crew::WouldSplit(const Position& position, const kafka::Offsets& latest) const {
+  return spec_.task_offsets > 0 && threads_ > 1 && std::ranges::any_of(latest, [&](const auto& end) {
+           return std::min(end.second - position.OffsetOf(end.first), spec_.batch_records) >
+                  spec_.task_offsets;
+         });
+}
+
+std::vector<kafka::Range> Crew::NextTask() {
+  const std::scoped_lock lock(tasks_mutex_);
+  if (tasks_.empty()) return {};
+  std::vector<kafka::Range> task = std::move(tasks_.front());
+  tasks_.pop_front();
+  return task;
+}
+
+Worker::Status Crew::status() {
+  Worker::Status all{.finished = true};
+  for (const auto& worker : workers_) {
+    Worker::Status one = worker->status();
+    all.full |= one.full;
+    all.finished &= one.finished;
+    all.next.merge(one.next);
+  }
+  return all;
+}
+
+Batch Crew::Cut() {
+  std::vector<std::unique_ptr<BatchWriter>> parts;
+  parts.reserve(workers_.size());
+  for (const auto& worker : workers_) parts.push_back(worker->Cut());
+  Batch batch;
+  for (const auto& part : parts) batch.Merge(part->Finish());
+  return batch;
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+
+#include "flow/worker.h"
+
+namespace lakepipe::flow {
+
+// The workers of one flow, and how the partitions are shared among them.
+class Crew {
+ public:
+  // Follows every partition from `position`, without end. If `latest` shows a backlog worth splitting, it
+  // instead reads one batch of that backlog, in tasks that any worker can take.
+  Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
+       const kafka::Offsets& latest, const std::function<void()>& on_change);
+
+  // Such a batch can be cut only when it is finished, or it would have holes.
+  bool is_split() const { return split_; }
+  // Whether a new crew would split the backlog between `position` and `latest`.
+  bool WouldSplit(const Position& position, const kafka::Offsets& latest) const;
+  // Of all workers: full if any is, finished if all are.
+  Worker::Status status();
+  Batch Cut();
+
+ private:
+  std::vector<kafka::Range> NextTask();
+
+  const Spec& spec_;
+  int threads_;
+  bool split_ = false;
+  std::mutex tasks_mutex_;
+  std::deque<std::vector<kafka::Range>> tasks_;
+  Cluster::Account account_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace lakepipe::flow

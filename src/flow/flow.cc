@@ -1,0 +1,275 @@
+#include "flow/flow.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "flow/commit.h"
+#include "flow/crew.h"
+#include "flow/dead_letters.h"
+#include "flow/start.h"
+
+namespace lakepipe::flow {
+namespace {
+
+constexpr Millis kFirstBackoff{200};
+constexpr Millis kLongestBackoff{5000};
+constexpr Millis kShortestProbeInterval{1000};
+constexpr Millis kLongestProbeInterval{5000};
+// How often progress is looked at while somebody waits for it.
+constexpr Millis kWatchInterval{20};
+// How long a stop waits for a split batch, which cannot be committed in part.
+constexpr Millis kSplitStopTimeout{10'000};
+
+constexpr Millis kGroupTimeout{500};
+
+Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }
+
+bool MayPass(const Error& error) {
+  return error.code() == kKafkaUnavailable || error.code() == kStorage || error.code() == kFenced;
+}
+
+bool Reached(const kafka::Offsets& offsets, const kafka::Offsets& ends) {
+  return std::ranges::all_of(ends, [&](const auto& end) {
+    return (offsets.contains(end.first) ? offsets.at(end.first) : 0) >= end.second;
+  });
+}
+
+// A broker that has just started may not know a topic yet, so a missing one counts as an outage.
+kafka::Topic DescribeTopic(const Spec& spec) try {
+  return spec.broker->Describe(spec.topic, Soon());
+} catch (const Error& error) {
+  if (error.code() != kNotFound) throw;
+  throw Error(kKafkaUnavailable, "{}", error.message());
+}
+
+}  // namespace
+
+// What one attempt knows. It ends when any of this stops being true.
+struct Flow::Run {
+  iceberg::Table target;
+  Position position;
+  kafka::Topic topic;
+  int threads = 0;
+  kafka::Offsets read;  // How far the workers have come.
+  bool group_is_behind = true;
+  int64_t batch_start_micros = NowMicros();
+  SteadyClock::time_point next_cut;
+  SteadyClock::time_point next_probe;
+  std::optional<Deadline> stop_deadline;
+};
+
+Flow::Flow(const Services& services, Spec spec, std::function<void(const Error&)> on_failure)
+    : services_(services),
+      spec_(std::move(spec)),
+      on_failure_(std::move(on_failure)),
+      thread_(&Flow::Supervise, this) {}
+
+void Flow::RequestStop() {
+  const std::scoped_lock lock(mutex_);
+  requests_.stop = notified_ = true;
+  changed_.notify_all();
+}
+
+void Flow::Stop() {
+  RequestStop();
+  std::call_once(joined_, [&] { thread_.join(); });
+}
+
+void Flow::Notify() {
+  const std::scoped_lock lock(mutex_);
+  notified_ = true;
+  changed_.notify_all();
+}
+
+Flow::Requests Flow::WaitUntil(SteadyClock::time_point time) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, time, [&] { return std::exchange(notified_, false); });
+  return requests_;
+}
+
+void Flow::LoadUpTo(const kafka::Offsets& ends) {
+  std::unique_lock lock(mutex_);
+  for (const auto& [partition, end] : ends)
+    requests_.ends[partition] = std::max(requests_.ends[partition], end);
+  notified_ = true;
+  changed_.notify_all();
+  const auto done = [&] { return committed_ && Reached(committed_->offsets, ends); };
+  // Trouble from before the call may be over, so it gets some time to clear.
+  const Deadline patience(limits::kKafkaTimeout);
+  while (!done() && !ended_ && !(trouble_ && patience.passed())) {
+    if (patience.passed() && spec_.cluster->load().suspended)
+      throw Error(kInvalid, "the virtual cluster is suspended").Hint("Resume it");
+    changed_.wait_for(lock, kShortestProbeInterval);
+  }
+  if (!done())
+    throw trouble_.value_or(Error(kCancelled, "{} was stopped before it had caught up", spec_.name));
+}
+
+std::optional<Error> Flow::trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return trouble_;
+}
+
+void Flow::SetTrouble(const std::optional<Error>& error) {
+  std::unique_lock lock(mutex_);
+  const std::optional<Error> before = std::exchange(trouble_, error);
+  lock.unlock();
+  if (before && !error) LogInfo(spec_.name + " has recovered");
+  if (!error || (before && before->message() == error->message())) return;
+  LogWarning(fmt::format("{} {}: {}", spec_.name, MayPass(*error) ? "will try again" : "has failed",
+                         error->Describe()));
+  if (!std::exchange(failure_is_recorded_, false)) services_.jobs.RecordFailure(spec_.job, *error);
+}
+
+void Flow::Supervise() {
+  Requests requests = WaitUntil(SteadyClock::now());
+  while (!requests.stop && requests.ends.empty() && NowMillis() < spec_.start_at_ms) {
+    requests = WaitUntil(SteadyClock::now() + Millis(spec_.start_at_ms - NowMillis()));
+  }
+  while (!requests.stop) {
+    try {
+      Attempt();
+    } catch (...) {
+      const Error error = CurrentError();
+      SetTrouble(error);
+      if (!MayPass(error)) {
+        on_failure_(error);
+        break;
+      }
+      backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLongestBackoff);
+    }
+    requests = WaitUntil(SteadyClock::now() + backoff_);
+  }
+  const std::scoped_lock lock(mutex_);
+  ended_ = true;
+  changed_.notify_all();
+}
+
+void Flow::Attempt() {
+  Run run{.target = services_.catalog.Reload(spec_.target), .threads = spec_.cluster->threads()};
+  run.position = RequirePosition(run.target, spec_.position_key);
+  if (run.position.rolled_back) {
+    LogWarning(fmt::format("table {} was rolled back, so {} goes on from that snapshot's position",
+                           run.target.name.ToString(), spec_.name));
+    run.position = FenceOthers(services_.catalog, run.target, spec_.position_key);
+  }
+  services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
+  run.topic = DescribeTopic(spec_);
+  CheckSameTopic(run.position, run.topic);
+  try {
+    Crew crew(services_, spec_, run.target, run.position, spec_.broker->Latest(run.topic, Soon()),
+              [this] { Notify(); });
+    run.next_cut = SteadyClock::now() + spec_.interval;
+    run.next_probe = SteadyClock::now() + kShortestProbeInterval;
+    Publish(run);
+    while (Turn(run, crew)) {
+    }
+  } catch (const Error& error) {
+    // The consumer knows only that an offset is missing. This says which, and why.
+    if (error.code() == kDataLoss) CheckStillInLog(run.position, *spec_.broker, DescribeTopic(spec_), Soon());
+    throw;
+  }
+}
+
+// Waits for one thing to do, and does it. False when the attempt is over.
+bool Flow::Turn(Run& run, Crew& crew) {
+  Requests requests = WaitUntil(SteadyClock::now());
+  Worker::Status status = crew.status();
+  const auto awaited = [&] { return !Reached(run.position.offsets, requests.ends); };
+  const auto batch_is_over = [&] {
+    if (crew.is_split()) return status.finished;
+    return requests.stop || status.full || SteadyClock::now() >= run.next_cut ||
+           (awaited() && Reached(status.next, requests.ends));
+  };
+  if (!batch_is_over()) {
+    const auto next_watch = awaited() || requests.stop ? SteadyClock::now() + kWatchInterval : run.next_probe;
+    requests = WaitUntil(std::min({next_watch, run.next_probe, crew.is_split() ? next_watch : run.next_cut}));
+    status = crew.status();
+  }
+  run.read = status.next;
+  const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, crew);
+  if (crew.is_split() && !status.finished) {
+    if (requests.stop && !run.stop_deadline) run.stop_deadline.emplace(kSplitStopTimeout);
+    return !run.stop_deadline || !run.stop_deadline->passed();
+  }
+  if (outdated || batch_is_over()) Commit(run, crew);
+  return !outdated && !requests.stop && !crew.is_split();
+}
+
+void Flow::Commit(Run& run, Crew& crew) {
+  run.next_cut = SteadyClock::now() + spec_.interval;
+  store::Job job = spec_.job;
+  job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
+  const Batch batch = crew.Cut();
+  if (batch.segments.empty()) return;
+  try {
+    // The consumer follows a re-created topic without a word, so this is checked after reading.
+    CheckSameTopic(run.position, DescribeTopic(spec_));
+  } catch (const Error& error) {
+    if (!MayPass(error)) {
+      batch.Discard(*run.target.io);
+      throw;
+    }
+  }
+  failure_is_recorded_ = true;
+  services_.jobs.Track(job, [&](store::Job& tracked) {
+    run.position = CommitBatch(services_, spec_, run.target, run.position.epoch, batch, tracked);
+  });
+  failure_is_recorded_ = false;
+  run.group_is_behind = true;
+  services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
+  backoff_ = {};
+  SetTrouble(std::nullopt);
+  Publish(run);
+}
+
+// Tells those who watch: the consumer group, for lag monitors, and callers of LoadUpTo.
+void Flow::Publish(Run& run) {
+  try {
+    if (run.group_is_behind)
+      spec_.broker->CommitGroupOffsets(spec_.topic, run.position.offsets, Deadline(kGroupTimeout));
+    run.group_is_behind = group_refused_ = false;
+  } catch (const Error& error) {
+    // Nothing depends on the group's offsets, and the next probe tries again.
+    if (!std::exchange(group_refused_, true)) LogWarning(fmt::format("{}: {}", spec_.name, error.message()));
+  }
+  const std::scoped_lock lock(mutex_);
+  committed_ = run.position;
+  changed_.notify_all();
+}
+
+// Looks for what a consumer does not report. True if the attempt must start again to take it in.
+bool Flow::Probe(Run& run, const Crew& crew) {
+  const iceberg::Table head = services_.catalog.Reload(run.target);
+  const iceberg::TableMetadata& before = *run.target.metadata;
+  bool outdated = head.metadata->schema().id != before.schema().id ||
+                  head.metadata->spec().id != before.spec().id || run.threads != spec_.cluster->threads();
+  if (const Position held = RequirePosition(head, spec_.position_key);
+      held.rolled_back || held.offsets != run.position.offsets) {
+    throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
+  }
+  try {
+    const kafka::Topic topic = DescribeTopic(spec_);
+    CheckSameTopic(run.position, topic);
+    const kafka::Offsets latest = spec_.broker->Latest(topic, Soon());
+    outdated |=
+        topic.partitions != run.topic.partitions ||
+        (std::cmp_equal(run.read.size(), topic.partitions) && crew.WouldSplit({.offsets = run.read}, latest));
+    // Only a commit shows that trouble with storage is over.
+    if (const auto current = trouble();
+        current && (current->code() != kStorage || Reached(run.position.offsets, latest))) {
+      SetTrouble(std::nullopt);
+    }
+    Publish(run);
+  } catch (const Error& error) {
+    if (!MayPass(error)) throw;
+    SetTrouble(error);
+  }
+  run.next_probe =
+      SteadyClock::now() + std::clamp(spec_.interval, kShortestProbeInterval, kLongestProbeInterval);
+  return outdated;
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,121 @@
+#include "flow/position.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lakepipe::flow {
+
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterFile, sequence_number, path, records, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterSpan, flow, epoch, first_micros, last_micros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, epoch, topic, topic_id, offsets, leader_epochs,
+                                                last_timestamp_ms, last_batch_ms, error_batches,
+                                                pending_letters, letter_spans, replays, closed_letters)
+
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+std::string PropertyName(const std::string& key) { return "lakepipe.position." + key; }
+
+struct Stored {
+  Position position;
+  int64_t sequence_number = 0;
+};
+
+Stored Decode(const std::string& text) try {
+  const Json json = Json::parse(text);
+  if (json.at("version") != kFormatVersion) {
+    throw Error(kUnsupported, "the table's position has format version {}", json["version"].dump())
+        .Hint("Run the newer release that wrote it");
+  }
+  return {json.get<Position>(), json.at("sequence_number")};
+} catch (const Json::exception& error) {
+  throw Error(kCorrupt, "the table's position cannot be read: {}", Excerpt(error.what(), 200));
+}
+
+}  // namespace
+
+int64_t Position::OffsetOf(int32_t partition) const {
+  return offsets.contains(partition) ? offsets.at(partition) : 0;
+}
+
+kafka::Range Position::RangeFrom(int32_t partition, int64_t end) const {
+  return {partition, OffsetOf(partition), end,
+          leader_epochs.contains(partition) ? leader_epochs.at(partition) : -1};
+}
+
+void Position::Advance(int64_t expected_epoch, std::vector<Segment> segments) {
+  if (epoch != expected_epoch)
+    throw Error(kFenced, "another writer has taken over the position in topic '{}'", topic);
+  std::ranges::sort(segments, {}, &Segment::begin);
+  for (const Segment& segment : segments) {
+    if (segment.begin != OffsetOf(segment.partition)) {
+      throw Error(kFenced, "the batch starts at offset {} of topic '{}' partition {}, but the table is at {}",
+                  segment.begin, topic, segment.partition, OffsetOf(segment.partition));
+    }
+    offsets[segment.partition] = segment.end;
+    if (segment.leader_epoch >= 0) leader_epochs[segment.partition] = segment.leader_epoch;
+  }
+}
+
+std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const std::string& key) {
+  const std::string text = table.metadata->Property(PropertyName(key));
+  return text.empty() ? std::nullopt : std::optional(Decode(text).position);
+}
+
+// A snapshot's summary goes back with the rows but is lost on expiry. The property survives expiry but not
+// with the rows. Together they tell the two apart.
+std::optional<Position> ReadPosition(const iceberg::Table& table, const std::string& key) {
+  const std::string name = PropertyName(key);
+  std::optional<Stored> in_history;
+  std::optional<iceberg::Snapshot> oldest;
+  table.metadata->VisitAncestors([&](const iceberg::Snapshot& snapshot) {
+    oldest = snapshot;
+    if (snapshot.summary.contains(name)) in_history = Decode(snapshot.summary.at(name));
+    return !in_history;
+  });
+  const std::string property = table.metadata->Property(name);
+  if (property.empty()) return in_history ? std::optional(in_history->position) : std::nullopt;
+  const Stored last = Decode(property);
+  if (in_history) {
+    in_history->position.rolled_back = last.sequence_number > in_history->sequence_number;
+    return in_history->position;
+  }
+  if (oldest && oldest->parent_id && oldest->sequence_number > last.sequence_number) return last.position;
+  throw Error(
+      kDataLoss,
+      "table {} was replaced or rolled back, and its history no longer shows what was loaded from topic '{}'",
+      table.name.ToString(), last.position.topic);
+}
+
+Position RequirePosition(const iceberg::Table& table, const std::string& key) {
+  if (auto position = ReadPosition(table, key)) return *std::move(position);
+  throw Error(kDataLoss, "table {} no longer holds the position {}", table.name.ToString(), key);
+}
+
+void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position& position,
+                   int64_t sequence_number) {
+  Json json = position;
+  json["version"] = kFormatVersion;
+  json["sequence_number"] = sequence_number;
+  stamp.summary[PropertyName(key)] = stamp.properties[PropertyName(key)] = json.dump();
+}
+
+std::string FormatSegments(const std::vector<Segment>& segments) {
+  std::map<int32_t, std::pair<int64_t, int64_t>> ranges;
+  for (const Segment& segment : segments) {
+    auto& [begin, end] = ranges.try_emplace(segment.partition, segment.begin, segment.end).first->second;
+    begin = std::min(begin, segment.begin);
+    end = std::max(end, segment.end);
+  }
+  Strings parts;
+  for (const auto& [partition, range] : ranges)
+    parts.push_back(fmt::format(R"("{}":[{},{}])", partition, range.first, range.second));
+  return "{" + Join(parts, ",") + "}";
+}
+
+}  // namespace lakepipe::flow

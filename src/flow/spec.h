@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/memory_budget.h"
+#include "iceberg/catalog.h"
+#include "kafka/broker.h"
+#include "query/compile.h"
+#include "query/engine.h"
+#include "store/jobs.h"
+
+namespace lakepipe::flow {
+
+class Cluster;
+class DeadLetters;
+
+// What all flows share.
+struct Services {
+  iceberg::Catalog& catalog;
+  query::Engine& engine;
+  MemoryBudget& memory;
+  DeadLetters& dead_letters;
+  store::JobHistory& jobs;
+};
+
+// A source, a query, a target and when to commit. Every kind of continuous load compiles to this.
+struct Spec {
+  std::string name;
+  store::Job job;  // What each batch's entry in the history starts from.
+
+  std::shared_ptr<kafka::Broker> broker;
+  std::string topic;
+  std::string position_key;
+
+  iceberg::Table target;
+  // Called for each worker, and again when the target's schema changes.
+  std::function<query::Plan(const iceberg::Table& target)> compile;
+  TimeZone time_zone;
+
+  std::shared_ptr<Cluster> cluster;
+  int64_t start_at_ms = 0;
+  Millis interval{60'000};
+  int64_t batch_records = 500'000;  // Of one partition.
+  // If above 0, a partition's backlog is cut into tasks of so many offsets, which run side by side.
+  int64_t task_offsets = 0;
+  // A batch with more bad records is an error batch. After so many of those in a row, the next fails the
+  // flow.
+  int64_t max_bad_records = 0;
+  int64_t max_error_batches = 30;
+};
+
+}  // namespace lakepipe::flow

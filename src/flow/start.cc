@@ -1,0 +1,119 @@
+#include "flow/start.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace lakepipe::flow {
+namespace {
+
+kafka::Offsets WithoutPosition(kafka::Broker& broker, const kafka::ClientSettings& settings,
+                               const kafka::Topic& topic, Deadline deadline) {
+  kafka::Offsets offsets = broker.GroupOffsets(topic, deadline);
+  if (std::cmp_equal(offsets.size(), topic.partitions)) return offsets;
+  if (settings.start_without_offsets == "error") {
+    throw Error(kInvalid, "group '{}' has no offsets for topic '{}', and auto.offset.reset is none",
+                settings.group, topic.name)
+        .Hint("Set RESET_KAFKA_GROUP_OFFSETS");
+  }
+  offsets.merge(settings.start_without_offsets == "earliest" ? broker.Earliest(topic, deadline)
+                                                             : broker.Latest(topic, deadline));
+  return offsets;
+}
+
+int64_t NextEpoch(const iceberg::Table& table, const std::string& key) {
+  return LastWrittenPosition(table, key).value_or(Position()).epoch + 1;
+}
+
+}  // namespace
+
+Position EstablishPosition(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key,
+                           kafka::Broker& broker, const kafka::ClientSettings& settings,
+                           const kafka::Topic& topic, const Reset& reset,
+                           const std::optional<Position>& fallback) {
+  const bool overrides = reset.kind > Reset::kValid;
+  const Deadline deadline(limits::kKafkaTimeout);
+  Position position;
+  iceberg::Append(catalog, table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
+    std::optional<Position> held;
+    try {
+      held = ReadPosition(head, key);
+    } catch (const Error& error) {
+      if (error.code() != kDataLoss || !overrides) throw;
+    }
+    if (!held) held = fallback;
+    position = held.value_or(Position());
+    if (overrides) {
+      position.offsets = reset.kind == Reset::kEarliest ? broker.Earliest(topic, deadline)
+                         : reset.kind == Reset::kLatest ? broker.Latest(topic, deadline)
+                                                        : broker.AtTime(topic, reset.timestamp_ms, deadline);
+    } else if (held) {
+      CheckSameTopic(position, topic);
+    } else {
+      position.offsets = WithoutPosition(broker, settings, topic, deadline);
+    }
+    const Position before = overrides ? held.value_or(position) : position;
+    for (const auto& [partition, earliest] :
+         reset.kind == Reset::kValid ? broker.Earliest(topic, deadline) : kafka::Offsets()) {
+      position.offsets[partition] = std::max(position.OffsetOf(partition), earliest);
+    }
+    std::vector<Segment> skipped;
+    for (const auto& [partition, offset] : position.offsets) {
+      if (overrides || offset != before.OffsetOf(partition)) position.leader_epochs.erase(partition);
+      if (offset > before.OffsetOf(partition))
+        skipped.push_back({partition, before.OffsetOf(partition), offset});
+    }
+    position.epoch = NextEpoch(head, key);
+    position.topic = topic.name;
+    position.topic_id = topic.id;
+    position.error_batches = 0;
+    iceberg::Stamp stamp{{{"lakepipe.action", overrides ? "reset" : "start"}}};
+    if (!skipped.empty()) stamp.summary["lakepipe.gap"] = FormatSegments(skipped);
+    WritePosition(stamp, key, position, sequence_number);
+    return stamp;
+  });
+  return position;
+}
+
+Position FenceOthers(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key) {
+  Position position;
+  iceberg::Append(catalog, table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
+    position = RequirePosition(head, key);
+    position.epoch = NextEpoch(head, key);
+    iceberg::Stamp stamp{{{"lakepipe.action", "fence"}}};
+    WritePosition(stamp, key, position, sequence_number);
+    return stamp;
+  });
+  return position;
+}
+
+void CheckSameTopic(const Position& position, const kafka::Topic& topic) {
+  if (position.topic_id.empty() || topic.id.empty() || position.topic_id == topic.id) return;
+  throw Error(kDataLoss,
+              "topic '{}' was deleted and created again (its id was {} and is {}), so the loaded offsets "
+              "mean nothing in it",
+              topic.name, position.topic_id, topic.id);
+}
+
+void CheckStillInLog(const Position& position, kafka::Broker& broker, const kafka::Topic& topic,
+                     Deadline deadline) {
+  CheckSameTopic(position, topic);
+  const kafka::Offsets latest = broker.Latest(topic, deadline);
+  Strings losses;
+  for (const auto& [partition, earliest] : broker.Earliest(topic, deadline)) {
+    const int64_t offset = position.OffsetOf(partition);
+    if (offset < earliest) {
+      losses.push_back(fmt::format("offsets {}-{} of partition {} were deleted before they were loaded",
+                                   offset, earliest - 1, partition));
+    } else if (offset > latest.at(partition)) {
+      losses.push_back(fmt::format("partition {} ends at offset {}, before the position {}", partition,
+                                   latest.at(partition), offset));
+    }
+  }
+  if (!losses.empty())
+    throw Error(kDataLoss, "in topic '{}', {}", topic.name, Excerpt(Join(losses, "; "), 2000));
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+
+#include "flow/batch.h"
+#include "flow/cluster.h"
+#include "kafka/range_reader.h"
+
+namespace lakepipe::flow {
+
+// Reads some partitions on a cluster's threads, and writes what the query makes of them. It shares nothing
+// with other workers. The flow's own thread calls these methods.
+class Worker {
+ public:
+  // Gives the ranges to read next, whenever the last are finished; none when there are no more.
+  using NextRanges = std::function<std::vector<kafka::Range>()>;
+
+  struct Status {
+    bool full = false;      // It waits for a cut.
+    bool finished = false;  // It has read all its ranges.
+    kafka::Offsets next;
+  };
+
+  // `on_change` is called, from any thread, when it has become full or finished, or has failed.
+  Worker(const Services& services, const Spec& spec, iceberg::Table target, Cluster::Account& account,
+         NextRanges next_ranges, std::function<void()> on_change);
+  ~Worker();
+
+  bool needs_whole_batch() const { return transformer_.needs_whole_batch(); }
+  void Start() { task_.Wake(); }
+  // These two throw what made it fail.
+  Status status();
+  // Takes everything read since the last cut. Reading goes on while the caller finishes and commits it.
+  std::unique_ptr<BatchWriter> Cut();
+
+ private:
+  void WhileHeld(const std::function<void()>& work);
+  bool Step();
+  bool Read();
+  bool OpenNextRanges();
+  size_t Room() const;
+  void Process();
+  void EndSegments();
+
+  const Services& services_;
+  const Spec& spec_;
+  iceberg::Table target_;
+  NextRanges next_ranges_;
+  std::function<void()> on_change_;
+
+  // A step gives way when this is set, since a mutex alone would let it win for ever.
+  std::atomic<bool> interrupted_ = false;
+  std::atomic<bool> skipped_ = false;  // A step gave way, and must be made up for.
+  std::mutex mutex_;
+  Transformer transformer_;
+  kafka::RecordBuffer buffer_;
+  MemoryBudget::Share memory_;
+  std::unique_ptr<BatchWriter> writer_;
+  std::map<int32_t, kafka::RangeReader::Progress> batch_start_;
+  bool full_ = false;
+  bool finished_ = false;
+  std::optional<Error> failure_;
+  // The reader wakes the task, so it must go first.
+  Cluster::Task task_;
+  std::optional<kafka::RangeReader> reader_;
+};
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,243 @@
+#include "formats/json_reader.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace lakepipe::formats {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+static_assert(JsonReader::kPadding >= simdjson::SIMDJSON_PADDING);
+constexpr int kUnwatched = -1;
+
+constexpr bool IsJsonSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
+std::string_view TrimEnd(std::string_view text) {
+  while (!text.empty() && IsJsonSpace(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+bool IsNumber(std::string_view text) {
+  size_t at = 0;
+  const auto skip = [&](char c) { return at < text.size() && text[at] == c && ++at > 0; };
+  const auto digits = [&] {
+    const size_t start = at;
+    while (at < text.size() && IsDigit(text[at])) ++at;
+    return at > start;
+  };
+  skip('-');
+  if (!skip('0') && !digits()) return false;
+  if (skip('.') && !digits()) return false;
+  if (skip('e') || skip('E')) {
+    if (!skip('+')) skip('-');
+    if (!digits()) return false;
+  }
+  return at == text.size();
+}
+
+std::string_view Explain(simdjson::error_code code) {
+  switch (code) {
+    case simdjson::EMPTY: return "it is empty";
+    case simdjson::UTF8_ERROR: return "it is not UTF-8";
+    case simdjson::UNESCAPED_CHARS: return "a string holds an unescaped control character";
+    case simdjson::UNCLOSED_STRING: return "a string is never closed";
+    case simdjson::STRING_ERROR: return "a string holds an invalid escape";
+    case simdjson::NUMBER_ERROR: return "a value is misspelt, or text lacks its double quotes";
+    case simdjson::DEPTH_ERROR: return "it nests too deeply";
+    case simdjson::TRAILING_CONTENT: return "more follows the first value";
+    case simdjson::INCOMPLETE_ARRAY_OR_OBJECT: return "it does not end with the bracket that closes it";
+    default: return "a comma, colon, quote or bracket is missing or out of place";
+  }
+}
+
+}  // namespace
+
+// On-Demand checks only what is visited, so this visits everything.
+class JsonReader::Walker {
+ public:
+  explicit Walker(JsonReader& reader) : reader_(reader) {}
+
+  int Child(int parent, const JsonStep& step) {
+    const auto* key = std::get_if<std::string>(&step);
+    const int fresh = static_cast<int>(nodes_.size());
+    const int child = key != nullptr
+                          ? nodes_[parent].keys.try_emplace(*key, fresh).first->second
+                          : nodes_[parent].indexes.try_emplace(std::get<int64_t>(step), fresh).first->second;
+    if (child == fresh) nodes_.push_back({.key = key != nullptr ? *key : ""});
+    reader_.values_.resize(nodes_.size());
+    return child;
+  }
+
+  void WatchMembers() { watch_members_ = true; }
+
+  std::string_view Pad(std::string_view text) { return Copy(copy_, "", text, ""); }
+
+  simdjson::error_code Walk(std::string_view text) {
+    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    while (!text.empty() && IsJsonSpace(text.front())) text.remove_prefix(1);
+    text = TrimEnd(text);
+    if (text.empty()) return simdjson::EMPTY;
+    // A scalar at the root has an interface of its own. Inside an array it needs none.
+    const bool scalar = text[0] != '{' && text[0] != '[';
+    if (scalar) text = Copy(wrapped_, "[", text, "]");
+    end_ = text.data() + text.size();
+    SIMDJSON_TRY(parser_.iterate(text.data(), text.size(), text.size() + kPadding).get(document_));
+    ondemand::value root;
+    SIMDJSON_TRY(document_.get_value().get(root));
+    JsonValue& result = reader_.values_[kRoot];
+    collecting_ = scalar || watch_members_;
+    SIMDJSON_TRY(Visit(root, scalar ? kUnwatched : kRoot, 0, result));
+    if (!document_.at_end() || (scalar && reader_.members_.size() != 1)) return simdjson::TRAILING_CONTENT;
+    if (scalar) result = std::exchange(reader_.members_, {})[0].value;
+    return simdjson::SUCCESS;
+  }
+
+ private:
+  struct Node {
+    std::string key;
+    std::map<std::string, int, std::less<>> keys;
+    std::map<int64_t, int> indexes;
+    // Producers keep their keys in one order, so the last document predicts this one.
+    int first_child = kUnwatched;
+    int next_sibling = kUnwatched;
+  };
+
+  static std::string_view Copy(std::string& buffer, std::string_view before, std::string_view text,
+                               std::string_view after) {
+    buffer.assign(before).append(text).append(after).append(kPadding, ' ');
+    return {buffer.data(), buffer.size() - kPadding};
+  }
+
+  simdjson::error_code Visit(ondemand::value& value, int node, int depth, JsonValue& out) {
+    const std::string_view token = TrimEnd(value.raw_json_token());
+    if (token.empty()) return simdjson::TAPE_ERROR;
+    switch (token[0]) {
+      case '"':
+        out = {JsonValue::kString, token, token.substr(1, token.size() - 2)};
+        if (out.text.contains('\\')) return value.get_string().get(out.text);
+        // Consuming it keeps simdjson from taking a string before a stray colon for a key.
+        return value.get_raw_json_string().error();
+      case '{':
+      case '[': {
+        if (depth >= limits::kJsonDepth) return simdjson::DEPTH_ERROR;
+        SIMDJSON_TRY(token[0] == '{' ? VisitObject(value, node, depth) : VisitArray(value, node, depth));
+        const char* next = end_;
+        if (depth > 0) SIMDJSON_TRY(document_.current_location().get(next));
+        const std::string_view raw = TrimEnd({token.data(), next});
+        out = {token[0] == '{' ? JsonValue::kObject : JsonValue::kArray, raw, raw};
+        return simdjson::SUCCESS;
+      }
+      default: {
+        const auto kind = IsNumber(token)                       ? JsonValue::kNumber
+                          : token == "true" || token == "false" ? JsonValue::kBoolean
+                          : token == "null"                     ? JsonValue::kNull
+                                                                : JsonValue::kMissing;
+        out = {kind, token, token};
+        return kind == JsonValue::kMissing ? simdjson::NUMBER_ERROR : simdjson::SUCCESS;
+      }
+    }
+  }
+
+  simdjson::error_code VisitMember(ondemand::value& value, std::string_view key, int node, int depth) {
+    JsonValue unwatched;
+    JsonValue& out = node == kUnwatched ? unwatched : reader_.values_[node];
+    if (out.kind >= JsonValue::kArray) [[unlikely]] {
+      Forget(node);
+    }
+    SIMDJSON_TRY(Visit(value, node, depth + 1, out));
+    if (collecting_ && depth == 0) reader_.members_.push_back({key, out});
+    return simdjson::SUCCESS;
+  }
+
+  simdjson::error_code VisitObject(ondemand::value& value, int node, int depth) {
+    ondemand::object object;
+    SIMDJSON_TRY(value.get_object().get(object));
+    int* expected = node == kUnwatched ? nullptr : &nodes_[node].first_child;
+    for (auto entry : object) {
+      SIMDJSON_TRY(entry.error());
+      ondemand::field& field = entry.value_unsafe();
+      std::string_view key = field.escaped_key();
+      if (key.contains('\\')) SIMDJSON_TRY(field.unescaped_key().get(key));
+      int child = kUnwatched;
+      if (expected != nullptr) {
+        if (*expected != kUnwatched && nodes_[*expected].key == key) {
+          child = *expected;
+        } else if (const auto found = nodes_[node].keys.find(key); found != nodes_[node].keys.end()) {
+          child = *expected = found->second;
+        }
+        if (child != kUnwatched) expected = &nodes_[child].next_sibling;
+      }
+      SIMDJSON_TRY(VisitMember(field.value(), key, child, depth));
+    }
+    return simdjson::SUCCESS;
+  }
+
+  simdjson::error_code VisitArray(ondemand::value& value, int node, int depth) {
+    ondemand::array array;
+    SIMDJSON_TRY(value.get_array().get(array));
+    int64_t index = 0;
+    for (auto entry : array) {
+      SIMDJSON_TRY(entry.error());
+      const bool watched = node != kUnwatched && nodes_[node].indexes.contains(index);
+      SIMDJSON_TRY(
+          VisitMember(entry.value_unsafe(), {}, watched ? nodes_[node].indexes[index] : kUnwatched, depth));
+      ++index;
+    }
+    return simdjson::SUCCESS;
+  }
+
+  // A key that comes again replaces everything found under it.
+  void Forget(int node) {
+    reader_.values_[node] = {};
+    for (const auto& [key, child] : nodes_[node].keys) Forget(child);
+    for (const auto& [index, child] : nodes_[node].indexes) Forget(child);
+  }
+
+  JsonReader& reader_;
+  std::vector<Node> nodes_{1};
+  bool watch_members_ = false;
+  bool collecting_ = false;
+  ondemand::parser parser_;
+  ondemand::document document_;
+  const char* end_ = nullptr;
+  std::string copy_;
+  std::string wrapped_;
+};
+
+JsonReader::JsonReader() : values_(1), walker_(std::make_unique<Walker>(*this)) {}
+JsonReader::~JsonReader() = default;
+
+int JsonReader::Watch(const JsonPath& path) {
+  int node = kRoot;
+  for (const JsonStep& step : path) node = walker_->Child(node, step);
+  return node;
+}
+
+void JsonReader::WatchMembers() { walker_->WatchMembers(); }
+
+bool JsonReader::Read(std::string_view text) { return ReadPadded(walker_->Pad(text)); }
+
+bool JsonReader::ReadPadded(std::string_view text) {
+  for (JsonValue& value : values_) value.kind = JsonValue::kMissing;
+  members_.clear();
+  const simdjson::error_code code = walker_->Walk(text);
+  if (code != simdjson::SUCCESS) problem_ = Explain(code);
+  return code == simdjson::SUCCESS;
+}
+
+void Minify(std::string_view json, std::string& out) {
+  size_t size = 0;
+  out.resize(json.size() + simdjson::SIMDJSON_PADDING);
+  std::ignore = simdjson::minify(json.data(), json.size(), out.data(), size);
+  out.resize(size);
+}
+
+std::string JsonKernelName() { return simdjson::get_active_implementation()->name(); }
+
+}  // namespace lakepipe::formats

@@ -1,0 +1,108 @@
+#include "iceberg/file_io.h"
+
+#include <arrow/buffer.h>
+#include <arrow/io/file.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+
+#include "base/arrow_status.h"
+
+namespace lakepipe::iceberg {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path PathOf(const std::string& uri) {
+  if (uri.starts_with("file://")) return uri.substr(7);
+  if (uri.starts_with("file:")) return uri.substr(5);
+  if (uri.starts_with('/')) return uri;
+  throw Error(kUnsupported, "{} is not a local file", uri);
+}
+
+arrow::Status SyncFailed(const fs::path& path) {
+  return arrow::Status::IOError("cannot sync ", path.string(), ": ", std::generic_category().message(errno));
+}
+
+arrow::Status SyncDirectory(const fs::path& directory) {
+  const int descriptor = open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  arrow::Status status =
+      descriptor >= 0 && fsync(descriptor) == 0 ? arrow::Status::OK() : SyncFailed(directory);
+  if (descriptor >= 0) close(descriptor);
+  return status;
+}
+
+class SyncedFile final : public arrow::io::OutputStream {
+ public:
+  explicit SyncedFile(fs::path path)
+      : path_(std::move(path)), file_(Unwrap(arrow::io::FileOutputStream::Open(path_))) {}
+
+  arrow::Status Write(const void* data, int64_t size) override { return file_->Write(data, size); }
+  arrow::Result<int64_t> Tell() const override { return file_->Tell(); }
+  bool closed() const override { return file_->closed(); }
+
+  arrow::Status Close() override {
+    if (closed()) return arrow::Status::OK();
+    if (fsync(file_->file_descriptor()) != 0) return SyncFailed(path_);
+    ARROW_RETURN_NOT_OK(file_->Close());
+    return SyncDirectory(path_.parent_path());
+  }
+
+ private:
+  fs::path path_;
+  std::shared_ptr<arrow::io::FileOutputStream> file_;
+};
+
+class LocalFileIo final : public FileIo {
+ public:
+  std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& uri) override {
+    return Unwrap(arrow::io::ReadableFile::Open(PathOf(uri)));
+  }
+
+  std::shared_ptr<arrow::io::OutputStream> Create(const std::string& uri) override {
+    const fs::path path = PathOf(uri);
+    {
+      // Otherwise a second writer could commit into a folder that the first has made but not yet synced.
+      const std::scoped_lock lock(directories_mutex_);
+      MakeDirectory(path.parent_path());
+    }
+    return std::make_shared<SyncedFile>(path);
+  }
+
+  void Discard(const std::string& uri) noexcept override {
+    if (!uri.starts_with("file:")) return;
+    std::error_code ignored;
+    fs::remove_all(PathOf(uri), ignored);
+  }
+
+ private:
+  static void MakeDirectory(const fs::path& directory) {
+    std::error_code error;
+    if (fs::exists(directory, error)) return;
+    MakeDirectory(directory.parent_path());
+    fs::create_directory(directory, error);
+    if (error) throw Error(kStorage, "cannot create {}: {}", directory.string(), error.message());
+    Check(SyncDirectory(directory.parent_path()));
+  }
+
+  std::mutex directories_mutex_;
+};
+
+}  // namespace
+
+std::string FileIo::Read(const std::string& uri) {
+  const auto file = Open(uri);
+  return Unwrap(file->ReadAt(0, Unwrap(file->GetSize())))->ToString();
+}
+
+void FileIo::Write(const std::string& uri, std::string_view bytes) {
+  const auto file = Create(uri);
+  Check(file->Write(bytes));
+  Check(file->Close());
+}
+
+std::unique_ptr<FileIo> NewLocalFileIo() { return std::make_unique<LocalFileIo>(); }
+
+}  // namespace lakepipe::iceberg

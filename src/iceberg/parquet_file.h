@@ -1,0 +1,42 @@
+#pragma once
+
+#include "iceberg/catalog.h"
+#include "iceberg/metrics.h"
+
+namespace parquet::arrow {
+class FileWriter;
+}
+
+namespace lakepipe::iceberg {
+
+// Throws kInvalid for a write.parquet property that we could not write with.
+void CheckParquetProperties(const Properties& properties);
+
+// One data file being written. Unless it is closed, it is removed.
+class ParquetFile {
+ public:
+  // Encodings are chosen by column from `sample`, which also gives the schema.
+  ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample);
+  ParquetFile(const ParquetFile&) = delete;
+  ParquetFile& operator=(const ParquetFile&) = delete;
+  ~ParquetFile();
+
+  // Adds to the row group in memory. If that one is full, it goes to the file first.
+  void Write(const arrow::RecordBatch& batch);
+  int64_t buffered_bytes() const;
+  int64_t written_bytes() const;
+  DataFile Close();
+
+ private:
+  Table table_;
+  std::string path_;
+  std::unique_ptr<arrow::MemoryPool> pool_;
+  std::shared_ptr<arrow::io::OutputStream> sink_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  int64_t row_group_bytes_;
+  int64_t empty_bytes_ = 0;  // What the writer holds for its columns, whatever the rows.
+  NanCounts nans_;
+  bool closed_ = false;
+};
+
+}  // namespace lakepipe::iceberg

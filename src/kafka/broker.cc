@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "base/text.h"
+#include "kafka/client.h"
+
+namespace lakepipe::kafka {
+namespace {
+
+constexpr int kConnectSliceMillis = 250;
+
+using Metadata = Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+PartitionList ListOf(const std::string& topic, const Offsets& offsets) {
+  PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
+  for (const auto& [partition, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = offset;
+  }
+  return list;
+}
+
+PartitionList ListOf(const Topic& topic, int64_t offset) {
+  Offsets offsets;
+  for (int32_t partition = 0; partition < topic.partitions; ++partition) offsets[partition] = offset;
+  return ListOf(topic.name, offsets);
+}
+
+class LibraryBroker final : public Broker {
+ public:
+  explicit LibraryBroker(ClientSettings settings)
+      : settings_(std::move(settings)), client_(RD_KAFKA_CONSUMER, settings_, {}) {}
+
+  Strings ListTopics(Deadline deadline) override {
+    const Metadata metadata = FetchMetadata(nullptr, deadline);
+    Strings names;
+    for (const auto& topic : std::span(metadata->topics, metadata->topic_cnt))
+      names.emplace_back(topic.topic);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  Topic Describe(const std::string& name, Deadline deadline) override {
+    const auto legal = [](char c) { return IsLetter(c) || IsDigit(c) || c == '.' || c == '_' || c == '-'; };
+    if (name.empty() || name.size() > 249 || !std::ranges::all_of(name, legal)) {
+      throw Error(kInvalid, "'{}' is not a topic name", Excerpt(name))
+          .Hint("A name has letters, digits, '.', '_' and '-'");
+    }
+    const Handle<rd_kafka_topic_t, rd_kafka_topic_destroy> handle(
+        rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
+    const Metadata metadata = FetchMetadata(handle.get(), deadline);
+    const rd_kafka_resp_err_t code =
+        metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+      throw Error(kNotFound, "topic '{}' does not exist at {}", name, settings_.brokers)
+          .Hint("{}", Suggest(name, ListTopics(deadline), "Create the topic first"));
+    }
+    Require(code, fmt::format("describe topic '{}'", name));
+    const bool has_controller =
+        std::ranges::contains(std::span(metadata->brokers, metadata->broker_cnt),
+                              rd_kafka_controllerid(client_.get(), 0), &rd_kafka_metadata_broker_t::id);
+    return {name, metadata->topics[0].partition_cnt, has_controller ? TopicId(name, deadline) : ""};
+  }
+
+  Offsets Earliest(const Topic& topic, Deadline deadline) override {
+    return Lookup(topic, RD_KAFKA_OFFSET_BEGINNING, deadline);
+  }
+  Offsets Latest(const Topic& topic, Deadline deadline) override {
+    return Lookup(topic, RD_KAFKA_OFFSET_END, deadline);
+  }
+
+  Offsets AtTime(const Topic& topic, int64_t timestamp_ms, Deadline deadline) override {
+    // The end is read first, so that a record arriving between the two requests is not skipped.
+    const Offsets latest = Latest(topic, deadline);
+    Offsets offsets = Lookup(topic, std::max<int64_t>(timestamp_ms, 0), deadline);
+    offsets.insert(latest.begin(), latest.end());
+    return offsets;
+  }
+
+  Offsets GroupOffsets(const Topic& topic, Deadline deadline) override {
+    const PartitionList list = ListOf(topic, RD_KAFKA_OFFSET_INVALID);
+    return OffsetsIn(*list, rd_kafka_committed(client_.get(), list.get(), deadline.remaining_millis()),
+                     fmt::format("read the offsets of group '{}'", settings_.group));
+  }
+
+  void CommitGroupOffsets(const std::string& topic, const Offsets& offsets, Deadline deadline) override {
+    const std::string action = fmt::format("store the offsets of group '{}'", settings_.group);
+    const Queue replies(rd_kafka_queue_new(client_.get()));
+    Require(
+        rd_kafka_commit_queue(client_.get(), ListOf(topic, offsets).get(), replies.get(), nullptr, nullptr),
+        action);
+    const Event reply = Await(replies, deadline, action);
+    OffsetsIn(*rd_kafka_event_topic_partition_list(reply.get()), RD_KAFKA_RESP_ERR_NO_ERROR, action);
+  }
+
+  std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) override {
+    return NewLibraryConsumer(settings_, std::move(on_records));
+  }
+
+ private:
+  void Require(rd_kafka_resp_err_t code, std::string_view action) const {
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(action, code);
+  }
+
+  Event Await(const Queue& replies, Deadline deadline, std::string_view action) const {
+    Event reply(rd_kafka_queue_poll(replies.get(), deadline.remaining_millis()));
+    Require(reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, action);
+    return reply;
+  }
+
+  Metadata FetchMetadata(rd_kafka_topic_t* topic, Deadline deadline) {
+    // Connection errors pile up here, and the log has told us of them already.
+    const Queue errors(rd_kafka_queue_get_main(client_.get()));
+    while (Event(rd_kafka_queue_poll(errors.get(), 0))) {
+    }
+    const rd_kafka_metadata_t* metadata = nullptr;
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TRANSPORT;
+    // Short waits at first, so that a wrong password is reported at once.
+    for (int slice = kConnectSliceMillis; code != RD_KAFKA_RESP_ERR_NO_ERROR && !deadline.passed();
+         slice *= 2) {
+      code = rd_kafka_metadata(client_.get(), topic == nullptr ? 1 : 0, topic, &metadata,
+                               std::min(slice, deadline.remaining_millis()));
+      if (client_.refused() || slice > kConnectSliceMillis << 8) break;
+    }
+    Require(code, "reach Kafka");
+    client_.ForgetProblem();
+    return Metadata(metadata);
+  }
+
+  std::string TopicId(const std::string& name, Deadline deadline) {
+    const char* names = name.c_str();
+    const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
+        rd_kafka_TopicCollection_of_topic_names(&names, 1));
+    const Queue replies(rd_kafka_queue_new(client_.get()));
+    rd_kafka_DescribeTopics(client_.get(), topics.get(), nullptr, replies.get());
+    const Event reply = Await(replies, deadline, fmt::format("describe topic '{}'", name));
+    size_t count = 0;
+    const auto** described =
+        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply.get()), &count);
+    const rd_kafka_Uuid_t* id = count == 1 ? rd_kafka_TopicDescription_topic_id(described[0]) : nullptr;
+    if (id == nullptr ||
+        (rd_kafka_Uuid_most_significant_bits(id) == 0 && rd_kafka_Uuid_least_significant_bits(id) == 0))
+      return "";
+    return rd_kafka_Uuid_base64str(id);
+  }
+
+  Offsets Lookup(const Topic& topic, int64_t time, Deadline deadline) {
+    const std::string action = fmt::format("read the offsets of topic '{}'", topic.name);
+    while (true) {
+      const PartitionList list = ListOf(topic, time);
+      try {
+        Offsets offsets = OffsetsIn(
+            *list, rd_kafka_offsets_for_times(client_.get(), list.get(), deadline.remaining_millis()),
+            action);
+        if (time < 0 && std::cmp_less(offsets.size(), topic.partitions))
+          Require(RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, action);
+        return offsets;
+      } catch (const Error&) {
+        // A new topic or a new leader needs a moment.
+        if (deadline.remaining_millis() < kConnectSliceMillis) throw;
+        std::this_thread::sleep_for(Millis(50));
+      }
+    }
+  }
+
+  Offsets OffsetsIn(const rd_kafka_topic_partition_list_t& list, rd_kafka_resp_err_t code,
+                    std::string_view action) const {
+    Require(code, action);
+    Offsets offsets;
+    for (const auto& entry : std::span(list.elems, list.cnt)) {
+      Require(entry.err, action);
+      if (entry.offset >= 0) offsets[entry.partition] = entry.offset;
+    }
+    return offsets;
+  }
+
+  ClientSettings settings_;
+  Client client_;
+};
+
+}  // namespace
+
+std::shared_ptr<Broker> Connect(const ClientSettings& settings) {
+  return std::make_shared<LibraryBroker>(settings);
+}
+
+}  // namespace lakepipe::kafka

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "base/clock.h"
+#include "kafka/record.h"
+#include "kafka/settings.h"
+
+namespace lakepipe::kafka {
+
+// By partition.
+using Offsets = std::map<int32_t, int64_t>;
+
+struct Topic {
+  std::string name;
+  int32_t partitions = 0;
+  std::string id;  // Empty when the broker does not tell.
+};
+
+// Offsets from `begin` up to, but without, `end`. Some of them may hold no record.
+struct Range {
+  static constexpr int64_t kNoEnd = std::numeric_limits<int64_t>::max();
+
+  int32_t partition = 0;
+  int64_t begin = 0;
+  int64_t end = kNoEnd;
+  int32_t leader_epoch = -1;  // Of the record before `begin`. It lets the broker reveal a truncated log.
+};
+
+// Reads committed records from explicit offsets, and joins no group. Not thread-safe.
+class Consumer {
+ public:
+  virtual ~Consumer() = default;
+
+  virtual void Assign(const std::string& topic, const std::vector<Range>& ranges) = 0;
+  virtual void Release(int32_t partition) = 0;
+  // Appends up to `max_records`, in order within each partition, waiting up to `wait` for the first.
+  // Puts each partition that was read to its present end into `ends`; none of its records before that
+  // offset is still to come. Returns false when nothing was there. Throws kDataLoss when an offset that
+  // was asked for is not in the log.
+  virtual bool Poll(RecordBuffer& into, size_t max_records, Millis wait, Offsets& ends) = 0;
+};
+
+// A connection to one cluster. Thread-safe. Calls throw kKafkaUnavailable when no answer comes in time.
+class Broker {
+ public:
+  virtual ~Broker() = default;
+
+  virtual std::vector<std::string> ListTopics(Deadline deadline) = 0;
+  // Throws kNotFound.
+  virtual Topic Describe(const std::string& topic, Deadline deadline) = 0;
+  virtual Offsets Earliest(const Topic& topic, Deadline deadline) = 0;
+  // Stops before the first open transaction.
+  virtual Offsets Latest(const Topic& topic, Deadline deadline) = 0;
+  // The first offset at or after that time, or the latest where there is none.
+  virtual Offsets AtTime(const Topic& topic, int64_t timestamp_ms, Deadline deadline) = 0;
+  // Only the partitions for which the group has an offset.
+  virtual Offsets GroupOffsets(const Topic& topic, Deadline deadline) = 0;
+  virtual void CommitGroupOffsets(const std::string& topic, const Offsets& offsets, Deadline deadline) = 0;
+
+  // `on_records` is called from another thread when there is something to poll. It must not block.
+  virtual std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) = 0;
+};
+
+using Connector = std::function<std::shared_ptr<Broker>(const ClientSettings&)>;
+
+// The real thing. It does not wait for the network.
+std::shared_ptr<Broker> Connect(const ClientSettings& settings);
+
+}  // namespace lakepipe::kafka

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <mutex>
+
+#include "base/error.h"
+#include "base/handle.h"
+#include "kafka/broker.h"
+
+// Private to this folder.
+namespace lakepipe::kafka {
+
+using PartitionList = Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+using Queue = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
+using Event = Handle<rd_kafka_event_t, rd_kafka_event_destroy>;
+
+// One librdkafka handle.
+class Client {
+ public:
+  // The user's settings win over `defaults`.
+  Client(rd_kafka_type_t type, const ClientSettings& settings, const Options& defaults);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  rd_kafka_t* get() const { return handle_; }
+  // Explains a failed request with the last connection problem, which is usually its cause.
+  Error Failure(std::string_view action, rd_kafka_resp_err_t code) const;
+  // Whether a broker has turned down our credentials, or we its certificate. Waiting will not help then.
+  bool refused() const;
+  void ForgetProblem();
+
+ private:
+  static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
+
+  std::string brokers_;
+  mutable std::mutex mutex_;
+  std::string last_problem_;
+  bool refused_ = false;
+  rd_kafka_t* handle_ = nullptr;
+};
+
+std::unique_ptr<Consumer> NewLibraryConsumer(const ClientSettings& settings,
+                                             std::function<void()> on_records);
+
+}  // namespace lakepipe::kafka

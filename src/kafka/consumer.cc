@@ -1,0 +1,149 @@
+#include <array>
+
+#include "base/limits.h"
+#include "kafka/client.h"
+
+namespace lakepipe::kafka {
+namespace {
+
+constexpr size_t kMessagesPerCall = 256;
+constexpr size_t kBytesPerPoll = 4 * limits::kMiB;
+
+const Options kFetchSettings = {
+    {"enable.partition.eof", "true"},
+    {"check.crcs", "true"},
+    // librdkafka rests a partition for this long whenever its queue is full. Its default is a second.
+    {"fetch.queue.backoff.ms", "5"},
+    {"queued.max.messages.kbytes", "8192"},
+    {"queued.min.messages", "50000"},
+    {"max.partition.fetch.bytes", "262144"},
+    {"fetch.max.bytes", "2097152"},
+    {"fetch.error.backoff.ms", "200"},
+};
+
+Bytes BytesOf(const void* data, size_t size) {
+  return data == nullptr ? Bytes() : std::string_view(static_cast<const char*>(data), size);
+}
+
+class LibraryConsumer final : public Consumer {
+ public:
+  LibraryConsumer(const ClientSettings& settings, std::function<void()> on_records)
+      : on_records_(std::move(on_records)), client_(RD_KAFKA_CONSUMER, settings, kFetchSettings) {
+    rd_kafka_poll_set_consumer(client_.get());
+    queue_.reset(rd_kafka_queue_get_consumer(client_.get()));
+    if (!on_records_) return;
+    rd_kafka_queue_cb_event_enable(
+        queue_.get(), [](rd_kafka_t*, void* self) { static_cast<LibraryConsumer*>(self)->on_records_(); },
+        this);
+  }
+
+  ~LibraryConsumer() override {
+    rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
+    rd_kafka_assign(client_.get(), nullptr);
+  }
+
+  void Assign(const std::string& topic, const std::vector<Range>& ranges) override {
+    topic_ = topic;
+    const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(ranges.size())));
+    for (const Range& range : ranges) {
+      rd_kafka_topic_partition_t* entry =
+          rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), range.partition);
+      entry->offset = range.begin;
+      rd_kafka_topic_partition_set_leader_epoch(entry, range.leader_epoch);
+    }
+    if (const auto code = rd_kafka_assign(client_.get(), list.get()))
+      throw client_.Failure("start reading", code);
+  }
+
+  void Release(int32_t partition) override {
+    const PartitionList list(rd_kafka_topic_partition_list_new(1));
+    rd_kafka_topic_partition_list_add(list.get(), topic_.c_str(), partition);
+    rd_kafka_error_destroy(rd_kafka_incremental_unassign(client_.get(), list.get()));
+  }
+
+  bool Poll(RecordBuffer& into, size_t max_records, Millis wait, Offsets& ends) override {
+    const size_t byte_limit = into.bytes() + kBytesPerPoll;
+    std::array<rd_kafka_message_t*, kMessagesPerCall> messages{};
+    size_t taken = 0;
+    while (taken < max_records && into.bytes() < byte_limit) {
+      // A call waits until its array is full, so only a call for one message may wait.
+      const bool waiting = taken == 0 && wait.count() > 0;
+      const size_t wanted = waiting ? 1 : std::min(messages.size(), max_records - taken);
+      const ssize_t count = rd_kafka_consume_batch_queue(
+          queue_.get(), waiting ? static_cast<int>(wait.count()) : 0, messages.data(), wanted);
+      if (count <= 0) break;
+      std::optional<Error> failure;
+      for (rd_kafka_message_t* message : std::span(messages.data(), count)) {
+        if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
+          Add(*message, into, failure);
+        } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+          ends[message->partition] = message->offset;
+        } else if (!failure) {
+          failure = Explain(*message);
+        }
+        rd_kafka_message_destroy(message);
+      }
+      if (failure) throw *std::move(failure);
+      taken += count;
+    }
+    return taken > 0;
+  }
+
+ private:
+  void Add(const rd_kafka_message_t& message, RecordBuffer& into, std::optional<Error>& failure) {
+    headers_.clear();
+    rd_kafka_headers_t* headers = nullptr;
+    if (const auto code = rd_kafka_message_headers(&message, &headers); code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      const char* name = nullptr;
+      const void* value = nullptr;
+      size_t size = 0;
+      while (rd_kafka_header_get_all(headers, headers_.size(), &name, &value, &size) ==
+             RD_KAFKA_RESP_ERR_NO_ERROR) {
+        headers_.push_back({name, BytesOf(value, size)});
+      }
+    } else if (code != RD_KAFKA_RESP_ERR__NOENT) {
+      failure = Error(kCorrupt, "the headers at offset {} of topic '{}' partition {} cannot be read",
+                      message.offset, topic_, message.partition);
+    }
+    rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+    const int64_t timestamp = rd_kafka_message_timestamp(&message, &type);
+    into.Add({message.offset, timestamp, message.partition, rd_kafka_message_leader_epoch(&message),
+              type == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME, BytesOf(message.key, message.key_len),
+              BytesOf(message.payload, message.len), headers_});
+  }
+
+  std::optional<Error> Explain(const rd_kafka_message_t& event) const {
+    switch (event.err) {
+      // librdkafka reconnects by itself.
+      case RD_KAFKA_RESP_ERR__TRANSPORT:
+      case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+      case RD_KAFKA_RESP_ERR__RESOLVE:
+      case RD_KAFKA_RESP_ERR__TIMED_OUT:
+      // Reading needs no permission on the group.
+      case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED: return std::nullopt;
+      case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+      case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
+        return Error(kDataLoss, "topic '{}' partition {} no longer has offset {}: {}", topic_,
+                     event.partition, event.offset, rd_kafka_message_errstr(&event));
+      // After some of these librdkafka steps over the damaged records, so reading must not go on.
+      default:
+        return Error(kKafkaUnavailable, "cannot read topic '{}' partition {}: {}", topic_, event.partition,
+                     rd_kafka_message_errstr(&event));
+    }
+  }
+
+  std::function<void()> on_records_;
+  Client client_;
+  Queue queue_;
+  std::string topic_;
+  std::vector<Header> headers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Consumer> NewLibraryConsumer(const ClientSettings& settings,
+                                             std::function<void()> on_records) {
+  return std::make_unique<LibraryConsumer>(settings, std::move(on_records));
+}
+
+}  // namespace lakepipe::kafka

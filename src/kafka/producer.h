@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+// For the demo and the benchmark. The server itself never produces.
+namespace lakepipe::kafka {
+
+class Producer {
+ public:
+  explicit Producer(const std::string& brokers);
+  ~Producer();
+
+  // Blocks while too much is in flight.
+  void Send(const std::string& topic, int partition, std::string_view value);
+  // Throws if any message was not delivered.
+  void Flush();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// librdkafka's in-process broker, on a free loopback port. A partition keeps only its last 5 MiB.
+class MockCluster {
+ public:
+  MockCluster(const std::string& topic, int partitions);
+  ~MockCluster();
+
+  std::string address() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lakepipe::kafka

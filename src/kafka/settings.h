@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace lakepipe::kafka {
+
+using Options = std::map<std::string, std::string>;
+
+struct ClientSettings {
+  std::string brokers;
+  std::string group;
+  Options options;  // Under librdkafka's names. They may hold secrets.
+  // What auto.offset.reset asked for: earliest, latest or error. It decides only where a new flow starts.
+  std::string start_without_offsets = "latest";
+};
+
+// Takes settings as users write them: librdkafka's or Java's, with or without the prefix "kafka.".
+// Refuses those that are unknown, load or run code, or would break exactly-once.
+ClientSettings MakeSettings(const std::string& brokers, const std::string& group, const Options& written);
+
+}  // namespace lakepipe::kafka

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "formats/json_decoder.h"
+#include "query/source.h"
+#include "sql/statement.h"
+
+// Checks a query by Spark's rules, and writes DuckDB SQL that gives Spark's results.
+namespace lakepipe::query {
+
+inline constexpr std::string_view kWorkspace = "lakepipe";
+
+struct Settings {
+  std::string schema = "public";
+  std::string time_zone = "UTC";
+  bool tolerant_casts = false;
+};
+
+struct ResolvedTable {
+  struct Column {
+    std::string name;
+    Type type;
+    int source_column = 0;
+    bool hidden = false;  // Left out of *.
+  };
+  std::vector<Column> columns;
+  Strings qualifier;
+  // Null for a flow's Kafka input, which the flow supplies as a RecordSource.
+  std::shared_ptr<Source> source;
+};
+
+// Finds a named table, a table function or a SHOW.
+using Resolver = std::function<ResolvedTable(const sql::TableRef&)>;
+
+// A table that the rows must be made to fit.
+struct Target {
+  std::string name;
+  std::vector<sql::ColumnDefinition> columns;
+  Strings listed_columns;  // If empty, all but the generated ones, in order.
+  Span span;
+};
+
+struct Plan {
+  std::string sql;
+  std::vector<Column> columns;
+  std::vector<std::shared_ptr<Source>> sources;
+
+  // The rest is for flows.
+  // Whatever the query takes from the message's JSON. The input provides these as columns.
+  std::vector<formats::JsonField> json_fields;
+  // If false, the query works row by row, and one more column gives each row's record.
+  bool needs_whole_batch = false;
+  // The row-by-row parts of a query that needs the whole batch. An error in them belongs to a record.
+  Strings row_wise_parts;
+};
+
+Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+             const Target* target = nullptr);
+Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+                 const Target& target);
+
+// In alphabetical order.
+Strings FunctionNames();
+
+}  // namespace lakepipe::query

@@ -1,0 +1,299 @@
+#include "query/compiler/binder.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/limits.h"
+#include "query/functions/function.h"
+#include "query/native/native.h"
+
+namespace lakepipe::query {
+namespace {
+
+using sql::Expr;
+
+bool Contains(const Expr& expr, bool (*test)(const Expr&)) {
+  const auto inside = [&](const Expr& child) { return Contains(child, test); };
+  if (test(expr) || std::ranges::any_of(expr.args, inside)) return true;
+  return expr.window && (std::ranges::any_of(expr.window->partition_by, inside) ||
+                         std::ranges::any_of(expr.window->order_by, inside, &sql::SortKey::expr));
+}
+
+bool IsAggregate(const Expr& expr) {
+  const Function* function = expr.kind == Expr::kCall && !expr.window ? FindFunction(expr.text) : nullptr;
+  return function != nullptr && function->kind == Function::kAggregate;
+}
+
+Value LiteralValue(const Expr& expr) {
+  if (expr.type.kind == Type::kNull) return NullOf(expr.type);
+  if (expr.type.kind == Type::kString) return TextLiteral(expr.text);
+  if (expr.type.kind == Type::kBinary)
+    return {.sql = fmt::format("from_base64('{}')", Base64(expr.text)), .type = expr.type, .constant = true};
+  return {fmt::format("'{}'::{}", expr.text, DuckType(expr.type)), expr.type, expr.text, true};
+}
+
+std::string BoundText(const sql::Window::Bound& bound, Binder& binder) {
+  if (bound.kind == sql::Window::Bound::kCurrentRow) return "CURRENT ROW";
+  std::string distance = "UNBOUNDED";
+  if (bound.distance) {
+    const Value value = binder.Bind(*bound.distance);
+    if (!value.constant)
+      throw Error(kInvalid, "a window frame's bound must be a constant").At(bound.distance->span);
+    distance =
+        !value.type.is_interval()
+            ? value.sql
+            : fmt::format("to_{}({})", value.type.kind == Type::kDayInterval ? "microseconds" : "months",
+                          value.sql);
+  }
+  return distance + (bound.kind == sql::Window::Bound::kPreceding ? " PRECEDING" : " FOLLOWING");
+}
+
+}  // namespace
+
+bool ContainsAggregate(const Expr& expr) { return Contains(expr, IsAggregate); }
+bool ContainsWindow(const Expr& expr) {
+  return Contains(expr, [](const Expr& one) { return one.window != nullptr; });
+}
+bool MayFail(const Value& value) { return value.sql.contains("lp_"); }
+
+std::string SortDirection(const sql::SortKey& key) {
+  return fmt::format("{} NULLS {}", key.descending ? " DESC" : "", key.nulls_first ? "FIRST" : "LAST");
+}
+
+Value Binder::Bind(const Expr& expr) {
+  const auto bind = [&] {
+    if (const auto key = MatchGroupKey(expr)) return *key;
+    const Override above(past_records_, past_records_ || (window_inputs_ != nullptr && ContainsWindow(expr)));
+    Value value = BindNode(expr);
+    if (value.sql.size() > limits::kGeneratedSqlBytes / 8) {
+      throw Error(kLimitExceeded, "the expression is too complex").Hint("Compute its parts in a subquery");
+    }
+    return value;
+  };
+  // A definition's positions would point into text that the user never saw.
+  return deriving_ ? bind() : Located(expr.span, bind);
+}
+
+std::string Binder::BindCondition(const Expr& expr) {
+  const auto bind = [&](const Expr& part) {
+    return Located(part.span, [&] { return Coerce(Bind(part), Type::kBoolean); });
+  };
+  if (expr.kind != Expr::kCall || expr.text != "and") return bind(expr).sql;
+  Values parts;
+  for (const Expr& part : expr.args) parts.push_back(bind(part));
+  if (std::ranges::none_of(parts | std::views::drop(1), MayFail)) return "(" + JoinSql(parts, " AND ") + ")";
+  // DuckDB reorders AND as it runs, and an earlier part may guard a later one.
+  std::string text = "CASE";
+  for (const Value& part : parts) text += fmt::format(" WHEN NOT coalesce({}, false) THEN false", part.sql);
+  return text + " ELSE true END";
+}
+
+Value Binder::BindNode(const Expr& expr) {
+  switch (expr.kind) {
+    case Expr::kLiteral: return LiteralValue(expr);
+    case Expr::kColumn:
+    case Expr::kField: return BindName(expr);
+    case Expr::kCall: return BindCall(expr);
+    case Expr::kSubquery: return BindSubquery(expr);
+    case Expr::kCast: {
+      const bool lenient = expr.text == "try_cast" || (compilation_.settings.tolerant_casts && !deriving_);
+      return Cast(Bind(expr.args[0]), WithoutLengths(expr.type), lenient ? OnError::kNull : OnError::kFail);
+    }
+    case Expr::kLambda:
+      return {.parameter_count = expr.names.size(), .body = [this, &expr](const Values& parameters) {
+                const Override outer(variables_, variables_);
+                for (size_t i = 0; i < expr.names.size(); ++i)
+                  variables_.emplace_back(expr.names[i], parameters.at(i));
+                return Bind(expr.args[0]);
+              }};
+    case Expr::kStar: break;
+  }
+  throw Error(kInvalid, "* cannot be used here");
+}
+
+std::optional<Value> Binder::MatchGroupKey(const Expr& expr) {
+  const auto merges_rows = [](const Expr& one) { return one.window || one.query || IsAggregate(one); };
+  if (!grouped() || deriving_ || grouping_->key_count == 0 || expr.kind == Expr::kLiteral ||
+      Contains(expr, merges_rows)) {
+    return std::nullopt;
+  }
+  std::string text;
+  try {
+    const Override input(reading_input_, true);
+    const Override below(past_records_, false);
+    text = Bind(expr).sql;
+  } catch (const Error&) {
+    return std::nullopt;  // Binding it in earnest will say what is wrong, if anything is.
+  }
+  for (size_t i = 0; i < grouping_->key_count; ++i) {
+    if (grouping_->columns[i].sql == text)
+      return Value{fmt::format("{}.c{}", grouping_->alias, i), grouping_->columns[i].type};
+  }
+  return std::nullopt;
+}
+
+Values Binder::BindArguments(const Expr& expr) {
+  Values args;
+  for (const Expr& arg : expr.args) {
+    if (arg.kind != Expr::kStar) {
+      args.push_back(Bind(arg));
+    } else if (expr.text != "count" || expr.distinct) {
+      for (const ScopeColumn& column : ExpandStar(arg)) args.push_back(column.value);
+    }
+  }
+  return args;
+}
+
+Value Binder::BindCall(const Expr& expr) {
+  const Function* function = FindFunction(expr.text);
+  if (IsGenerator(expr)) {
+    throw Error(kInvalid, "{} must be a whole item of SELECT, or follow LATERAL VIEW", expr.text);
+  }
+  if (function == nullptr) {
+    throw Error(kNotFound, "unknown function {}", Excerpt(expr.text))
+        .Hint("{}", Suggest(expr.text, FunctionNames(), "SHOW FUNCTIONS lists them"));
+  }
+  if (function->kind >= Function::kAggregate) return BindAggregate(expr, *function);
+  if (expr.distinct || expr.filter || expr.window || expr.ignore_nulls) {
+    throw Error(kInvalid, "{} is not an aggregate or window function", expr.text);
+  }
+  Call call{*this, expr, BindArguments(expr)};
+  const bool constant =
+      function->kind != Function::kVolatile && std::ranges::all_of(call.args, &Value::constant);
+  const Override folding(constant_call_, constant);
+  Value result = Apply(*function, call);
+  result.constant = constant;
+  return result;
+}
+
+Value Binder::BindAggregate(const Expr& expr, const Function& function) {
+  if (expr.window ? window_inputs_ == nullptr : !grouped() || function.kind == Function::kWindow) {
+    throw Error(
+        kInvalid, "{} {}", expr.text,
+        function.kind == Function::kWindow && !expr.window ? "needs OVER (...)" : "is not allowed here")
+        .Hint("Aggregates belong in SELECT or HAVING, and window functions in SELECT; neither can be nested");
+  }
+  Values& inputs = expr.window ? *window_inputs_ : grouping_->inputs;
+  const Override input(reading_input_, !expr.window);
+  const Override no_windows(window_inputs_, static_cast<Values*>(nullptr));
+  const Override no_aliases(aliases_first_, false);
+  const Override below(past_records_, false);
+  Call call{*this, expr, BindArguments(expr)};
+  if (expr.filter) {
+    const Value condition{BindCondition(*expr.filter)};
+    inputs.push_back(condition);
+    call.suffix = fmt::format(" FILTER (WHERE {})", condition.sql);
+    for (Value& arg : call.args) {
+      if (MayFail(arg)) arg = {fmt::format("CASE WHEN {} THEN {} END", condition.sql, arg.sql), arg.type};
+    }
+  }
+  if (expr.window) call.suffix += BindWindow(*expr.window, inputs);
+  // Aggregates must not refer to the record, which they merge away. Their arguments' casts are traced by
+  // running the row-wise part alone.
+  const Override merged(past_records_, true);
+  const Value result = Apply(function, call);
+  inputs.insert(inputs.end(), call.args.begin(), call.args.end());
+  if (expr.window) return result;
+  grouping_->columns.push_back(result);
+  return {fmt::format("{}.c{}", grouping_->alias, grouping_->columns.size() - 1), result.type};
+}
+
+std::string Binder::BindWindow(const sql::Window& window, Values& inputs) {
+  Strings partitions;
+  Strings order;
+  for (const Expr& key : window.partition_by) partitions.push_back(inputs.emplace_back(Bind(key)).sql);
+  for (const sql::SortKey& key : window.order_by)
+    order.push_back(inputs.emplace_back(Bind(key.expr)).sql + SortDirection(key));
+  std::string text = partitions.empty() ? "" : "PARTITION BY " + Join(partitions);
+  if (!order.empty()) text += " ORDER BY " + Join(order);
+  if (const auto& frame = window.frame) {
+    text += fmt::format(" {} BETWEEN {} AND {}", frame->rows ? "ROWS" : "RANGE",
+                        BoundText(frame->from, *this), BoundText(frame->to, *this));
+  }
+  return " OVER (" + text + ")";
+}
+
+Value Binder::BindSubquery(const Expr& expr) {
+  Scope visible = scope_;
+  if (grouped()) {
+    visible.columns.clear();
+    for (ScopeColumn column : scope_.columns) {
+      for (size_t i = 0; i < grouping_->key_count; ++i) {
+        if (grouping_->columns[i].sql != column.value.sql) continue;
+        column.value.sql = fmt::format("{}.c{}", grouping_->alias, i);
+        visible.columns.push_back(column);
+      }
+    }
+  }
+  const Relation rows = compilation_.AsRelation(CompileQuery(compilation_, *expr.query, &visible), &visible);
+  const auto& columns = rows.scope.columns;
+  compilation_.EndRowWisePart(rows, {columns[0].value});
+  if (expr.text == "exists") return {fmt::format("EXISTS (SELECT 1 FROM {})", rows.sql), Type::kBoolean};
+  if (columns.size() != 1)
+    throw Error(kInvalid, "this subquery must give one column, not {}", columns.size());
+  if (expr.text == "scalar")
+    return {fmt::format("(SELECT {} FROM {})", columns[0].value.sql, rows.sql), columns[0].value.type};
+  const Value needle = Bind(expr.args[0]);
+  Values types = {{.type = needle.type}, {.type = columns[0].value.type}};
+  const Type common = Unify(types);
+  return {fmt::format("({} IN (SELECT {} FROM {}))", Cast(needle, common).sql,
+                      Binder(compilation_, rows.scope).Cast(columns[0].value, common).sql, rows.sql),
+          Type::kBoolean};
+}
+
+Value Binder::Derive(std::string_view definition, const Values& args) {
+  const Override deriving(deriving_, true);
+  const Override outer(variables_, variables_);
+  for (size_t i = 0; i < args.size() && i < 26; ++i)
+    variables_.emplace_back(std::string(1, static_cast<char>('a' + i)), args[i]);
+  return Bind(sql::ParseExpression(definition));
+}
+
+std::string Binder::ErrorArgument(OnError on_error) const {
+  if (on_error == OnError::kNull) return std::to_string(kNullOnError);
+  return at_record() && !constant_call_ ? scope_.carrier + ".r" : std::to_string(kThrowOnError);
+}
+
+std::string Binder::Native(std::string_view name, const std::string& args, OnError on_error) const {
+  return fmt::format("lp_{}({}, {})", name, args, ErrorArgument(on_error));
+}
+
+std::string Binder::Fail(const std::string& message, OnError on_error) const {
+  return on_error == OnError::kNull ? "NULL"
+                                    : fmt::format("CASE WHEN {} THEN NULL END", Native("fail", message));
+}
+
+std::string Binder::ToLocal(const std::string& instant) const {
+  return TimeZone::Named(compilation_.settings.time_zone).is_utc()
+             ? instant
+             : Native("to_local", instant + ", " + zone(), OnError::kNull);
+}
+
+std::string Binder::ToInstant(const std::string& local) const {
+  return TimeZone::Named(compilation_.settings.time_zone).is_utc()
+             ? local
+             : Native("to_utc", local + ", " + zone(), OnError::kNull);
+}
+
+Value Binder::InsideLambda(const std::function<Value()>& body) {
+  const Override deeper(lambda_depth_, lambda_depth_ + 1);
+  return body();
+}
+
+Value Binder::OverList(std::string_view function, const Value& list,
+                       const std::function<Value(const Values&)>& body) {
+  const Value element = Parameter(list.type.children[0], 'x');
+  const Value position = Parameter(Type::kBigInt, 'i');
+  const Value result =
+      InsideLambda([&] { return body({element, Typed(position.sql + " - 1", Type::kInt)}); });
+  return {fmt::format("{}({}, lambda {}, {}: {})", function, list.sql, element.sql, position.sql, result.sql),
+          result.type};
+}
+
+Value Binder::Transform(const Value& list, const std::function<Value(const Value&)>& body) {
+  const Value result =
+      OverList("list_transform", list, [&](const Values& parameters) { return body(parameters[0]); });
+  return {result.sql, Type::Array(result.type)};
+}
+
+}  // namespace lakepipe::query

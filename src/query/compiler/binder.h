@@ -1,0 +1,133 @@
+#pragma once
+
+#include <utility>
+
+#include "query/compiler/compilation.h"
+
+namespace lakepipe::query {
+
+struct Function;
+
+// The GROUP BY keys and aggregates of a SELECT. They become the columns of a subquery called `alias`.
+struct Grouping {
+  std::string alias;
+  size_t key_count = 0;
+  Values columns;  // The keys, then the aggregates.
+  Values inputs;   // Everything computed before rows are merged.
+};
+
+enum class OnError { kFail, kNull };
+
+// Compiles the expressions of one clause.
+class Binder {
+ public:
+  Binder(Compilation& compilation, const Scope& scope) : compilation_(compilation), scope_(scope) {}
+
+  // From now on aggregates are allowed, and columns only as keys.
+  void set_grouping(Grouping* grouping) { grouping_ = grouping; }
+  // Allows window functions. What they read is added to `inputs`.
+  void set_window_inputs(Values* inputs) { window_inputs_ = inputs; }
+  // The SELECT's own output names, which hide columns if `first`.
+  void set_aliases(const std::vector<ScopeColumn>* aliases, bool first) {
+    aliases_ = aliases;
+    aliases_first_ = first;
+  }
+
+  Value Bind(const sql::Expr& expr);
+  // For WHERE, ON and HAVING, where NULL is as good as false.
+  std::string BindCondition(const sql::Expr& expr);
+  std::vector<ScopeColumn> ExpandStar(const sql::Expr& star);
+
+  // The rest serves the functions.
+  const Compilation& compilation() const { return compilation_; }
+  // Spark SQL in which a, b, c... stand for `args`.
+  Value Derive(std::string_view definition, const Values& args);
+
+  Value Cast(const Value& value, const Type& to, OnError on_error = OnError::kFail);
+  // The casts that Spark adds by itself. Throws kInvalid for others.
+  Value Coerce(const Value& value, const Type& to);
+  // Casts them all to their common type, and returns it.
+  Type Unify(Values& values);
+  Value ParseJson(const Value& text, OnError on_error);
+  // Any JSON value to any type. `exact` is from_json's stricter reading.
+  Value FromJson(const Value& json, const Type& to, OnError on_error, bool exact);
+  Value JsonAt(const Value& json, const formats::JsonPath& path);
+  Value ToJson(const Value& value);
+  Value ToText(const Value& value);
+
+  // A call of a function of ours, with the last argument that says what a failure does.
+  std::string Native(std::string_view name, const std::string& args, OnError on_error = OnError::kFail) const;
+  std::string ErrorArgument(OnError on_error) const;
+  // Gives NULL, after failing the row unless `message` is NULL.
+  std::string Fail(const std::string& message, OnError on_error = OnError::kFail) const;
+  // TRY_CAST, where NULL from a value that was not NULL is an overflow.
+  Value Narrow(const std::string& sql, const Type& to, OnError on_error = OnError::kFail) const;
+  std::string zone() const { return TextLiteral(compilation_.settings.time_zone).sql; }
+  // Between an instant and the session's wall clock.
+  std::string ToLocal(const std::string& instant) const;
+  std::string ToInstant(const std::string& local) const;
+
+  // Applies a list function, such as list_transform, whose lambda is `body`. That gets the element and its
+  // index from 0. Returns the SQL and the body's type.
+  Value OverList(std::string_view function, const Value& list,
+                 const std::function<Value(const Values&)>& body);
+  Value Transform(const Value& list, const std::function<Value(const Value&)>& body);
+  // A lambda's parameter, under a name that no enclosing lambda has. Good until the next one at this depth.
+  Value Parameter(const Type& type, char letter) const {
+    return {fmt::format("{}{}", letter, lambda_depth_), type};
+  }
+  Value InsideLambda(const std::function<Value()>& body);
+
+ private:
+  Value BindNode(const sql::Expr& expr);
+  std::optional<Value> MatchGroupKey(const sql::Expr& expr);
+  Value BindName(const sql::Expr& expr);
+  std::optional<Value> FindColumn(const Strings& qualifier, const std::string& name);
+  Value BindCall(const sql::Expr& expr);
+  Value BindAggregate(const sql::Expr& expr, const Function& function);
+  Values BindArguments(const sql::Expr& expr);
+  std::string BindWindow(const sql::Window& window, Values& inputs);
+  Value BindSubquery(const sql::Expr& expr);
+  Value CastNested(const Value& value, const Type& to, OnError on_error);
+  Value CastNumber(const Value& value, const Type& to, OnError on_error);
+  Value ConvertText(const Value& value, const Type& to, OnError on_error, bool exact);
+  Value ReadField(const formats::JsonField& field, const Type& type);
+  bool grouped() const { return grouping_ != nullptr && !reading_input_; }
+  bool at_record() const { return !scope_.carrier.empty() && !grouped() && !past_records_; }
+
+  Compilation& compilation_;
+  const Scope& scope_;
+  Grouping* grouping_ = nullptr;
+  Values* window_inputs_ = nullptr;
+  const std::vector<ScopeColumn>* aliases_ = nullptr;
+  bool aliases_first_ = false;
+  bool reading_input_ = false;  // Inside an aggregate's arguments, or matching a key.
+  bool past_records_ = false;
+  bool constant_call_ = false;
+  bool deriving_ = false;
+  int lambda_depth_ = 0;
+  std::vector<std::pair<std::string, Value>> variables_;
+};
+
+// Sets a variable until the end of the block.
+template <typename T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), before_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = std::move(before_); }
+
+ private:
+  T& variable_;
+  T before_;
+};
+
+bool ContainsAggregate(const sql::Expr& expr);
+bool ContainsWindow(const sql::Expr& expr);
+Value FieldNamed(Binder& binder, const Value& owner, const std::string& name);
+std::string SortDirection(const sql::SortKey& key);
+// Whether evaluating it can fail the row, as far as our own functions go.
+bool MayFail(const Value& value);
+
+}  // namespace lakepipe::query

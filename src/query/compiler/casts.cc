@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include "query/compiler/binder.h"
+
+namespace lakepipe::query {
+namespace {
+
+[[noreturn]] void RefuseCast(const Type& from, const Type& to) {
+  throw Error(kInvalid, "cannot cast {} to {}", Upper(from.ToString()), Upper(to.ToString()))
+      .Hint("{}", from.kind == Type::kBinary                     ? "Cast it to STRING first"
+                  : from.kind == Type::kString && to.is_nested() ? "Use parse_json or from_json"
+                                                                 : "");
+}
+
+bool CanCoerce(const Type& from, const Type& to) {
+  if (from == to || from.kind == Type::kNull || from.kind == Type::kJson || to.kind == Type::kJson)
+    return true;
+  if (from.is_nested() || to.is_nested()) {
+    return from.kind == to.kind && std::ranges::equal(from.children, to.children, CanCoerce);
+  }
+  return from.kind == Type::kString || to.kind == Type::kString || (from.is_numeric() && to.is_numeric()) ||
+         (from.is_datetime() && to.is_datetime());
+}
+
+bool AlwaysFits(const Type& from, const Type& to) {
+  if (to.kind == Type::kDouble || (from.is_integer() && to.is_floating())) return true;
+  if (from.is_integer() && to.is_integer()) return from.kind <= to.kind;
+  const Type exact = AsDecimal(from);
+  if (exact.kind != Type::kDecimal) return false;
+  return to.is_floating() || (to.kind == Type::kDecimal && to.scale >= exact.scale &&
+                              to.precision - to.scale >= exact.precision - exact.scale);
+}
+
+}  // namespace
+
+Value Binder::Narrow(const std::string& sql, const Type& to, OnError on_error) const {
+  const std::string attempt = fmt::format("TRY_CAST({} AS {})", sql, DuckType(to));
+  if (on_error == OnError::kNull) return {attempt, to};
+  return {fmt::format("coalesce({}, {})", attempt,
+                      Fail(fmt::format("({})::VARCHAR || ' does not fit {}'", sql, Upper(to.ToString())))),
+          to};
+}
+
+Value Binder::CastNumber(const Value& value, const Type& to, OnError on_error) {
+  const Type& from = value.type;
+  if (AlwaysFits(from, to)) return Typed(value.sql, to);
+  if (to.kind == Type::kFloat)
+    return {fmt::format("coalesce(TRY_CAST({0} AS FLOAT), ({0} * 'inf'::DOUBLE)::FLOAT)", value.sql), to};
+  // Spark rounds a float's shortest text, so that 1.005 becomes 1.01.
+  if (from.is_floating() && to.kind == Type::kDecimal)
+    return ConvertText(ToText(Typed(value.sql, Type::kDouble)), to, on_error, false);
+  return Narrow(to.is_integer() && !from.is_integer() ? "trunc(" + value.sql + ")" : value.sql, to, on_error);
+}
+
+Value Binder::CastNested(const Value& value, const Type& to, OnError on_error) {
+  const Type& from = value.type;
+  if (from.children.size() != to.children.size()) RefuseCast(from, to);
+  const auto cast_all = [&](const std::string& list, size_t child) {
+    return Transform({list, Type::Array(from.children[child])},
+                     [&](const Value& element) { return Cast(element, to.children[child], on_error); });
+  };
+  if (to.kind == Type::kArray) return cast_all(value.sql, 0);
+  if (to.kind == Type::kMap) {
+    return BuildMap(cast_all("map_keys(" + value.sql + ")", 0), cast_all("map_values(" + value.sql + ")", 1));
+  }
+  Values fields;
+  for (size_t i = 0; i < to.children.size(); ++i)
+    fields.push_back(Cast(StructField(value, i), to.children[i], on_error));
+  return BuildStruct(value, fields, to);
+}
+
+Value Binder::Cast(const Value& value, const Type& to, OnError on_error) {
+  const Type& from = value.type;
+  if (value.body) throw Error(kInvalid, "a lambda cannot be used here");
+  if (from == to) return value;
+  if (from.kind == Type::kNull) return NullOf(to);
+  const Override folding(constant_call_, value.constant);
+  Value result = [&]() -> Value {
+    const std::string& text = value.sql;
+    if (from.kind == Type::kJson) return FromJson(value, to, on_error, false);
+    if (to.kind == Type::kJson)
+      return from.kind == Type::kString ? ParseJson(value, on_error) : Value{ToJson(value).sql, to};
+    if (from.kind == Type::kBinary && to.kind == Type::kString) {
+      const bool message = value.origin.kind == Origin::kMessageBytes;
+      return {.sql = Native("utf8", text, on_error),
+              .type = to,
+              .origin = {message ? Origin::kMessageText : Origin::kUnknown}};
+    }
+    if (to.kind == Type::kString) return ToText(value);
+    if (from.kind == Type::kString && to.kind == Type::kBinary) return {"encode(" + text + ")", to};
+    if (from.kind == Type::kString && !to.is_nested() && !to.is_interval())
+      return ConvertText(value, to, on_error, false);
+    if (from.is_numeric() && to.is_numeric()) return CastNumber(value, to, on_error);
+    if (from.is_numeric() && to.kind == Type::kBoolean) return {"(" + text + " <> 0)", to};
+    if (from.kind == Type::kBoolean && to.is_numeric())
+      return Cast(Typed(text, Type::kTinyInt), to, on_error);
+    if (from.is_datetime() && to.is_datetime()) {
+      const Value local = Typed(from.kind == Type::kTimestamp ? ToLocal(text) : text, to);
+      return to.kind == Type::kTimestamp ? Value{ToInstant(local.sql), to} : local;
+    }
+    if (from.is_numeric() && to.kind == Type::kTimestamp) {
+      const Value seconds = from.is_floating() ? Typed(text, Type::kDouble) : value;
+      return {"make_timestamp(" + Cast(Derive("a * 1000000BD", {seconds}), Type::kBigInt, on_error).sql + ")",
+              to};
+    }
+    if (from.kind == Type::kTimestamp && to.is_numeric()) {
+      const Value seconds = Typed("epoch_us(" + text + ")::DECIMAL(19,0) * 0.000001", Type::Decimal(19, 6));
+      return Cast(to.is_integer() ? Typed("floor(" + seconds.sql + ")", Type::kBigInt) : seconds, to,
+                  on_error);
+    }
+    if (from.kind != to.kind) RefuseCast(from, to);
+    return to.children == from.children ? Value{text, to} : CastNested(value, to, on_error);
+  }();
+  result.constant = value.constant;
+  return result;
+}
+
+Value Binder::Coerce(const Value& value, const Type& to) {
+  if (!CanCoerce(value.type, to)) {
+    throw Error(kInvalid, "expected {}, found {}", Upper(to.ToString()), Upper(value.type.ToString()))
+        .Hint("Convert it explicitly");
+  }
+  return Cast(value, to, compilation_.settings.tolerant_casts ? OnError::kNull : OnError::kFail);
+}
+
+Type Binder::Unify(Values& values) {
+  Type common;
+  // Text goes last, since it takes the type of the others.
+  for (const bool textual : {false, true}) {
+    for (const Value& value : values) {
+      if (value.type.is_textual() != textual) continue;
+      const auto next = CommonType(common, value.type);
+      if (!next) {
+        throw Error(kInvalid, "{} and {} have no common type", Upper(common.ToString()),
+                    Upper(value.type.ToString()))
+            .Hint("Cast one of them");
+      }
+      common = *next;
+    }
+  }
+  for (Value& value : values) value = Coerce(value, common);
+  return common;
+}
+
+}  // namespace lakepipe::query

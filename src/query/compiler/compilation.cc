@@ -1,0 +1,98 @@
+#include "query/compiler/compilation.h"
+
+#include "base/clock.h"
+#include "base/limits.h"
+
+namespace lakepipe::query {
+namespace {
+
+constexpr int kMaxRelations = 5000;
+
+Plan Finish(Compilation& compilation, const sql::Query& query, const Target* target) {
+  Block block = target != nullptr ? CompileForTarget(compilation, query, *target)
+                                  : CompileQuery(compilation, query, nullptr);
+  const Relation rows = compilation.AsRelation(std::move(block), nullptr);
+  if (compilation.plan.needs_whole_batch) {
+    Values values;
+    for (const ScopeColumn& column : rows.scope.columns) values.push_back(column.value);
+    compilation.EndRowWisePart(rows, values);
+  }
+  Plan& plan = compilation.plan;
+  plan.columns.clear();
+  Values outputs;
+  for (const ScopeColumn& column : rows.scope.columns) {
+    plan.columns.push_back({column.name, column.value.type});
+    outputs.push_back(Typed(column.value.sql, column.value.type));
+  }
+  if (rows.reads_input && !plan.needs_whole_batch) outputs.push_back({rows.scope.carrier + ".r"});
+  plan.sql = fmt::format("SELECT {} FROM {}", JoinSql(outputs), rows.sql);
+  return plan;
+}
+
+}  // namespace
+
+std::string Compilation::NewAlias() {
+  if (++relations > kMaxRelations)
+    throw Error(kLimitExceeded, "the statement has more than {} subqueries", kMaxRelations);
+  return fmt::format("t{}", relations);
+}
+
+std::string Compilation::CarriedColumns(const std::string& carrier) const {
+  if (carrier.empty()) return "";
+  std::string list = fmt::format(", {}.r", carrier);
+  for (size_t i = 0; i < plan.json_fields.size(); ++i)
+    list += fmt::format(", {0}.f{1}, {0}.p{1}", carrier, i);
+  return list;
+}
+
+void Compilation::EndRowWisePart(const Relation& from, const Values& values, const std::string& where) {
+  if (!from.reads_input) return;
+  plan.needs_whole_batch = true;
+  if (from.scope.carrier.empty()) return;
+  plan.row_wise_parts.push_back(
+      fmt::format("SELECT {} FROM {}{}", values.empty() ? "1" : JoinSql(values), from.sql, where));
+}
+
+Block Compilation::Select(const Relation& from, std::vector<ScopeColumn> columns, const std::string& tail,
+                          bool carry) const {
+  Strings items;
+  for (const ScopeColumn& column : columns)
+    items.push_back(fmt::format("{} AS c{}", column.value.sql, items.size()));
+  const std::string carrier = carry ? from.scope.carrier : "";
+  std::string text = fmt::format("SELECT {}{} FROM {}{}", items.empty() ? "1" : Join(items),
+                                 CarriedColumns(carrier), from.sql, tail);
+  if (text.size() > limits::kGeneratedSqlBytes)
+    throw Error(kLimitExceeded, "the statement is too complex").Hint("Split it up");
+  return {std::move(text), std::move(columns), !carrier.empty(), from.reads_input};
+}
+
+Relation Compilation::AsRelation(Block block, const Scope* outer) {
+  const std::string alias = NewAlias();
+  for (size_t i = 0; i < block.columns.size(); ++i) {
+    Value& value = block.columns[i].value;
+    value = {.sql = fmt::format("{}.c{}", alias, i),
+             .type = value.type,
+             .origin = block.carries ? value.origin : Origin()};
+  }
+  return {fmt::format("({}) AS {}", block.sql, alias),
+          {std::move(block.columns), block.carries ? alias : "", outer},
+          block.reads_input};
+}
+
+Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+             const Target* target) {
+  Compilation compilation{resolver, settings, false, NowMicros()};
+  return Finish(compilation, query, target);
+}
+
+Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+                 const Target& target) {
+  Compilation compilation{resolver, settings, true};
+  // An inner SELECT must pass on JSON fields that only an outer one asks for. The first pass finds them.
+  Finish(compilation, query, &target);
+  compilation.plan.row_wise_parts.clear();
+  compilation.relations = 0;
+  return Finish(compilation, query, &target);
+}
+
+}  // namespace lakepipe::query

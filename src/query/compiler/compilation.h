@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+
+#include "query/compile.h"
+#include "query/compiler/value.h"
+
+namespace lakepipe::query {
+
+struct ScopeColumn {
+  std::string name;
+  Value value;
+  Strings qualifier;
+  bool hidden = false;           // Left out of *.
+  bool needs_qualifier = false;  // One side of a USING column.
+};
+
+// The columns that an expression can name.
+struct Scope {
+  std::vector<ScopeColumn> columns;
+  // While each row comes from one record of a flow's input: the alias of the relation that carries the
+  // record's index `r`, and each JSON field's value `f<n>` and problem `p<n>`.
+  std::string carrier;
+  const Scope* outer = nullptr;
+};
+
+// What can follow FROM.
+struct Relation {
+  std::string sql;
+  Scope scope;
+  bool reads_input = false;
+};
+
+// A whole SELECT, whose columns are c0, c1... and then, if it carries them, the record's.
+struct Block {
+  std::string sql;
+  std::vector<ScopeColumn> columns;
+  bool carries = false;
+  bool reads_input = false;
+};
+
+// The state shared by all parts of one query.
+struct Compilation {
+  const Resolver& resolver;
+  Settings settings;
+  bool is_flow = false;
+  int64_t now_micros = 0;
+
+  Plan plan;
+  std::map<const sql::TableRef*, std::pair<ResolvedTable, size_t>>
+      resolved;  // With its index in plan.sources.
+  std::vector<const sql::TableRef*> common_tables;
+  // The VALUES of INSERT ... VALUES, and the types of the columns that they fill.
+  const sql::TableRef* inserted_rows = nullptr;
+  std::vector<Type> inserted_types;
+  int relations = 0;
+  int depth = 0;
+
+  std::string NewAlias();
+  // The columns that a SELECT lists to pass the record on, each after a comma.
+  std::string CarriedColumns(const std::string& carrier) const;
+  // Notes that the rows of `from` stop belonging to single records, once `values` are computed.
+  void EndRowWisePart(const Relation& from, const Values& values, const std::string& where = "");
+  // `columns` as a SELECT from `from`, which `tail` follows.
+  Block Select(const Relation& from, std::vector<ScopeColumn> columns, const std::string& tail = "",
+               bool carry = true) const;
+  Relation AsRelation(Block block, const Scope* outer);
+};
+
+Block CompileQuery(Compilation& compilation, const sql::Query& query, const Scope* outer);
+Relation CompileFrom(Compilation& compilation, const sql::TableRef& table, const Scope* outer);
+Block CompileForTarget(Compilation& compilation, const sql::Query& query, const Target& target);
+
+bool IsGenerator(const sql::Expr& expr);
+// `from`, filtered by `where`, with a row for each element. The new columns come last.
+Relation Generate(Compilation& compilation, const Relation& from, const std::string& where,
+                  const sql::Expr& call, bool outer, const Strings& names, const Strings& qualifier);
+Strings GeneratorNames();
+
+}  // namespace lakepipe::query

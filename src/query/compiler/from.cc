@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <array>
+
+#include "query/compiler/binder.h"
+#include "query/sources/record_source.h"
+
+namespace lakepipe::query {
+namespace {
+
+using sql::TableRef;
+
+Relation Named(Relation relation, const std::string& alias, const Strings& names) {
+  auto& columns = relation.scope.columns;
+  const auto visible = static_cast<size_t>(std::ranges::count(columns, false, &ScopeColumn::hidden));
+  if (!names.empty() && names.size() != visible)
+    throw Error(kInvalid, "{} has {} columns, but {} names", alias, visible, names.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!alias.empty()) columns[i].qualifier = {alias};
+    if (i < names.size()) columns[i].name = names[i];
+  }
+  return relation;
+}
+
+Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* outer) {
+  if (!compilation.resolved.contains(&reference)) {
+    ResolvedTable found = compilation.resolver(reference);
+    compilation.plan.sources.push_back(found.source);
+    compilation.resolved[&reference] = {std::move(found), compilation.plan.sources.size() - 1};
+  }
+  const auto& [table, index] = compilation.resolved[&reference];
+  const bool is_input = !table.source;
+  const std::string alias = compilation.NewAlias();
+  Strings names = {"placeholder"};
+  for (int i = 0; is_input && i < RecordSource::kIndexColumn; ++i) names.push_back(fmt::format("c{}", i));
+  if (is_input) names.emplace_back("r");
+  for (size_t i = 0; is_input && i < compilation.plan.json_fields.size(); ++i)
+    names.push_back(fmt::format("f{0}, p{0}", i));
+
+  Relation relation{fmt::format("lp_scan({}) AS {}({})", index, alias, Join(names)),
+                    {{}, is_input ? alias : "", outer},
+                    is_input};
+  for (const ResolvedTable::Column& column : table.columns) {
+    Value value = Typed(fmt::format("{}.c{}", alias, column.source_column), WithoutLengths(column.type));
+    if (is_input && column.source_column == RecordSource::kValueColumn)
+      value.origin.kind = Origin::kMessageBytes;
+    relation.scope.columns.push_back({column.name, std::move(value), table.qualifier, column.hidden});
+  }
+  return relation;
+}
+
+Relation Table(Compilation& compilation, const TableRef& reference, const Scope* outer) {
+  auto& visible = compilation.common_tables;
+  for (size_t i = visible.size(); i-- > 0;) {
+    const TableRef& common = *visible[i];
+    if (reference.name.parts != Strings{common.alias}) continue;
+    // It sees only those defined before it.
+    const Override earlier(visible, {visible.begin(), visible.begin() + static_cast<std::ptrdiff_t>(i)});
+    return CompileFrom(compilation, common, outer);
+  }
+  return Scan(compilation, reference, outer);
+}
+
+Relation Rows(Compilation& compilation, const TableRef& table, const Scope* outer) {
+  const Scope empty{.outer = outer};
+  Binder binder(compilation, empty);
+  std::vector<Values> columns(table.rows[0].size());
+  for (const auto& row : table.rows) {
+    if (row.size() != columns.size())
+      throw Error(kInvalid, "this row has {} values, and the first has {}", row.size(), columns.size())
+          .At(row[0].span);
+    for (size_t i = 0; i < row.size(); ++i) columns[i].push_back(binder.Bind(row[i]));
+  }
+  Block block;
+  Strings names;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    // In INSERT each value goes to its column's type directly: '007' and 7 need no common type.
+    if (&table == compilation.inserted_rows && i < compilation.inserted_types.size()) {
+      for (size_t row = 0; row < columns[i].size(); ++row) {
+        columns[i][row] = Located(table.rows[row][i].span, [&] {
+          return binder.Coerce(columns[i][row], compilation.inserted_types[i]);
+        });
+      }
+    }
+    block.columns.push_back({fmt::format("col{}", i + 1), {.type = binder.Unify(columns[i])}});
+    names.push_back(fmt::format("c{}", i));
+  }
+  Strings rows(table.rows.size());
+  for (size_t row = 0; row < rows.size(); ++row) {
+    for (const Values& column : columns) rows[row] += (rows[row].empty() ? "(" : ", ") + column[row].sql;
+    rows[row] += ")";
+  }
+  block.sql = fmt::format("SELECT * FROM (VALUES {}) AS v({})", Join(rows), Join(names));
+  return compilation.AsRelation(std::move(block), outer);
+}
+
+// USING makes one column of two, and puts it first.
+std::string MergeColumns(Binder& binder, const TableRef& join, Scope& scope, size_t left_width) {
+  const auto find = [&](const std::string& name, bool left) -> ScopeColumn* {
+    const auto side =
+        left ? std::span(scope.columns).first(left_width) : std::span(scope.columns).subspan(left_width);
+    const auto found = std::ranges::find_if(
+        side, [&](const ScopeColumn& one) { return one.name == name && !one.needs_qualifier; });
+    return found == side.end() ? nullptr : &*found;
+  };
+  Strings names = join.using_columns;
+  for (size_t i = 0; join.natural && i < left_width; ++i) {
+    if (find(scope.columns[i].name, false) != nullptr) names.push_back(scope.columns[i].name);
+  }
+  std::vector<ScopeColumn> merged;
+  Values conditions = {{"true"}};
+  for (const std::string& name : names) {
+    ScopeColumn* left = find(name, true);
+    ScopeColumn* right = find(name, false);
+    if (left == nullptr || right == nullptr)
+      throw Error(kNotFound, "the column {} must be on both sides of the join", sql::QuoteName(name));
+    conditions.push_back(binder.Derive("a = b", {left->value, right->value}));
+    merged.push_back({name, binder.Derive(join.join == TableRef::kFull    ? "coalesce(a, b)"
+                                          : join.join == TableRef::kRight ? "b"
+                                                                          : "a",
+                                          {left->value, right->value})});
+    left->needs_qualifier = right->needs_qualifier = true;
+  }
+  scope.columns.insert(scope.columns.begin(), merged.begin(), merged.end());
+  return JoinSql(conditions, " AND ");
+}
+
+void EndRecords(Compilation& compilation, Relation& side) {
+  Values values;
+  for (ScopeColumn& column : side.scope.columns) {
+    column.value.origin = {};
+    values.push_back(column.value);
+  }
+  compilation.EndRowWisePart(side, values);
+  side.scope.carrier.clear();
+}
+
+Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope* outer) {
+  Relation left = CompileFrom(compilation, join.inputs[0], outer);
+  if (const TableRef& other = join.inputs[1];
+      other.kind == TableRef::kFunction && IsGenerator(*other.expr) && !join.expr) {
+    return Generate(compilation, left, "", *other.expr, join.join == TableRef::kLeft, other.column_aliases,
+                    {other.alias});
+  }
+  Relation right = CompileFrom(compilation, join.inputs[1], outer);
+  // Rows stay tied to single records only if those are on one side, and the other side makes no rows alone.
+  const bool left_ties = !right.reads_input && join.join != TableRef::kRight && join.join != TableRef::kFull;
+  const bool right_ties =
+      !left.reads_input && (join.join == TableRef::kInner || join.join == TableRef::kRight);
+  if (!left_ties) EndRecords(compilation, left);
+  if (!right_ties) EndRecords(compilation, right);
+
+  Scope scope{left.scope.columns, left.scope.carrier + right.scope.carrier, outer};
+  scope.columns.insert(scope.columns.end(), right.scope.columns.begin(), right.scope.columns.end());
+  Binder binder(compilation, scope);
+  const std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
+                                          : MergeColumns(binder, join, scope, left.scope.columns.size());
+  if (join.join >= TableRef::kSemi) scope.columns.resize(scope.columns.size() - right.scope.columns.size());
+  static constexpr std::array kWords = {"INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"};
+  return {fmt::format("({} {} JOIN {} ON {})", left.sql, kWords.at(join.join), right.sql, condition),
+          std::move(scope), left.reads_input || right.reads_input};
+}
+
+Relation Unnamed(Compilation& compilation, const TableRef& table, const Scope* outer) {
+  switch (table.kind) {
+    case TableRef::kTable: return Table(compilation, table, outer);
+    case TableRef::kSubquery:
+      return compilation.AsRelation(CompileQuery(compilation, *table.query, outer), outer);
+    case TableRef::kValues: return Rows(compilation, table, outer);
+    case TableRef::kJoin: return JoinTables(compilation, table, outer);
+    default:
+      if (!table.expr || !IsGenerator(*table.expr)) return Scan(compilation, table, outer);
+      return Generate(compilation, {"(SELECT 1) AS " + compilation.NewAlias(), {.outer = outer}}, "",
+                      *table.expr, false, {}, {});
+  }
+}
+
+}  // namespace
+
+Relation CompileFrom(Compilation& compilation, const TableRef& table, const Scope* outer) {
+  return Located(table.span, [&] {
+    if (table.kind != TableRef::kLateralView)
+      return Named(Unnamed(compilation, table, outer), table.alias, table.column_aliases);
+    return Generate(compilation, CompileFrom(compilation, table.inputs[0], outer), "", *table.expr,
+                    table.join == TableRef::kLeft, table.column_aliases, {table.alias});
+  });
+}
+
+}  // namespace lakepipe::query

@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "query/compiler/binder.h"
+
+// From text and JSON to other types.
+namespace lakepipe::query {
+namespace {
+
+using formats::ScalarType;
+
+ScalarType ScalarTypeOf(const Type& type, bool exact) {
+  if (type.is_integer()) return {ScalarType::kInteger, type.integer_bits(), 0, exact};
+  static const std::map<Type::Kind, ScalarType::Kind> kKinds = {
+      {Type::kJson, ScalarType::kJson},
+      {Type::kString, ScalarType::kString},
+      {Type::kBoolean, ScalarType::kBoolean},
+      {Type::kFloat, ScalarType::kFloat},
+      {Type::kDouble, ScalarType::kDouble},
+      {Type::kDecimal, ScalarType::kDecimal},
+      {Type::kDate, ScalarType::kDate},
+      {Type::kTimestamp, ScalarType::kTimestamp},
+      {Type::kTimestampNtz, ScalarType::kTimestampNtz}};
+  if (!kKinds.contains(type.kind)) throw Error(kInvalid, "cannot cast JSON to {}", Upper(type.ToString()));
+  return {kKinds.at(type.kind), type.precision, type.scale, exact};
+}
+
+}  // namespace
+
+Value Binder::ReadField(const formats::JsonField& field, const Type& type) {
+  auto& fields = compilation_.plan.json_fields;
+  const size_t index = std::ranges::find(fields, field) - fields.begin();
+  if (index == fields.size()) fields.push_back(field);
+  const std::string value = fmt::format("{}.f{}", scope_.carrier, index);
+  if (field.null_if_malformed && field.null_if_refused) return {value, type};
+  // Decoding a record is part of reading it, even where the value then goes on past a window function.
+  const Override below(past_records_, false);
+  return {fmt::format("coalesce({}, {})", value, Fail(fmt::format("{}.p{}", scope_.carrier, index))), type};
+}
+
+Value Binder::ConvertText(const Value& value, const Type& to, OnError on_error, bool exact) {
+  const ScalarType type = ScalarTypeOf(to, exact);
+  if (const Origin& origin = value.origin; origin.kind == Origin::kMessageJson) {
+    return ReadField({origin.path, type, origin.null_if_malformed, on_error == OnError::kNull}, to);
+  }
+  const std::string function = to.kind == Type::kDecimal ? fmt::format("to_decimal_{}", to.scale)
+                               : to.is_floating()        ? "to_double"
+                               : to.is_textual()         ? "to_text"
+                                                         : "to_integer";
+  const std::string converted =
+      Native(function,
+             fmt::format("{}, {:d}, {}, {}, {}, {}, {:d}", value.sql, value.type.kind == Type::kJson, zone(),
+                         static_cast<int>(type.kind), type.precision, type.scale, exact),
+             on_error);
+  if (to.kind == Type::kDate) return {"(DATE '1970-01-01' + " + converted + "::INTEGER)", to};
+  return Typed(to.is_datetime() ? "make_timestamp(" + converted + ")" : converted, to);
+}
+
+Value Binder::ParseJson(const Value& text, OnError on_error) {
+  if (text.type.kind == Type::kJson) return text;
+  if (text.origin.kind != Origin::kMessageBytes && text.origin.kind != Origin::kMessageText) {
+    return {Native("json_parse", Coerce(text, Type::kString).sql, on_error), Type::kJson};
+  }
+  return JsonAt({.origin = {Origin::kMessageJson, {}, on_error == OnError::kNull}}, {});
+}
+
+Value Binder::JsonAt(const Value& json, const formats::JsonPath& path) {
+  if (json.origin.kind == Origin::kMessageJson) {
+    Origin origin = json.origin;
+    origin.path.insert(origin.path.end(), path.begin(), path.end());
+    Value value = ReadField({origin.path, {}, origin.null_if_malformed, true}, Type::kJson);
+    value.origin = std::move(origin);
+    return value;
+  }
+  std::string text = json.sql;
+  for (const formats::JsonStep& step : path) {
+    const auto* key = std::get_if<std::string>(&step);
+    text = Native(
+        key != nullptr ? "json_key" : "json_index",
+        text + ", " + (key != nullptr ? TextLiteral(*key).sql : std::to_string(std::get<int64_t>(step))));
+  }
+  return {text, Type::kJson};
+}
+
+Value Binder::FromJson(const Value& json, const Type& to, OnError on_error, bool exact) {
+  if (to.kind == Type::kJson) return json;
+  if (to.kind == Type::kBinary)
+    return {Native("unbase64", ConvertText(json, Type::kString, on_error, exact).sql, on_error), to};
+  if (!to.is_nested()) return ConvertText(json, to, on_error, exact);
+  const auto convert_members = [&](std::string_view lister, const Type& type) {
+    return Transform(
+        {Native(lister, json.sql, on_error), Type::Array(Type::kJson)}, [&](const Value& member) {
+          return FromJson(
+              type.kind == Type::kJson ? ParseJson(Typed(member.sql, Type::kString), on_error) : member, type,
+              on_error, exact);
+        });
+  };
+  if (to.kind == Type::kArray) return convert_members("json_elements", to.children[0]);
+  if (to.kind == Type::kMap) {
+    const Value keys = Cast({Native("json_keys", json.sql, on_error), Type::Array(Type::kString)},
+                            Type::Array(to.children[0]));
+    return BuildMap(keys, convert_members("json_values", to.children[1]));
+  }
+  Values fields;
+  for (size_t i = 0; i < to.children.size(); ++i)
+    fields.push_back(FromJson(JsonAt(json, {to.names[i]}), to.children[i], on_error, exact));
+  return {fmt::format("CASE WHEN starts_with({}, '{{') THEN {} ELSE {} END", json.sql,
+                      BuildStruct({}, fields, to).sql,
+                      Fail("'expected a JSON object, found ' || left(" + json.sql + ", 80)", on_error)),
+          to};
+}
+
+}  // namespace lakepipe::query

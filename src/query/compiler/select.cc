@@ -1,0 +1,229 @@
+#include <algorithm>
+
+#include "base/limits.h"
+#include "base/numbers.h"
+#include "query/compiler/binder.h"
+
+namespace lakepipe::query {
+namespace {
+
+using sql::Expr;
+using sql::Query;
+
+std::string NameOf(const sql::SelectItem& item) {
+  if (item.aliases.size() > 1)
+    throw Error(kInvalid, "only a generator such as explode takes several names").At(item.expr.span);
+  if (!item.aliases.empty()) return item.aliases[0];
+  const Expr* expr = &item.expr;
+  while (expr->kind == Expr::kCast) expr = expr->args.data();
+  if (expr->kind == Expr::kColumn || expr->kind == Expr::kField) return Lower(expr->text);
+  if (item.expr.kind == Expr::kLiteral && expr->type.kind == Type::kString) return expr->text;
+  return Lower(item.text) == "count(*)" ? "count(1)" : item.text;
+}
+
+// The position, from 0, that a bare number in ORDER BY or GROUP BY stands for.
+std::optional<size_t> OrdinalOf(const Expr& expr, size_t count) {
+  if (expr.kind != Expr::kLiteral || expr.type.kind != Type::kInt) return std::nullopt;
+  const int64_t position = *ParseInteger(expr.text);
+  if (position < 1 || std::cmp_greater(position, count))
+    throw Error(kInvalid, "SELECT has no column {}", position).At(expr.span);
+  return position - 1;
+}
+
+std::string Limits(const Query& query) {
+  return (query.limit ? fmt::format(" LIMIT {}", *query.limit) : "") +
+         (query.offset ? fmt::format(" OFFSET {}", *query.offset) : "");
+}
+
+Values ValuesOf(const std::vector<ScopeColumn>& columns) {
+  Values values;
+  for (const ScopeColumn& column : columns) values.push_back(column.value);
+  return values;
+}
+
+class SelectCompiler {
+ public:
+  SelectCompiler(Compilation& compilation, const Query& query, Relation from)
+      : compilation_(compilation), query_(query), from_(std::move(from)) {}
+
+  Block Compile() {
+    if (query_.where) where_ = " WHERE " + Binder(compilation_, from_.scope).BindCondition(*query_.where);
+    ExpandGenerator();
+    const bool grouped = query_.having || query_.group_by_all || !query_.group_by.empty() ||
+                         std::ranges::any_of(query_.items, ContainsAggregate, &sql::SelectItem::expr);
+    Binder binder(compilation_, from_.scope);
+    if (grouped) {
+      BindKeys();
+      binder.set_grouping(&grouping_);
+    }
+    binder.set_window_inputs(&row_wise_);
+    binder.set_aliases(&aliases_, false);
+    for (const sql::SelectItem& item : query_.items) BindItem(binder, item);
+    if (outputs_.empty() || outputs_.size() > limits::kColumns) {
+      throw Error(kLimitExceeded, "a SELECT has 1 to {} columns", limits::kColumns).At(query_.span);
+    }
+    binder.set_aliases(&outputs_, true);
+    std::string tail = OrderBy(binder) + Limits(query_);
+
+    const bool windowed = std::ranges::any_of(query_.items, ContainsWindow, &sql::SelectItem::expr) ||
+                          std::ranges::any_of(query_.order_by, ContainsWindow, &sql::SortKey::expr);
+    const bool merges_rows = grouped || windowed || query_.distinct || query_.limit || query_.offset;
+    if (grouped) {
+      binder.set_window_inputs(nullptr);
+      binder.set_aliases(&outputs_, false);
+      if (query_.having) tail = " WHERE " + binder.BindCondition(*query_.having) + tail;
+      Aggregate();
+    } else if (merges_rows) {
+      compilation_.EndRowWisePart(from_, row_wise_, where_);
+    }
+    Block block = compilation_.Select(from_, outputs_, where_ + tail, !merges_rows);
+    if (query_.distinct) block.sql.insert(std::string_view("SELECT").size(), " DISTINCT");
+    return block;
+  }
+
+ private:
+  // No name reaches the generated columns, so that only the item itself lists them.
+  void ExpandGenerator() {
+    for (const sql::SelectItem& item : query_.items) {
+      if (!IsGenerator(item.expr)) continue;
+      const size_t before = from_.scope.columns.size();
+      from_ = Generate(compilation_, from_, std::exchange(where_, ""), item.expr, false, item.aliases, {});
+      generated_[&item] = {before, from_.scope.columns.size()};
+      for (size_t i = before; i < from_.scope.columns.size(); ++i)
+        from_.scope.columns[i].needs_qualifier = true;
+    }
+  }
+
+  void BindKeys() {
+    grouping_.alias = compilation_.NewAlias();
+    Binder binder(compilation_, from_.scope);
+    const auto names_column = [&](const Expr& key) {
+      return std::ranges::contains(from_.scope.columns, key.text, &ScopeColumn::name);
+    };
+    for (const Expr& key : query_.group_by) {
+      const Expr* meant = &key;
+      if (const auto position = OrdinalOf(key, query_.items.size())) meant = &query_.items[*position].expr;
+      for (const sql::SelectItem& item : query_.items) {
+        if (key.kind == Expr::kColumn && item.aliases == Strings{key.text} && !names_column(key))
+          meant = &item.expr;
+      }
+      grouping_.columns.push_back(binder.Bind(*meant));
+    }
+    for (const sql::SelectItem& item : query_.items) {
+      if (!query_.group_by_all || ContainsAggregate(item.expr) || ContainsWindow(item.expr)) continue;
+      if (Value key = binder.Bind(item.expr); !key.constant) grouping_.columns.push_back(std::move(key));
+    }
+    grouping_.key_count = grouping_.columns.size();
+    grouping_.inputs = grouping_.columns;
+  }
+
+  void BindItem(Binder& binder, const sql::SelectItem& item) {
+    std::vector<ScopeColumn> columns;
+    if (const auto generated = generated_.find(&item); generated != generated_.end()) {
+      if (!grouping_.alias.empty())
+        throw Error(kUnsupported, "a generator cannot stand beside aggregates")
+            .Hint("Use LATERAL VIEW, or a subquery")
+            .At(item.expr.span);
+      for (size_t i = generated->second.first; i < generated->second.second; ++i) {
+        columns.push_back({from_.scope.columns[i].name, from_.scope.columns[i].value});
+      }
+    } else if (item.expr.kind == Expr::kStar) {
+      columns = binder.ExpandStar(item.expr);
+    } else {
+      columns.push_back({NameOf(item), binder.Bind(item.expr)});
+    }
+    for (const ScopeColumn& column : columns) {
+      outputs_.push_back(column);
+      if (!item.aliases.empty()) aliases_.push_back(column);
+      if (!column.value.sql.contains(" OVER (")) row_wise_.push_back(column.value);
+    }
+  }
+
+  std::string OrderBy(Binder& binder) {
+    Strings keys;
+    for (const sql::SortKey& key : query_.order_by) {
+      auto position = OrdinalOf(key.expr, outputs_.size());
+      const Value value = position ? outputs_[*position].value : binder.Bind(key.expr);
+      const Values outputs = ValuesOf(outputs_);
+      if (const auto same = std::ranges::find(outputs, value.sql, &Value::sql); same != outputs.end())
+        position = same - outputs.begin();
+      keys.push_back((position ? std::to_string(*position + 1) : value.sql) + SortDirection(key));
+    }
+    return keys.empty() ? "" : " ORDER BY " + Join(keys);
+  }
+
+  void Aggregate() {
+    compilation_.EndRowWisePart(from_, grouping_.inputs, where_);
+    Strings positions;
+    while (positions.size() < grouping_.key_count) positions.push_back(std::to_string(positions.size() + 1));
+    std::vector<ScopeColumn> columns;
+    for (const Value& value : grouping_.columns) columns.push_back({.value = value});
+    columns.push_back({.value = {"count(*)"}});  // Makes one row of all, even if nothing else aggregates.
+    const std::string tail =
+        std::exchange(where_, "") + (positions.empty() ? "" : " GROUP BY " + Join(positions));
+    from_.sql =
+        fmt::format("({}) AS {}", compilation_.Select(from_, columns, tail, false).sql, grouping_.alias);
+  }
+
+  Compilation& compilation_;
+  const Query& query_;
+  Relation from_;
+  std::string where_;
+  Grouping grouping_;
+  std::map<const sql::SelectItem*, std::pair<size_t, size_t>> generated_;
+  std::vector<ScopeColumn> outputs_;
+  std::vector<ScopeColumn> aliases_;
+  Values row_wise_;
+};
+
+Block SetOperation(Compilation& compilation, const Query& query, const Scope* outer) {
+  std::vector<Relation> sides;
+  sides.reserve(2);
+  for (const auto& operand : query.operands)
+    sides.push_back(compilation.AsRelation(CompileQuery(compilation, *operand, outer), outer));
+  const size_t width = sides[0].scope.columns.size();
+  if (sides[1].scope.columns.size() != width) {
+    throw Error(kInvalid, "the two sides of {} have {} and {} columns", query.set_operator, width,
+                sides[1].scope.columns.size());
+  }
+  const bool carries =
+      query.set_operator == "UNION ALL" && !sides[0].scope.carrier.empty() && !sides[1].scope.carrier.empty();
+  std::vector<Block> blocks;
+  for (const Relation& side : sides) {
+    Binder binder(compilation, side.scope);
+    std::vector<ScopeColumn> columns;
+    for (size_t i = 0; i < width; ++i) {
+      Values types = {{.type = sides[0].scope.columns[i].value.type},
+                      {.type = sides[1].scope.columns[i].value.type}};
+      const Value value = binder.Cast(side.scope.columns[i].value, binder.Unify(types));
+      columns.push_back({side.scope.columns[i].name, {value.sql, value.type}});
+    }
+    if (!carries) compilation.EndRowWisePart(side, ValuesOf(columns));
+    blocks.push_back(compilation.Select(side, std::move(columns), "", carries));
+  }
+  return {fmt::format("({}) {} ({})", blocks[0].sql, query.set_operator, blocks[1].sql), blocks[0].columns,
+          carries, blocks[0].reads_input || blocks[1].reads_input};
+}
+
+}  // namespace
+
+Block CompileQuery(Compilation& compilation, const Query& query, const Scope* outer) {
+  const Override deeper(compilation.depth, compilation.depth + 1);
+  if (compilation.depth > limits::kSqlDepth)
+    throw Error(kLimitExceeded, "the statement nests deeper than {} levels", limits::kSqlDepth);
+  const Override visible(compilation.common_tables, compilation.common_tables);
+  for (const sql::TableRef& table : query.ctes) compilation.common_tables.push_back(&table);
+  if (query.operands.empty()) {
+    Relation from = query.from ? CompileFrom(compilation, *query.from, outer)
+                               : Relation{"(SELECT 1) AS " + compilation.NewAlias(), {.outer = outer}};
+    return SelectCompiler(compilation, query, std::move(from)).Compile();
+  }
+  Block combined = Located(query.span, [&] { return SetOperation(compilation, query, outer); });
+  const Query sorting{.items = {{.expr = {.kind = Expr::kStar}}},
+                      .order_by = query.order_by,
+                      .limit = query.limit,
+                      .offset = query.offset};
+  return SelectCompiler(compilation, sorting, compilation.AsRelation(std::move(combined), outer)).Compile();
+}
+
+}  // namespace lakepipe::query

@@ -1,0 +1,171 @@
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+
+#include <mutex>
+#include <set>
+
+#include "base/arrow_status.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "query/engine/execution.h"
+
+namespace lakepipe::query {
+namespace {
+
+using Connection = Owned<duckdb_connection, duckdb_disconnect>;
+using Result = Owned<duckdb_result, duckdb_destroy_result>;
+
+constexpr std::string_view kDeclaredVersion = "v1.5.";
+
+thread_local Execution* current_execution = nullptr;
+
+// Executions nest when a source runs a query of its own.
+class ExecutionScope {
+ public:
+  explicit ExecutionScope(Execution& execution) : outer_(std::exchange(current_execution, &execution)) {}
+  ExecutionScope(const ExecutionScope&) = delete;
+  ExecutionScope& operator=(const ExecutionScope&) = delete;
+  ~ExecutionScope() { current_execution = outer_; }
+
+ private:
+  Execution* outer_;
+};
+
+// DuckDB's text is "Kind Error: what", then lines that quote the generated SQL.
+Error Translate(std::string_view text) {
+  const size_t colon = text.find(": ");
+  const std::string_view kind = text.substr(0, colon);
+  const std::string_view rest = colon == std::string_view::npos ? text : text.substr(colon + 2);
+  const std::string what = Excerpt(rest.substr(0, rest.find('\n')), 400);
+  if (kind.starts_with("Out of Memory")) {
+    return Error(kLimitExceeded, "the query needs more memory than it may use")
+        .Hint("Narrow it, or raise --memory-limit");
+  }
+  if (what.contains("expression depth"))
+    return Error(kLimitExceeded, "the statement nests too deeply").Hint("Simplify it");
+  if (kind.starts_with("INTERRUPT")) return {kCancelled, "the server is stopping"};
+  if (kind.starts_with("IO")) return {kStorage, "{}", what};
+  for (const std::string_view in_data :
+       {"Conversion", "Out of Range", "Invalid Input", "Divide by Zero", "Decimal"}) {
+    if (kind.starts_with(in_data)) return {kBadValue, "{}", what};
+  }
+  return {kind.starts_with("Binder") || kind.starts_with("Not implemented") ? kUnsupported : kInternal,
+          "the query cannot be run: {}", what};
+}
+
+}  // namespace
+
+Execution& CurrentExecution() { return *current_execution; }
+
+void Check(duckdb_error_data error) {
+  if (error == nullptr) return;
+  const Owned<duckdb_error_data, duckdb_destroy_error_data> owner(error);
+  throw Error(kInternal, "{}", duckdb_error_data_message(error));
+}
+
+struct Engine::State {
+  Owned<duckdb_database, duckdb_close> database;
+  std::atomic<bool> cancelled = false;
+  std::mutex mutex;
+  std::set<duckdb_connection> statements;
+};
+
+Engine::Engine(int64_t memory_limit, const std::string& spill_directory) : state_(std::make_unique<State>()) {
+  if (const std::string_view version = duckdb_library_version(); !version.starts_with(kDeclaredVersion)) {
+    throw Error(kUnsupported, "found DuckDB {}, but lakepipe is built for {}x", version, kDeclaredVersion);
+  }
+  Owned<duckdb_config, duckdb_destroy_config> config;
+  duckdb_create_config(config.address());
+  for (const auto& [name, value] :
+       std::map<const char*, std::string>{{"threads", "1"},
+                                          {"memory_limit", fmt::format("{}B", memory_limit)},
+                                          {"temp_directory", spill_directory},
+                                          {"autoload_known_extensions", "false"},
+                                          {"autoinstall_known_extensions", "false"}}) {
+    duckdb_set_config(config.get(), name, value.c_str());
+  }
+  char* problem = nullptr;
+  if (duckdb_open_ext(nullptr, state_->database.address(), config.get(), &problem) != DuckDBSuccess) {
+    const std::string text = problem;
+    duckdb_free(problem);
+    throw Error(kInternal, "cannot start DuckDB: {}", text);
+  }
+  Connection connection;
+  duckdb_connect(state_->database.get(), connection.address());
+  RegisterScan(connection.get());
+  RegisterNativeFunctions(connection.get());
+  // Those optimizers move an expression ahead of the filter that guards it, and would reject good records.
+  Result result;
+  if (duckdb_query(connection.get(),
+                   "SET disabled_optimizers = 'filter_pushdown,filter_pullup,reorder_filter,common_subplan';"
+                   "SET enable_external_access = false; SET lock_configuration = true",
+                   result.address()) != DuckDBSuccess) {
+    throw Translate(duckdb_result_error(result.address()));
+  }
+}
+
+Engine::~Engine() = default;
+
+void Engine::CancelStatements() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->cancelled = true;
+  for (duckdb_connection connection : state_->statements) duckdb_interrupt(connection);
+}
+
+struct PreparedQuery::State {
+  Engine::State& engine;
+  std::vector<std::shared_ptr<Source>> sources;
+  std::shared_ptr<arrow::Schema> output;
+  Connection connection;
+  Owned<duckdb_arrow_options, duckdb_destroy_arrow_options> arrow_options;
+  Owned<duckdb_prepared_statement, duckdb_destroy_prepare> statement;
+};
+
+PreparedQuery::PreparedQuery(Engine& engine, const std::string& sql,
+                             std::vector<std::shared_ptr<Source>> sources,
+                             std::shared_ptr<arrow::Schema> output)
+    : state_(new State{*engine.state_, std::move(sources), std::move(output)}) {
+  if (duckdb_connect(state_->engine.database.get(), state_->connection.address()) != DuckDBSuccess) {
+    throw Error(kInternal, "cannot connect to DuckDB");
+  }
+  duckdb_connection_get_arrow_options(state_->connection.get(), state_->arrow_options.address());
+  Execution execution{state_->connection.get(), &state_->sources};
+  const ExecutionScope scope(execution);
+  if (duckdb_prepare(execution.connection, sql.c_str(), state_->statement.address()) != DuckDBSuccess) {
+    throw Translate(duckdb_prepare_error(state_->statement.get()));
+  }
+}
+
+PreparedQuery::~PreparedQuery() {
+  const std::scoped_lock lock(state_->engine.mutex);
+  state_->engine.statements.erase(state_->connection.get());
+}
+
+void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
+  Engine::State& engine = state_->engine;
+  Execution execution{state_->connection.get(), &state_->sources, rejections, nullptr, NowMicros()};
+  if (rejections == nullptr) {
+    const std::scoped_lock lock(engine.mutex);
+    engine.statements.insert(execution.connection);
+    execution.cancelled = &engine.cancelled;
+  }
+  const ExecutionScope scope(execution);
+  Result result;
+  if (duckdb_execute_prepared_streaming(state_->statement.get(), result.address()) == DuckDBSuccess) {
+    while (true) {
+      const DataChunk chunk(duckdb_fetch_chunk(result.get()));
+      if (chunk.get() == nullptr) break;
+      if (!state_->output) continue;
+      ArrowArray array{};
+      Check(duckdb_data_chunk_to_arrow(state_->arrow_options.get(), chunk.get(), &array));
+      consume(Unwrap(arrow::ImportRecordBatch(&array, state_->output)));
+    }
+  }
+  if (const char* problem = duckdb_result_error(result.address())) {
+    if (execution.failure) std::rethrow_exception(execution.failure);
+    throw Translate(problem);
+  }
+}
+
+}  // namespace lakepipe::query

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <utility>
+
+#include "query/engine.h"
+#include "query/engine/duckdb_api.h"
+
+// Private to this folder.
+namespace lakepipe::query {
+
+// Owns an object that DuckDB destroys through its address.
+template <typename T, void (*Destroy)(T*)>
+class Owned {
+ public:
+  Owned() = default;
+  explicit Owned(T object) : object_(object) {}
+  Owned(Owned&& other) noexcept : object_(std::exchange(other.object_, {})) {}
+  ~Owned() { Destroy(&object_); }
+
+  T get() const { return object_; }
+  T* address() { return &object_; }
+
+ private:
+  T object_{};
+};
+
+using LogicalType = Owned<duckdb_logical_type, duckdb_destroy_logical_type>;
+using DataChunk = Owned<duckdb_data_chunk, duckdb_destroy_data_chunk>;
+
+// What DuckDB's callbacks need to know of the query that this thread is running.
+struct Execution {
+  duckdb_connection connection = nullptr;
+  const std::vector<std::shared_ptr<Source>>* sources = nullptr;
+  Rejections* rejections = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+  int64_t start_micros = 0;
+  // Exceptions must not cross DuckDB, so a callback leaves its own here.
+  std::exception_ptr failure;
+};
+Execution& CurrentExecution();
+
+LogicalType ToLogicalType(const Type& type);
+void Check(duckdb_error_data error);
+void RegisterScan(duckdb_connection connection);
+void RegisterNativeFunctions(duckdb_connection connection);
+
+}  // namespace lakepipe::query

@@ -1,0 +1,105 @@
+#include <arrow/util/decimal.h>
+
+#include <cmath>
+#include <map>
+
+#include "base/arrow_status.h"
+#include "query/native/native.h"
+
+namespace lakepipe::query {
+namespace {
+
+using arrow::Decimal256;
+
+struct Wide {
+  Decimal256 unscaled;
+  int32_t scale = 0;
+
+  explicit Wide(std::string_view text) {
+    int32_t precision = 0;
+    Check(Decimal256::FromString(text, &unscaled, &precision, &scale));
+  }
+
+  void RaiseScale(int32_t wanted) {
+    for (; scale < wanted; ++scale) {
+      if (!unscaled.FitsInPrecision(Decimal256::kMaxPrecision - 1))
+        throw Error(kBadValue, "the decimal result is too large");
+      unscaled *= 10;
+    }
+  }
+};
+
+// Decimal arithmetic whose exact result can pass 38 digits, in text. The caller rounds it to the scale given.
+void DecimalArithmetic(NativeCall& call) {
+  const char operation = call.Text(0)[0];
+  Wide left(call.Text(1));
+  Wide right(call.Text(2));
+  if (operation == '*')
+    return call.ReturnText(Decimal256(left.unscaled * right.unscaled).ToString(left.scale + right.scale));
+  if (operation == '/') {
+    left.RaiseScale(static_cast<int32_t>(call.Long(3)) + 1 + right.scale);
+    return call.ReturnText(Decimal256(left.unscaled / right.unscaled).ToString(left.scale - right.scale));
+  }
+  left.RaiseScale(right.scale);
+  right.RaiseScale(left.scale);
+  const Decimal256 result =
+      operation == '%' ? Unwrap(left.unscaled.Divide(right.unscaled)).second
+                       : Decimal256(left.unscaled + (operation == '+' ? right.unscaled : -right.unscaled));
+  call.ReturnText(result.ToString(left.scale));
+}
+
+// Rounds a number's shortest text, as Java's BigDecimal does, to so many places. Ties go up or to even.
+void Round(NativeCall& call) {
+  const std::string_view text = call.Text(0);
+  const size_t exponent_at = std::min(text.find('E'), text.size());
+  std::string digits(text.substr(0, exponent_at));
+  if (digits.empty() || !IsDigit(digits.back())) return call.ReturnText(text);
+  int64_t scale = digits.contains('.') ? std::ssize(digits) - static_cast<int64_t>(digits.find('.')) - 1 : 0;
+  if (exponent_at < text.size()) scale -= *ParseInteger(text.substr(exponent_at + 1));
+  std::erase(digits, '.');
+  const int64_t dropped = scale - call.Long(1);
+  if (dropped <= 0) return call.ReturnText(text);
+  if (dropped > kMaxDecimalPrecision) return call.ReturnText("0");
+  const Int128 value = ParseDecimal(digits, kMaxDecimalPrecision, 0).value();
+  const Int128 unit = PowerOfTen(static_cast<int>(dropped));
+  const Int128 rest = value < 0 ? -(value % unit) : value % unit;
+  Int128 rounded = value / unit;
+  if (rest > unit / 2 || (rest == unit / 2 && (call.Long(2) == 0 || rounded % 2 != 0)))
+    rounded += value < 0 ? -1 : 1;
+  call.ReturnText(fmt::format("{}E{}", rounded, -call.Long(1)));
+}
+
+}  // namespace
+
+void AddMathNatives(NativeFunctions& functions) {
+  functions.push_back({"decimal_arithmetic", {kText, kText, kText, kLong}, kText, DecimalArithmetic});
+  functions.push_back({"round", {kText, kLong, kLong}, kText, Round});
+  // DuckDB's own raise errors where Spark gives NaN or infinity.
+  for (const auto& [name, function] : std::map<std::string, double (*)(double)>{{"acos", std::acos},
+                                                                                {"acosh", std::acosh},
+                                                                                {"asin", std::asin},
+                                                                                {"asinh", std::asinh},
+                                                                                {"atan", std::atan},
+                                                                                {"atanh", std::atanh},
+                                                                                {"cos", std::cos},
+                                                                                {"cosh", std::cosh},
+                                                                                {"expm1", std::expm1},
+                                                                                {"ln", std::log},
+                                                                                {"log10", std::log10},
+                                                                                {"log1p", std::log1p},
+                                                                                {"rint", std::rint},
+                                                                                {"sin", std::sin},
+                                                                                {"sinh", std::sinh},
+                                                                                {"sqrt", std::sqrt},
+                                                                                {"tan", std::tan},
+                                                                                {"tanh", std::tanh}}) {
+    functions.push_back({name, {kReal}, kReal, [function](NativeCall& call) {
+                           call.ReturnDouble(function(call.Double(0)));
+                         }});
+  }
+  functions.push_back({"hypot", {kReal, kReal}, kReal, [](NativeCall& call) {
+                         call.ReturnDouble(std::hypot(call.Double(0), call.Double(1)));
+                       }});
+}
+
+}  // namespace lakepipe::query

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/json.h"
+#include "query/compile.h"
+#include "query/engine.h"
+
+namespace lakepipe::query {
+
+// Runs a plan and gives its rows as a JSON array of arrays, in the forms that docs/api.md lists.
+// Throws kLimitExceeded for a result that is too large to hold.
+Json FetchRows(Engine& engine, const Plan& plan, const TimeZone& zone);
+
+std::shared_ptr<arrow::Schema> ResultSchema(const Plan& plan);
+
+}  // namespace lakepipe::query

@@ -1,0 +1,175 @@
+#include "query/sources/record_source.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_nested.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/array/builder_time.h>
+
+#include <algorithm>
+
+#include "base/arrow_status.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace lakepipe::query {
+namespace {
+
+using formats::ScalarType;
+using kafka::Record;
+using Records = std::span<const Record>;
+using ArrayPointer = std::shared_ptr<arrow::Array>;
+
+static_assert(kafka::RecordBuffer::kPadding >= formats::JsonReader::kPadding);
+constexpr int kFirstFieldColumn = RecordSource::kIndexColumn + 1;
+constexpr size_t kChunkBytes = 16 * limits::kMiB;
+
+arrow::MemoryPool* Pool() { return arrow::system_memory_pool(); }
+
+template <typename Builder, typename Get>
+ArrayPointer Build(Builder builder, Records records, const Get& get) {
+  Check(builder.Reserve(std::ssize(records)));
+  for (const Record& record : records) {
+    const auto value = std::optional(get(record));
+    Check(value ? builder.Append(*value) : builder.AppendNull());
+  }
+  return Unwrap(builder.Finish());
+}
+
+ArrayPointer BuildHeaders(Records records) {
+  const auto names = std::make_shared<arrow::StringBuilder>(Pool());
+  const auto values = std::make_shared<arrow::BinaryBuilder>(Pool());
+  arrow::MapBuilder builder(Pool(), names, values);
+  std::vector<std::pair<std::string, kafka::Bytes>> entries;
+  for (const Record& record : records) {
+    // A map has each key once, so of repeated headers the last counts, as in Java's lastHeader.
+    entries.clear();
+    for (const kafka::Header& header : record.headers) {
+      std::string name = IsUtf8(header.name) ? std::string(header.name) : Excerpt(header.name, SIZE_MAX);
+      std::erase_if(entries, [&](const auto& entry) { return entry.first == name; });
+      entries.emplace_back(std::move(name), header.value);
+    }
+    Check(builder.Append());
+    for (const auto& [name, value] : entries) {
+      Check(names->Append(name));
+      Check(value ? values->Append(*value) : values->AppendNull());
+    }
+  }
+  return Unwrap(builder.Finish());
+}
+
+Type TypeOf(const ScalarType& type) {
+  switch (type.kind) {
+    case ScalarType::kBoolean: return Type::kBoolean;
+    case ScalarType::kInteger:
+      return static_cast<Type::Kind>(Type::kTinyInt +
+                                     std::countr_zero(static_cast<unsigned>(type.precision / 8)));
+    case ScalarType::kFloat: return Type::kFloat;
+    case ScalarType::kDouble: return Type::kDouble;
+    case ScalarType::kDecimal: return Type::Decimal(type.precision, type.scale);
+    case ScalarType::kDate: return Type::kDate;
+    case ScalarType::kTimestamp:
+    case ScalarType::kTimestampNtz: return Type::kTimestamp;
+    default: return Type::kString;
+  }
+}
+
+Records NextChunk(Records rest) {
+  size_t count = 0;
+  for (size_t bytes = 0; count < rest.size() && count < kChunkRows && bytes < kChunkBytes; ++count) {
+    bytes += rest[count].value.value_or("").size();
+  }
+  return rest.first(count);
+}
+
+}  // namespace
+
+const std::vector<Column>& RecordSource::KafkaColumns() {
+  static const std::vector<Column> kColumns = {{"topic", Type::kString},
+                                               {"partition", Type::kInt},
+                                               {"offset", Type::kBigInt},
+                                               {"timestamp", Type::kTimestamp},
+                                               {"timestamp_type", Type::kString},
+                                               {"headers", Type::Map(Type::kString, Type::kBinary)},
+                                               {"key", Type::kBinary},
+                                               {"value", Type::kBinary}};
+  return kColumns;
+}
+
+ArrayPointer KafkaColumn(int column, std::string_view topic, Records records) {
+  switch (column) {
+    case 0: return Build(arrow::StringBuilder(Pool()), records, [&](const Record&) { return topic; });
+    case 1:
+      return Build(arrow::Int32Builder(Pool()), records,
+                   [](const Record& record) { return record.partition; });
+    case 2:
+      return Build(arrow::Int64Builder(Pool()), records, [](const Record& record) { return record.offset; });
+    case 3:
+      return Build(arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), Pool()), records,
+                   [](const Record& record) {
+                     const bool known = record.timestamp_ms >= 0 && record.timestamp_ms < INT64_MAX / 1000;
+                     return known ? std::optional(record.timestamp_ms * 1000) : std::nullopt;
+                   });
+    case 4:
+      return Build(arrow::StringBuilder(Pool()), records, [](const Record& record) {
+        return std::string_view(record.log_append_time ? "LogAppendTime" : "CreateTime");
+      });
+    case 5: return BuildHeaders(records);
+    default:
+      return Build(arrow::BinaryBuilder(Pool()), records, [&](const Record& record) {
+        return column == RecordSource::kKeyColumn ? record.key : record.value;
+      });
+  }
+}
+
+RecordSource::RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone)
+    : topic_(std::move(topic)), fields_(std::move(fields)), zone_(zone) {}
+
+std::vector<Type> RecordSource::types() const {
+  std::vector<Type> types;
+  for (const Column& column : KafkaColumns()) types.push_back(column.type);
+  types.emplace_back(Type::kInt);
+  for (const formats::JsonField& field : fields_)
+    types.insert(types.end(), {TypeOf(field.type), Type::kString});
+  return types;
+}
+
+Cursor RecordSource::Open(const std::vector<int>& columns) {
+  std::vector<int> used;
+  std::vector<formats::JsonField> fields;
+  for (const int column : columns) {
+    const int field = (column - kFirstFieldColumn) / 2;
+    if (column < kFirstFieldColumn || std::ranges::contains(used, field)) continue;
+    used.push_back(field);
+    fields.push_back(fields_[field]);
+  }
+  formats::JsonDecoder* decoder =
+      used.empty() ? nullptr : &decoders_.try_emplace(used, fields, zone_).first->second;
+
+  return [this, columns, used, decoder, all = records_, rest = records_]() mutable -> std::optional<Chunk> {
+    if (rest.empty()) return std::nullopt;
+    const Records records = NextChunk(rest);
+    rest = rest.subspan(records.size());
+    std::vector<formats::DecodedField> decoded;
+    if (decoder != nullptr) {
+      decoder->Start(std::ssize(records));
+      for (const Record& record : records) decoder->Add(record.value);
+      decoded = decoder->Finish();
+    }
+    Chunk chunk{std::ssize(records)};
+    for (const int column : columns) {
+      if (column < kIndexColumn) {
+        chunk.columns.push_back(KafkaColumn(column, topic_, records));
+      } else if (column == kIndexColumn) {
+        chunk.columns.push_back(Build(arrow::Int32Builder(Pool()), records, [&](const Record& record) {
+          return static_cast<int32_t>(&record - all.data());
+        }));
+      } else {
+        const auto& field = decoded[std::ranges::find(used, (column - kFirstFieldColumn) / 2) - used.begin()];
+        chunk.columns.push_back((column - kFirstFieldColumn) % 2 == 0 ? field.values : field.problems);
+      }
+    }
+    return chunk;
+  };
+}
+
+}  // namespace lakepipe::query

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/database.h"
+#include "iceberg/catalog.h"
+#include "kafka/broker.h"
+#include "query/compile.h"
+
+namespace lakepipe::query {
+
+// Reads `table` as it was loaded, until it is refreshed.
+ResolvedTable IcebergTable(iceberg::Catalog& catalog, const iceberg::Table& table);
+
+// Integers serve for booleans, and for dates and timestamps in days and microseconds.
+ResolvedTable RowsTable(const std::vector<Column>& columns, std::vector<Row> rows);
+
+// For more rows than memory should hold. `open` gives a reader of up to kChunkRows a call, and none at the
+// end.
+using RowReader = std::function<std::vector<Row>()>;
+ResolvedTable RowsTable(const std::vector<Column>& columns, std::function<RowReader()> open);
+
+struct TopicRanges {
+  std::string topic;
+  std::vector<kafka::Range> ranges;
+};
+// Reads no further than the query asks. Every range needs an end.
+std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics);
+
+// Each column of `source`, under these names.
+ResolvedTable AsTable(const std::vector<Column>& columns, std::shared_ptr<Source> source);
+
+}  // namespace lakepipe::query

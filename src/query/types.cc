@@ -1,0 +1,118 @@
+#include "query/types.h"
+
+#include <arrow/type.h>
+#include <fmt/format.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace lakepipe::query {
+
+std::string DuckType(const Type& type) {
+  switch (type.kind) {
+    case Type::kNull:
+    case Type::kInt: return "INTEGER";
+    case Type::kMonthInterval:
+    case Type::kDayInterval: return "BIGINT";
+    case Type::kString:
+    case Type::kJson: return "VARCHAR";
+    case Type::kBinary: return "BLOB";
+    case Type::kTimestampNtz: return "TIMESTAMP";
+    case Type::kArray: return DuckType(type.children[0]) + "[]";
+    case Type::kMap:
+      return fmt::format("MAP({}, {})", DuckType(type.children[0]), DuckType(type.children[1]));
+    case Type::kStruct: {
+      Strings fields;
+      for (const Type& field : type.children)
+        fields.push_back(fmt::format("f{} {}", fields.size(), DuckType(field)));
+      return "STRUCT(" + Join(fields) + ")";
+    }
+    default: return Upper(type.ToString());
+  }
+}
+
+std::shared_ptr<arrow::DataType> ArrowType(const Type& type) {
+  switch (type.kind) {
+    case Type::kBoolean: return arrow::boolean();
+    case Type::kTinyInt: return arrow::int8();
+    case Type::kSmallInt: return arrow::int16();
+    case Type::kNull:
+    case Type::kInt: return arrow::int32();
+    case Type::kBigInt:
+    case Type::kMonthInterval:
+    case Type::kDayInterval: return arrow::int64();
+    case Type::kDecimal: return arrow::decimal128(type.precision, type.scale);
+    case Type::kFloat: return arrow::float32();
+    case Type::kDouble: return arrow::float64();
+    case Type::kString:
+    case Type::kJson: return arrow::utf8();
+    case Type::kBinary: return arrow::binary();
+    case Type::kDate: return arrow::date32();
+    case Type::kTimestamp:
+    case Type::kTimestampNtz: return arrow::timestamp(arrow::TimeUnit::MICRO);
+    case Type::kArray: return arrow::list(ArrowType(type.children[0]));
+    case Type::kMap: return arrow::map(ArrowType(type.children[0]), ArrowType(type.children[1]));
+    case Type::kStruct: break;
+  }
+  arrow::FieldVector fields;
+  for (const Type& field : type.children)
+    fields.push_back(arrow::field(fmt::format("f{}", fields.size()), ArrowType(field)));
+  return arrow::struct_(fields);
+}
+
+Type MapLeaves(Type type, const std::function<Type(Type)>& change) {
+  if (!type.is_nested()) return change(std::move(type));
+  for (Type& child : type.children) child = MapLeaves(std::move(child), change);
+  return type;
+}
+
+Type WithoutLengths(const Type& type) {
+  return MapLeaves(type,
+                   [](const Type& leaf) { return leaf.kind == Type::kString ? Type(Type::kString) : leaf; });
+}
+
+Type AsDecimal(const Type& type) {
+  if (!type.is_integer()) return type;
+  return Type::Decimal(type.kind == Type::kTinyInt    ? 3
+                       : type.kind == Type::kSmallInt ? 5
+                       : type.kind == Type::kInt      ? 10
+                                                      : 20,
+                       0);
+}
+
+std::optional<Type> CommonType(const Type& a, const Type& b) {
+  if (a == b || b.kind == Type::kNull) return a;
+  if (a.kind == Type::kNull) return b;
+  if (a.kind == Type::kJson || b.kind == Type::kJson) {
+    const Type& other = a.kind == Type::kJson ? b : a;
+    // A JSON number may have a fraction, and comparing must not cut it off.
+    return other.is_integer()   ? Type::Decimal(kMaxDecimalPrecision, 18)
+           : other.is_numeric() ? Type::kDouble
+                                : other;
+  }
+  if (a.kind == Type::kString || b.kind == Type::kString) {
+    const Type& other = a.kind == Type::kString ? b : a;
+    if (other.is_nested() || other.is_interval()) return std::nullopt;
+    return other.is_integer() ? Type::kBigInt : other.is_numeric() ? Type::kDouble : other;
+  }
+  if ((a.is_integer() && b.is_integer()) || (a.is_datetime() && b.is_datetime()))
+    return std::max(a.kind, b.kind);
+  if (a.is_numeric() && b.is_numeric()) {
+    if (a.is_floating() || b.is_floating()) return Type::kDouble;
+    const Type left = AsDecimal(a);
+    const Type right = AsDecimal(b);
+    const int whole = std::max(left.precision - left.scale, right.precision - right.scale);
+    const int scale = std::min(std::max(left.scale, right.scale), kMaxDecimalPrecision - whole);
+    return Type::Decimal(whole + scale, scale);
+  }
+  if (a.kind != b.kind || a.children.size() != b.children.size()) return std::nullopt;
+  Type common = a;
+  for (size_t i = 0; i < a.children.size(); ++i) {
+    const auto child = CommonType(a.children[i], b.children[i]);
+    if (!child) return std::nullopt;
+    common.children[i] = *child;
+  }
+  return common;
+}
+
+}  // namespace lakepipe::query

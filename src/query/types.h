@@ -1,0 +1,22 @@
+#pragma once
+
+#include "query/source.h"
+
+namespace lakepipe::query {
+
+// Inside DuckDB a timestamp is plain UTC, an interval a count, JSON is text, and struct fields are f0, f1...
+// So neither its time zones nor its own casts decide a result, and no user's name enters its SQL.
+std::string DuckType(const Type& type);
+std::shared_ptr<arrow::DataType> ArrowType(const Type& type);
+
+// Applies `change` to every type inside `type` that is not nested.
+Type MapLeaves(Type type, const std::function<Type(Type)>& change);
+// Without the lengths of VARCHAR and CHAR, which only table columns have.
+Type WithoutLengths(const Type& type);
+
+// The decimal that holds every value of an integer type. A decimal stays as it is.
+Type AsDecimal(const Type& type);
+// The type in which both can be compared or combined, by Spark's ANSI rules.
+std::optional<Type> CommonType(const Type& a, const Type& b);
+
+}  // namespace lakepipe::query

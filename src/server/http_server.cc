@@ -1,0 +1,117 @@
+#include "server/http_server.h"
+
+#include <httplib.h>
+
+#include "base/limits.h"
+#include "base/numbers.h"
+#include "server/sql_api.h"
+
+namespace lakepipe::server {
+namespace {
+
+constexpr size_t kQueuedConnections = 1024;
+
+void Send(httplib::Response& response, const Reply& reply) {
+  response.status = reply.status;
+  response.set_header("X-Content-Type-Options", "nosniff");
+  response.set_content(reply.body, "application/json");
+}
+
+// A web page must not be able to drive a server on its visitor's machine. Its request would carry the
+// page's origin or, if the page's name was pointed at this machine, that name as the host.
+bool IsFromForeignPage(const httplib::Request& request, bool loopback) {
+  const std::string host = request.get_header_value("Host");
+  if (request.has_header("Origin") && request.get_header_value("Origin") != "http://" + host) return true;
+  const std::string name =
+      host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'));
+  return loopback && !host.empty() && !Address{name}.is_loopback();
+}
+
+}  // namespace
+
+Address Address::Parse(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const int64_t port = colon == std::string::npos ? -1 : ParseInteger(text.substr(colon + 1)).value_or(-1);
+  if (port < 0 || port > UINT16_MAX || colon == 0)
+    throw Error(kInvalid, "'{}' is not an address", Excerpt(text)).Hint("Write it as 127.0.0.1:8640");
+  return {text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon), static_cast<int>(port)};
+}
+
+bool Address::is_loopback() const {
+  return EqualsIgnoreCase(host, "localhost") || host == "::1" ||
+         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
+}
+
+std::string Address::ToString() const {
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+struct HttpServer::Routes : httplib::Server {};
+
+HttpServer::HttpServer(Address address) : address_(std::move(address)), routes_(std::make_shared<Routes>()) {
+  // The library's default, SO_REUSEPORT, would let a second server share the port unnoticed.
+  routes_->set_socket_options([](socket_t socket) {
+    const int enabled = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &enabled, sizeof enabled);
+  });
+  routes_->set_tcp_nodelay(true);
+  const int port = address_.port == 0 ? routes_->bind_to_any_port(address_.host)
+                   : routes_->bind_to_port(address_.host, address_.port) ? address_.port
+                                                                         : -1;
+  if (port < 0) {
+    throw Error(kInUse, "cannot listen on {}: it is in use, or is not an address of this machine",
+                address_.ToString())
+        .Hint("Pass another with --http");
+  }
+  address_.port = port;
+}
+
+void HttpServer::Start(commands::Service& service) {
+  using Handled = httplib::Server::HandlerResponse;
+  routes_->new_task_queue = [] {
+    return new httplib::ThreadPool(2, limits::kConcurrentRequests, kQueuedConnections);
+  };
+  routes_->set_payload_max_length(limits::kRequestBytes);
+  routes_->set_keep_alive_timeout(1);
+  routes_->set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
+    if (!IsFromForeignPage(request, address_.is_loopback())) return Handled::Unhandled;
+    Send(response,
+         {403, ErrorReply(Error(kInvalid, "requests from another origin or host name are refused")).body});
+    return Handled::Handled;
+  });
+  for (const char* path : {"/healthz", "/readyz"}) {
+    routes_->Get(path, [](const httplib::Request&, httplib::Response& response) {
+      response.set_content("ok\n", "text/plain");
+    });
+  }
+  // Reading the body here keeps the library from taking it for a form, as curl's -d labels it.
+  routes_->Post("/api/v1/sql", [&service](const httplib::Request& request, httplib::Response& response,
+                                          const httplib::ContentReader& read) {
+    std::string body;
+    const auto append = [&](const char* data, size_t size) {
+      return body.append(data, size).size() <= limits::kRequestBytes;
+    };
+    if (request.is_multipart_form_data() || read(append)) return Send(response, HandleSql(service, body));
+    Send(response, {413, ErrorReply(Error(kLimitExceeded, "the request is incomplete, or larger than {} MiB",
+                                          limits::kRequestBytes / limits::kMiB))
+                             .body});
+  });
+  routes_->set_error_handler([](const httplib::Request& request, httplib::Response& response) {
+    if (!response.body.empty()) return;
+    const Error error = response.status == 404 ? Error(kNotFound, "there is no {} {}",
+                                                       Excerpt(request.method), Excerpt(request.path))
+                                                     .Hint("SQL goes to POST /api/v1/sql")
+                                               : Error(response.status == 413 ? kLimitExceeded : kInvalid,
+                                                       "{}", httplib::status_message(response.status));
+    Send(response, {response.status, ErrorReply(error).body});
+  });
+  listener_ = std::thread([this] { routes_->listen_after_bind(); });
+  routes_->wait_until_ready();
+}
+
+void HttpServer::Stop() {
+  routes_->stop();
+  if (listener_.joinable()) listener_.join();
+}
+
+}  // namespace lakepipe::server

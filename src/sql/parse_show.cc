@@ -1,0 +1,78 @@
+#include <span>
+
+#include "sql/token_stream.h"
+
+namespace lakepipe::sql {
+namespace {
+
+struct Form {
+  std::string_view phrase;
+  Show::Subject subject;
+};
+
+constexpr Form kLists[] = {{"schemas", Show::kSchemas},
+                           {"databases", Show::kSchemas},
+                           {"tables", Show::kTables},
+                           {"pipes", Show::kPipes},
+                           {"connections", Show::kConnections},
+                           {"storage connections", Show::kConnections},
+                           {"table streams", Show::kStreams},
+                           {"vclusters", Show::kClusters},
+                           {"jobs", Show::kJobs},
+                           {"functions", Show::kFunctions}};
+constexpr Form kShownObjects[] = {{"create table", Show::kCreateTable},
+                                  {"create pipe", Show::kCreatePipe},
+                                  {"tblproperties", Show::kTableProperties},
+                                  {"dead letters for pipe", Show::kDeadLetters}};
+constexpr Form kDescribedObjects[] = {
+    {"table stream", Show::kStream},   {"table", Show::kTable},
+    {"external table", Show::kTable},  {"pipe", Show::kPipe},
+    {"connection", Show::kConnection}, {"storage connection", Show::kConnection},
+    {"vcluster", Show::kCluster},      {"job", Show::kJob}};
+
+bool AcceptForm(TokenStream& tokens, std::span<const Form> forms, Show& show) {
+  for (const Form& form : forms) {
+    if (!tokens.Accept(form.phrase)) continue;
+    show.subject = form.subject;
+    return true;
+  }
+  return false;
+}
+
+void ReadDescribe(TokenStream& tokens, Show& show) {
+  const auto accept_extended = [&] {
+    show.extended |= tokens.AtName(1) && (tokens.Accept("extended") || tokens.Accept("formatted"));
+  };
+  show.subject = Show::kTable;
+  accept_extended();
+  // With nothing after it, the word is a table's name.
+  if (tokens.AtName(1) || tokens.Peek(1).kind == Token::kString) AcceptForm(tokens, kDescribedObjects, show);
+  accept_extended();
+  const Span span = tokens.Peek().span;
+  show.name = show.subject == Show::kJob ? Name{{tokens.ExpectString()}, span} : tokens.ExpectQualifiedName();
+  show.extended |= tokens.Accept("extended");
+}
+
+}  // namespace
+
+Show ReadShow(TokenStream& tokens) {
+  Show show;
+  if (!tokens.Take().Is("show")) {
+    ReadDescribe(tokens, show);
+  } else if (AcceptForm(tokens, kShownObjects, show)) {
+    show.name = tokens.ExpectQualifiedName();
+  } else if (!AcceptForm(tokens, kLists, show)) {
+    Strings known;
+    for (const Form& form : kLists) known.push_back(Upper(form.phrase));
+    for (const Form& form : kShownObjects) known.push_back(Upper(form.phrase));
+    tokens.Fail("one of " + Join(known), known);
+  } else if (tokens.Accept("in") || tokens.Accept("from")) {
+    if (tokens.AtName(1) && !IsReserved(tokens.Peek(1).text) && !tokens.Accept("schema"))
+      tokens.Accept("vcluster");
+    show.name = tokens.ExpectQualifiedName();
+  }
+  if (tokens.Accept("like") || tokens.Peek().kind == Token::kString) show.like = tokens.ExpectString();
+  return show;
+}
+
+}  // namespace lakepipe::sql

@@ -1,0 +1,299 @@
+#include "sql/statement.h"
+#include "sql/token_stream.h"
+
+namespace lakepipe::sql {
+namespace {
+
+class StatementParser {
+ public:
+  explicit StatementParser(std::string_view text) : tokens_(text) {}
+
+  Statement Parse() {
+    Statement statement = Dispatch();
+    tokens_.ExpectEnd();
+    return statement;
+  }
+
+ private:
+  Statement Dispatch() {
+    if (AtQuery(tokens_) || tokens_.At("(") || tokens_.At("show") || tokens_.At("desc"))
+      return ReadQuery(tokens_);
+    if (tokens_.At("insert") || tokens_.At("copy")) return InsertOrCopy();
+    if (tokens_.Accept("create")) return CreateObject();
+    if (tokens_.Accept("alter")) return AlterObject();
+    if (tokens_.Accept("drop")) {
+      Drop drop{.kind = Kind()};
+      drop.if_exists = tokens_.Accept("if exists");
+      drop.name = tokens_.ExpectQualifiedName();
+      return drop;
+    }
+    if (tokens_.Accept("use")) {
+      const bool cluster = tokens_.AtName(1) && tokens_.Accept("vcluster");
+      if (tokens_.AtName(1) && !tokens_.Accept("schema")) tokens_.Accept("database");
+      return Use{cluster ? ObjectKind::kCluster : ObjectKind::kSchema, tokens_.ExpectQualifiedName()};
+    }
+    if (tokens_.Accept("set time zone")) {
+      const Span span = tokens_.Peek().span;
+      return Set{{"cz.sql.timezone", tokens_.ExpectString(), span}};
+    }
+    if (tokens_.Accept("set")) return Set{ReadOption()};
+    tokens_.Fail("a statement", SplitList("SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET"));
+  }
+
+  ObjectKind Kind() {
+    if (tokens_.Accept("schema") || tokens_.Accept("database")) return ObjectKind::kSchema;
+    const bool stream_is_name = !tokens_.AtName(2);
+    if (!stream_is_name && tokens_.Accept("table stream")) return ObjectKind::kStream;
+    if (tokens_.Accept("table") || tokens_.Accept("external table")) return ObjectKind::kTable;
+    if (tokens_.Accept("pipe")) return ObjectKind::kPipe;
+    if (tokens_.Accept("connection") || tokens_.Accept("storage connection")) return ObjectKind::kConnection;
+    if (tokens_.Accept("vcluster")) return ObjectKind::kCluster;
+    const Strings kinds =
+        SplitList("SCHEMA,TABLE,PIPE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE STREAM,VCLUSTER");
+    tokens_.Fail("one of " + Join(kinds), kinds);
+  }
+
+  std::string OptionValue() {
+    if (tokens_.Accept("[")) {
+      Strings values{tokens_.ExpectString()};
+      while (tokens_.Accept(",")) values.push_back(tokens_.ExpectString());
+      tokens_.Expect("]");
+      return Join(values, ",");
+    }
+    if (tokens_.Peek().kind == Token::kString) return tokens_.Take().text;
+    // Bare values such as 10, -1, true and Asia/Shanghai: tokens that touch.
+    const size_t begin = tokens_.position();
+    const auto at_part = [&] { return tokens_.AtName() || tokens_.Peek().kind == Token::kNumber; };
+    if (!at_part() && !tokens_.At("-") && !tokens_.At("+")) tokens_.Fail("a value");
+    const Token& first = tokens_.Take();
+    if (first.kind == Token::kQuotedName) return first.text;
+    while (tokens_.position() == tokens_.SpanFrom(begin).end &&
+           (at_part() || tokens_.At("/") || tokens_.At(":") || tokens_.At(".")))
+      tokens_.Take();
+    return std::string(tokens_.TextOf(tokens_.SpanFrom(begin)));
+  }
+
+  Option ReadOption() {
+    const size_t begin = tokens_.position();
+    Option option;
+    option.key = tokens_.Peek().kind == Token::kString ? tokens_.Take().text
+                                                       : Join(tokens_.ExpectQualifiedName().parts, ".");
+    option.span = tokens_.SpanFrom(begin);
+    tokens_.Accept("=");
+    option.value = OptionValue();
+    return option;
+  }
+
+  // (key = value, ...)
+  void OptionList(Options& options) {
+    tokens_.Expect("(");
+    for (bool more = !tokens_.At(")"); more; more = tokens_.Accept(",")) options.push_back(ReadOption());
+    tokens_.Expect(")");
+  }
+
+  // KEY = value KEY = value ..., with or without commas.
+  void BareOptions(Options& options) {
+    while (tokens_.AtName() && !tokens_.At("as") && !tokens_.At("copy into") && !tokens_.At("insert into")) {
+      if (tokens_.Accept("options")) {
+        OptionList(options);
+      } else {
+        options.push_back(ReadOption());
+      }
+      tokens_.Accept(",");
+    }
+  }
+
+  bool AcceptComment(std::string& comment) {
+    if (!tokens_.Accept("comment")) return false;
+    tokens_.Accept("=");
+    comment = tokens_.ExpectString();
+    return true;
+  }
+
+  Statement CreateObject() {
+    Create create;
+    const Span replace_span = tokens_.Peek().span;
+    create.or_replace = tokens_.Accept("or replace");
+    const bool external = tokens_.At("external");
+    const ObjectKind kind = Kind();
+    create.if_not_exists = tokens_.Accept("if not exists");
+    if (create.or_replace &&
+        ((kind != ObjectKind::kPipe && kind != ObjectKind::kStream) || create.if_not_exists)) {
+      throw Error(kUnsupported, "OR REPLACE is for pipes and table streams, and excludes IF NOT EXISTS")
+          .At(replace_span);
+    }
+    create.name = tokens_.ExpectQualifiedName();
+    if (kind == ObjectKind::kSchema) return CreateSchema{create};
+    if (kind == ObjectKind::kTable)
+      return external ? Statement(ExternalTable({create})) : Statement(Table({create}));
+    if (kind == ObjectKind::kStream) return Stream({create});
+    BareOptions(create.options);
+    if (kind == ObjectKind::kConnection) return CreateConnection{create};
+    if (kind == ObjectKind::kCluster) return CreateCluster{create};
+    tokens_.Expect("as");
+    return CreatePipe{create, InsertOrCopy()};
+  }
+
+  StoredExpr Stored() {
+    const size_t begin = tokens_.position();
+    ReadExpression(tokens_);
+    return {std::string(tokens_.TextOf(tokens_.SpanFrom(begin))), tokens_.SpanFrom(begin)};
+  }
+
+  ColumnDefinition Column() {
+    ColumnDefinition column{.span = tokens_.Peek().span};
+    column.name = tokens_.ExpectName("a column's name");
+    column.type = ReadType(tokens_);
+    while (true) {
+      if (tokens_.Accept("not null")) {
+        column.not_null = true;
+      } else if (tokens_.Accept("default")) {
+        column.default_value = Stored();
+      } else if (tokens_.Accept("generated always as (")) {
+        column.generated = Stored();
+        tokens_.Expect(")");
+        tokens_.Accept("stored");
+      } else if (!AcceptComment(column.comment) && !tokens_.Accept("null")) {
+        return column;
+      }
+    }
+  }
+
+  std::vector<ColumnDefinition> Columns(bool parenthesized) {
+    std::vector<ColumnDefinition> columns;
+    do {
+      columns.push_back(Column());
+    } while (tokens_.Accept(","));
+    if (parenthesized && !tokens_.Accept(")")) tokens_.Fail("',' or ')'");
+    return columns;
+  }
+
+  void Partition(CreateTable& table) {
+    const size_t begin = tokens_.position();
+    PartitionEntry entry{.transform = "identity"};
+    if (tokens_.AtName(1)) {
+      entry.column = table.columns.emplace_back(Column()).name;
+    } else if (entry.column = tokens_.ExpectName(); tokens_.Accept("(")) {
+      entry.transform = entry.column.substr(0, entry.column.size() - (entry.column.ends_with('s') ? 1 : 0));
+      const auto width = [&] {
+        entry.width = static_cast<int>(tokens_.ExpectInteger(1, INT32_MAX, "a number"));
+      };
+      if (!tokens_.AtName()) {
+        width();
+        tokens_.Expect(",");
+      }
+      entry.column = tokens_.ExpectName("a column");
+      if (entry.width == 0 && tokens_.Accept(",")) width();
+      tokens_.Expect(")");
+    }
+    entry.span = tokens_.SpanFrom(begin);
+    table.partitioning.push_back(std::move(entry));
+  }
+
+  CreateTable Table(CreateTable table) {
+    if (tokens_.Accept("(")) table.columns = Columns(true);
+    while (true) {
+      if (tokens_.Accept("partitioned by (")) {
+        do {
+          Partition(table);
+        } while (tokens_.Accept(","));
+        tokens_.Expect(")");
+      } else if (tokens_.Accept("properties") || tokens_.Accept("tblproperties")) {
+        OptionList(table.options);
+      } else if (!AcceptComment(table.comment) && !tokens_.Accept("using iceberg")) {
+        break;
+      }
+    }
+    if (tokens_.Accept("as")) table.query = ReadQuery(tokens_);
+    if (table.columns.empty() && !table.query) tokens_.Fail("columns in parentheses, or AS SELECT");
+    return table;
+  }
+
+  CreateExternalTable ExternalTable(CreateExternalTable table) {
+    if (tokens_.Accept("(")) table.columns = Columns(true);
+    tokens_.Expect("using kafka");
+    while (true) {
+      if (tokens_.Accept("options")) {
+        OptionList(table.options);
+      } else if (tokens_.Accept("connection")) {
+        table.connection = tokens_.ExpectQualifiedName();
+      } else if (!AcceptComment(table.comment)) {
+        break;
+      }
+    }
+    if (table.connection.parts.empty()) tokens_.Fail("CONNECTION and its name");
+    return table;
+  }
+
+  CreateStream Stream(CreateStream stream) {
+    tokens_.Expect("on table");
+    stream.table = tokens_.ExpectQualifiedName();
+    while (true) {
+      if (tokens_.Accept("timestamp as of")) {
+        stream.as_of = ReadExpression(tokens_);
+      } else if (tokens_.Accept("with properties")) {
+        OptionList(stream.options);
+      } else if (!AcceptComment(stream.comment)) {
+        return stream;
+      }
+    }
+  }
+
+  Insert InsertOrCopy() {
+    const bool copy = tokens_.Accept("copy");
+    if (!copy && !tokens_.Accept("insert")) tokens_.Fail("COPY INTO or INSERT INTO");
+    tokens_.Expect("into");
+    if (tokens_.AtName(1) && !tokens_.Peek(1).Is("from")) tokens_.Accept("table");
+    Insert insert{.table = tokens_.ExpectQualifiedName()};
+    if (tokens_.At("(") && !AtQuery(tokens_, 1) && !tokens_.Peek(1).Is("("))
+      insert.columns = tokens_.ExpectNameList();
+    if (copy) tokens_.Expect("from (");
+    insert.query = ReadQuery(tokens_);
+    if (copy) tokens_.Expect(")");
+    return insert;
+  }
+
+  Options SetClause(std::string_view alternatives) {
+    if (!tokens_.Accept("set")) tokens_.Fail(alternatives);
+    if (!tokens_.AtName()) tokens_.Fail("a property");
+    Options options;
+    BareOptions(options);
+    return options;
+  }
+
+  Statement AlterObject() {
+    if (tokens_.Accept("pipe")) {
+      const Name name = tokens_.ExpectQualifiedName();
+      if (tokens_.Accept("refresh")) return AlterPipe{name, AlterPipe::kRefresh};
+      if (tokens_.Accept("replay dead letters")) return AlterPipe{name, AlterPipe::kReplay};
+      return AlterPipe{name, AlterPipe::kSet, SetClause("SET, REFRESH or REPLAY DEAD LETTERS")};
+    }
+    if (tokens_.Accept("vcluster")) {
+      const bool if_exists = tokens_.Accept("if exists");
+      AlterCluster alter{.name = tokens_.ExpectQualifiedName(), .if_exists = if_exists};
+      alter.action = tokens_.Accept("suspend")  ? AlterCluster::kSuspend
+                     : tokens_.Accept("resume") ? AlterCluster::kResume
+                                                : AlterCluster::kSet;
+      if (alter.action == AlterCluster::kSet) alter.options = SetClause("SET, SUSPEND or RESUME");
+      return alter;
+    }
+    if (!tokens_.Accept("table")) tokens_.Fail("PIPE, TABLE or VCLUSTER", {"PIPE", "TABLE", "VCLUSTER"});
+    AlterTable alter{.name = tokens_.ExpectQualifiedName()};
+    if (tokens_.Accept("add column") || tokens_.Accept("add columns")) {
+      alter.added_columns = Columns(tokens_.Accept("("));
+    } else if (tokens_.Accept("set properties") || tokens_.Accept("set tblproperties")) {
+      OptionList(alter.properties);
+    } else {
+      tokens_.Fail("ADD COLUMN or SET PROPERTIES");
+    }
+    return alter;
+  }
+
+  TokenStream tokens_;
+};
+
+}  // namespace
+
+Statement ParseStatement(std::string_view text) { return StatementParser(text).Parse(); }
+
+}  // namespace lakepipe::sql

@@ -1,0 +1,95 @@
+#include "sql/script.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "sql/lexer.h"
+
+namespace lakepipe::sql {
+namespace {
+
+// Generous, to catch a misspelt key too.
+bool MentionsSecret(std::string_view text) {
+  static const Strings kWords = SplitList("passw,pasw,pwd,secret,jaas,key.pem,keystore.key,private key");
+  const std::string lower = Lower(text);
+  return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); });
+}
+
+// The tokens of the value whose key is at `key`, or none. A column or a JSON key may mention a password too,
+// so only a key that looks like a setting's hides whatever follows; any other hides just a string.
+std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t key) {
+  const std::string name = Lower(tokens[key].text);
+  const bool setting = name.contains("sasl") || name.contains("ssl.");
+  const bool paired = setting && tokens[key].kind == Token::kString && tokens[key + 1].Is(",");
+  const size_t first = key + (paired || tokens[key + 1].Is("=") ? 2 : 1);
+  if (!setting) return {first, first + (tokens[first].kind == Token::kString ? 1 : 0)};
+  // It may be an expression, such as concat('a', 'b').
+  size_t end = first;
+  for (int depth = 0; tokens[end].kind != Token::kEnd; ++end) {
+    const Token& next = tokens[end];
+    const bool next_option =
+        !paired && end > first && next.kind == Token::kWord && next.span.begin > tokens[end - 1].span.end;
+    if (depth == 0 && (next.Is(",") || next.Is(")") || next.Is(";") || next_option)) break;
+    depth += next.Is("(") ? 1 : next.Is(")") ? -1 : 0;
+  }
+  return {first, end};
+}
+
+}  // namespace
+
+Script SplitScript(std::string_view text) {
+  Script script;
+  for (const Token& token : Tokenize(text)) {
+    if (token.kind == Token::kEnd) break;
+    if (token.Is(";")) {
+      script.last_is_open = false;
+      continue;
+    }
+    if (!std::exchange(script.last_is_open, true)) script.statements.push_back(token.span);
+    script.statements.back().end = token.span.end;
+  }
+  return script;
+}
+
+LineAndColumn Locate(std::string_view text, size_t offset) {
+  const std::string_view before = text.substr(0, offset);
+  return {static_cast<int>(std::ranges::count(before, '\n')) + 1,
+          static_cast<int>(CountCodePoints(before.substr(before.rfind('\n') + 1))) + 1};
+}
+
+bool IsSecretKey(std::string_view key) { return MentionsSecret(key); }
+
+std::string MaskSecrets(std::string_view text) {
+  if (!MentionsSecret(text)) return std::string(text);
+  const std::vector<Token> tokens = Tokenize(text);
+  std::string out;
+  size_t copied = 0;
+  const auto replace = [&](size_t begin, size_t end, std::string_view with) {
+    out.append(text.substr(copied, begin - copied)).append(with);
+    copied = end;
+  };
+  const std::string mask = fmt::format("'{}'", kMask);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const Token& token = tokens[i];
+    // A setting that is commented out is still a secret.
+    const size_t gap = i == 0 ? 0 : tokens[i - 1].span.end;
+    if (token.span.begin > gap && MentionsSecret(text.substr(gap, token.span.begin - gap)))
+      replace(gap, token.span.begin, fmt::format(" /* {} */ ", kMask));
+    if (token.kind >= Token::kInvalid) {
+      replace(token.span.begin, text.size(), mask);
+      break;
+    }
+    const bool key_material = (token.Is("pem") || token.Is("key")) && i > 0 && tokens[i - 1].Is(".");
+    if (!MentionsSecret(token.text) && !key_material) continue;
+    if (token.kind == Token::kString && (token.text.contains('=') || token.text.contains("-----"))) {
+      replace(token.span.begin, token.span.end, mask);
+    } else if (const auto [first, end] = SecretAfter(tokens, i); end > first) {
+      replace(tokens[first].span.begin, tokens[end - 1].span.end, mask);
+      i = end - 1;
+    }
+  }
+  return out.append(text.substr(copied));
+}
+
+}  // namespace lakepipe::sql

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <variant>
+
+#include "sql/ast.h"
+
+namespace lakepipe::sql {
+
+// key = value, as written. A list of values is joined by commas.
+struct Option {
+  std::string key;
+  std::string value;
+  Span span;
+};
+using Options = std::vector<Option>;
+
+// An expression that is stored, and parsed again whenever it is used.
+struct StoredExpr {
+  std::string text;
+  Span span;
+};
+
+struct ColumnDefinition {
+  std::string name;
+  Type type;
+  bool not_null = false;
+  std::string comment;
+  std::optional<StoredExpr> default_value;
+  std::optional<StoredExpr> generated;
+  Span span;
+};
+
+struct PartitionEntry {
+  std::string transform;  // In the singular; "identity" for a bare column.
+  std::string column;
+  int width = 0;
+  Span span;
+};
+
+// What every CREATE has.
+struct Create {
+  Name name;
+  bool if_not_exists = false;
+  bool or_replace = false;
+  std::string comment;
+  Options options;
+};
+
+struct CreateSchema : Create {};
+struct CreateConnection : Create {};
+struct CreateCluster : Create {};
+
+struct CreateTable : Create {
+  std::vector<ColumnDefinition> columns;
+  std::vector<PartitionEntry> partitioning;
+  QueryPointer query;
+};
+
+struct CreateExternalTable : Create {
+  std::vector<ColumnDefinition> columns;
+  Name connection;
+};
+
+struct CreateStream : Create {
+  Name table;
+  std::optional<Expr> as_of;
+};
+
+// INSERT INTO or COPY INTO.
+struct Insert {
+  Name table;
+  Strings columns;
+  QueryPointer query;
+};
+
+struct CreatePipe : Create {
+  Insert body;
+};
+
+struct AlterTable {
+  Name name;
+  std::vector<ColumnDefinition> added_columns;
+  Options properties;
+};
+
+struct AlterPipe {
+  enum Action { kSet, kRefresh, kReplay };
+  Name name;
+  Action action = kSet;
+  Options options;
+};
+
+struct AlterCluster {
+  enum Action { kSet, kSuspend, kResume };
+  Name name;
+  Action action = kSet;
+  Options options;
+  bool if_exists = false;
+};
+
+enum class ObjectKind { kSchema, kTable, kPipe, kConnection, kStream, kCluster };
+
+struct Drop {
+  ObjectKind kind;
+  Name name;
+  bool if_exists = false;
+};
+
+struct Use {
+  ObjectKind kind;
+  Name name;
+};
+
+struct Set {
+  Option setting;
+};
+
+using Statement = std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable,
+                               CreateConnection, CreateStream, CreateCluster, CreatePipe, AlterTable,
+                               AlterPipe, AlterCluster, Drop, Use, Set>;
+
+// These throw kSyntax with a position.
+Statement ParseStatement(std::string_view text);
+QueryPointer ParseQuery(std::string_view text);
+Expr ParseExpression(std::string_view text);
+// A type, or a list of fields such as "a INT, b STRING", which gives a struct.
+Type ParseType(std::string_view text);
+
+}  // namespace lakepipe::sql

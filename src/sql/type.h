@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lakepipe::sql {
+
+struct Type {
+  // The numeric kinds are in the order in which they widen.
+  enum Kind {
+    kNull,
+    kBoolean,
+    kTinyInt,
+    kSmallInt,
+    kInt,
+    kBigInt,
+    kDecimal,
+    kFloat,
+    kDouble,
+    kString,
+    kBinary,
+    kDate,
+    kTimestampNtz,
+    kTimestamp,
+    kJson,
+    kMonthInterval,
+    kDayInterval,
+    kArray,
+    kMap,
+    kStruct,
+  };
+
+  Kind kind = kNull;
+  int precision = 0;  // Digits of a decimal; the most characters of a VARCHAR or CHAR.
+  int scale = 0;
+  bool padded = false;             // CHAR, as opposed to VARCHAR.
+  std::vector<Type> children;      // An array's element; a map's key and value; a struct's fields.
+  std::vector<std::string> names;  // Of a struct's fields.
+
+  Type() = default;
+  Type(Kind of) : kind(of) {}
+  static Type Decimal(int precision, int scale);
+  static Type Array(Type element);
+  static Type Map(Type key, Type value);
+  static Type Struct(std::vector<std::string> names, std::vector<Type> fields);
+
+  bool is_integer() const { return kind >= kTinyInt && kind <= kBigInt; }
+  bool is_floating() const { return kind == kFloat || kind == kDouble; }
+  bool is_numeric() const { return kind >= kTinyInt && kind <= kDouble; }
+  bool is_datetime() const { return kind >= kDate && kind <= kTimestamp; }
+  bool is_interval() const { return kind == kMonthInterval || kind == kDayInterval; }
+  bool is_textual() const { return kind == kString || kind == kJson; }
+  bool is_nested() const { return kind >= kArray; }
+  int integer_bits() const { return 8 << (kind - kTinyInt); }
+
+  // As DDL spells it, such as "array<decimal(8,2)>".
+  std::string ToString() const;
+  bool operator==(const Type&) const = default;
+};
+
+// In backticks, if it needs them.
+std::string QuoteName(std::string_view name);
+// As a string literal.
+std::string QuoteText(std::string_view text);
+
+}  // namespace lakepipe::sql

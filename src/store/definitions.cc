@@ -1,0 +1,109 @@
+#include "store/definitions.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+// These names are the stored format. A field that a row lacks takes its default, so fields can be added.
+namespace lakepipe::iceberg {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableName, schema, name)
+}
+
+namespace lakepipe::store {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Pipe::Status, {{Pipe::Status::kPaused, "paused"},
+                                            {Pipe::Status::kRunning, "running"},
+                                            {Pipe::Status::kFailed, "failed"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
+                                                modified_ms)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, options, target, columns, query,
+                                                        schema, time_zone, tolerant_casts, tables_read,
+                                                        input_name, brokers, topic, group, kafka_options,
+                                                        max_bad_records, position_key, status, failure)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
+                                                        column_names)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Stream, Definition, table, holder, generation,
+                                                        offsets, topic_id)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, Definition, threads, type,
+                                                        auto_suspend_seconds, auto_resume, suspended)
+
+namespace {
+
+// Definitions hold passwords. SQLite gives its side files the mode of the main one.
+const std::string& CreatePrivately(const std::string& path) {
+  if (const int descriptor = open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+      descriptor >= 0)
+    close(descriptor);
+  return path;
+}
+
+template <typename T>
+Row KeyOf(const ObjectName& name) {
+  return {std::string(T::kKind), name.schema, name.name};
+}
+
+template <typename T>
+T Decode(const Row& row) {
+  return Json::parse(std::get<std::string>(row[0])).get<T>();
+}
+
+}  // namespace
+
+Definitions::Definitions(const std::string& path) : database_(CreatePrivately(path)) {
+  database_.Migrate({R"(
+      CREATE TABLE definitions (
+        kind TEXT NOT NULL, schema_name TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (kind, schema_name, name));)"});
+}
+
+template <typename T>
+std::optional<T> Definitions::Find(const ObjectName& name) {
+  const auto rows = database_.Query(
+      "SELECT body FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?", KeyOf<T>(name));
+  return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
+}
+
+template <typename T>
+std::vector<T> Definitions::List() {
+  std::vector<T> found;
+  for (const Row& row :
+       database_.Query("SELECT body FROM definitions WHERE kind = ? ORDER BY schema_name, name",
+                       {std::string(T::kKind)})) {
+    found.push_back(Decode<T>(row));
+  }
+  return found;
+}
+
+template <typename T>
+void Definitions::Put(const T& definition) {
+  Row row = KeyOf<T>(definition.name);
+  row.emplace_back(Json(definition).dump(-1, ' ', false, Json::error_handler_t::replace));
+  database_.Execute(
+      "INSERT INTO definitions VALUES (?, ?, ?, ?) ON CONFLICT (kind, schema_name, name) DO UPDATE SET body "
+      "= excluded.body",
+      row);
+}
+
+template <typename T>
+void Definitions::Remove(const T& definition) {
+  database_.Execute("DELETE FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?",
+                    KeyOf<T>(definition.name));
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
+#define LAKEPIPE_STORED(T)                                           \
+  template std::optional<T> Definitions::Find<T>(const ObjectName&); \
+  template std::vector<T> Definitions::List<T>();                    \
+  template void Definitions::Put<T>(const T&);                       \
+  template void Definitions::Remove<T>(const T&)
+// NOLINTEND(bugprone-macro-parentheses)
+LAKEPIPE_STORED(Pipe);
+LAKEPIPE_STORED(Connection);
+LAKEPIPE_STORED(ExternalTable);
+LAKEPIPE_STORED(Stream);
+LAKEPIPE_STORED(Cluster);
+
+}  // namespace lakepipe::store

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/database.h"
+#include "base/text.h"
+#include "iceberg/catalog.h"
+#include "kafka/broker.h"
+
+// What users have defined. Progress is not here: it is in the tables.
+namespace lakepipe::store {
+
+// Connections and virtual clusters have no schema.
+using ObjectName = iceberg::TableName;
+using Options = std::map<std::string, std::string>;
+
+struct Definition {
+  ObjectName name;
+  std::string id;
+  std::string creator;
+  std::string comment;
+  int64_t created_ms = 0;
+  int64_t modified_ms = 0;
+};
+
+// A table by name and identity, since a name can be used again.
+struct TableLink {
+  ObjectName name;
+  std::string uuid;
+};
+
+struct Pipe : Definition {
+  static constexpr std::string_view kKind = "pipe";
+  enum class Status { kRunning, kPaused, kFailed };
+
+  Options options;
+  TableLink target;
+  Strings columns;  // As of CREATE, so that a column added later does not shift them.
+  std::string query;
+  std::string schema;
+  std::string time_zone;
+  bool tolerant_casts = false;
+  std::vector<ObjectName> tables_read;
+
+  std::string input_name;
+  std::string brokers;
+  std::string topic;
+  std::string group;
+  Options kafka_options;
+  int64_t max_bad_records = 0;
+  std::string position_key;
+
+  Status status = Status::kRunning;
+  std::string failure;
+};
+
+struct Connection : Definition {
+  static constexpr std::string_view kKind = "connection";
+  std::string brokers;
+  Options kafka_options;
+};
+
+struct ExternalTable : Definition {
+  static constexpr std::string_view kKind = "external table";
+  std::string connection;
+  Options options;
+  Strings column_names;
+};
+
+struct Stream : Definition {
+  static constexpr std::string_view kKind = "table stream";
+  ObjectName table;
+  // The position is in `holder`, once that has one for this generation. Until then it is `offsets`.
+  TableLink holder;
+  int64_t generation = 0;
+  kafka::Offsets offsets;
+  std::string topic_id;
+};
+
+struct Cluster : Definition {
+  static constexpr std::string_view kKind = "virtual cluster";
+  int threads = 0;  // 0 is the machine's cores.
+  std::string type = "GENERAL";
+  int64_t auto_suspend_seconds = 0;
+  bool auto_resume = true;
+  bool suspended = false;
+};
+
+// Thread-safe, and every change is durable when its call returns. T is one of the structs above.
+class Definitions {
+ public:
+  explicit Definitions(const std::string& path);
+
+  template <typename T>
+  std::optional<T> Find(const ObjectName& name);
+  // In order of name.
+  template <typename T>
+  std::vector<T> List();
+  template <typename T>
+  void Put(const T& definition);
+  template <typename T>
+  void Remove(const T& definition);
+
+ private:
+  Database database_;
+};
+
+}  // namespace lakepipe::store

@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+
+from harness.kafka import Kafka
+from harness.readers import start_spark
+from harness.server import Server
+
+# Nothing here may ask the real AWS for a region or for credentials.
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_REGION": "us-east-1",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    broker = Kafka(tmp_path_factory.mktemp("kafka"))
+    yield broker
+    broker.stop()
+    shutil.rmtree(broker.folder / "logs")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = start_spark(tmp_path_factory.mktemp("spark"))
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def server(tmp_path):
+    running = Server(tmp_path)
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def load(server, kafka):
+    """Creates the table t and the pipe p, which lands each record of a topic with its place."""
+
+    def create(topic, options="", *, interval=0.1, reset="earliest", name="p", table="t", **read):
+        server.execute(f"CREATE TABLE IF NOT EXISTS {table} (part INT, off BIGINT, body STRING)")
+        return server.execute(
+            f"CREATE PIPE {name} BATCH_INTERVAL_IN_SECONDS = {interval} RESET_KAFKA_GROUP_OFFSETS = '{reset}' {options} "
+            f"AS COPY INTO {table} FROM (SELECT partition, offset, value::string FROM {kafka.read_kafka(topic, **read)})"
+        )
+
+    return create

@@ -1,0 +1,223 @@
+import base64
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from harness.certificates import make_certificates
+from harness.wait import until
+
+USER = "loader"
+PASSWORD = "hunter2-s3cret"
+LISTENERS = {
+    "PLAIN": "PLAINTEXT",
+    "SASL": "SASL_PLAINTEXT",
+    "SASLTLS": "SASL_SSL",
+    "TLS": "SSL",
+    "MUTUAL": "SSL",
+}
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def encode(value: Any) -> bytes | None:
+    if value is None or isinstance(value, bytes):
+        return value
+    return (value if isinstance(value, str) else json.dumps(value)).encode()
+
+
+class Kafka:
+    """One real Apache Kafka node on loopback, with a listener for each kind of security."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        controller, *ports = free_ports(len(LISTENERS) + 1)
+        self.addresses = {name: f"127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=True)}
+        self.address = self.addresses["PLAIN"]
+        make_certificates(folder)
+        self._configure(controller)
+        cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+        scram = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
+        command = self._java(
+            "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties", *scram
+        )
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        self.start()
+
+    def _configure(self, controller_port: int) -> None:
+        listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
+        protocols = ",".join(f"{name}:{protocol}" for name, protocol in LISTENERS.items())
+        settings = f"""
+            process.roles=broker,controller
+            node.id=1
+            controller.quorum.voters=1@127.0.0.1:{controller_port}
+            controller.listener.names=CONTROLLER
+            listeners={listeners},CONTROLLER://127.0.0.1:{controller_port}
+            advertised.listeners={listeners}
+            listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
+            inter.broker.listener.name=PLAIN
+            log.dirs=logs
+            auto.create.topics.enable=false
+            offsets.topic.num.partitions=1
+            offsets.topic.replication.factor=1
+            transaction.state.log.num.partitions=1
+            transaction.state.log.replication.factor=1
+            transaction.state.log.min.isr=1
+            group.initial.rebalance.delay.ms=0
+            broker.session.timeout.ms=3000
+            broker.heartbeat.interval.ms=500
+            log.retention.ms=-1
+            log.cleaner.backoff.ms=200
+            log.cleaner.dedupe.buffer.size=8388608
+            message.max.bytes=20000000
+            ssl.keystore.type=PEM
+            ssl.keystore.location=broker-store.pem
+            ssl.truststore.type=PEM
+            ssl.truststore.location=ca.pem
+            listener.name.mutual.ssl.client.auth=required
+            sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+        """.split()
+        modules = "org.apache.kafka.common.security"
+        for listener in ("sasl", "sasltls"):
+            prefix = f"listener.name.{listener}"
+            settings.append(
+                f'{prefix}.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+            )
+            settings += [
+                f"{prefix}.scram-sha-{bits}.sasl.jaas.config={modules}.scram.ScramLoginModule required;"
+                for bits in (256, 512)
+            ]
+        (self.folder / "server.properties").write_text("\n".join(settings))
+
+    @staticmethod
+    def _java(*arguments: str) -> list[str]:
+        jars = Path(os.environ["LAKEPIPE_TEST_JARS"]) / "kafka" / "*"
+        return [
+            "java",
+            "-Xmx1g",
+            "-XX:+UseSerialGC",
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-cp",
+            str(jars),
+            *arguments,
+        ]
+
+    def start(self) -> None:
+        with (self.folder / "broker.log").open("a") as log:
+            self.process = subprocess.Popen(
+                self._java("kafka.Kafka", "server.properties"), cwd=self.folder, stdout=log, stderr=log
+            )
+        self.admin = AdminClient(self.settings())
+        try:
+            until(self._answers, "Kafka to start", timeout=120)
+        except BaseException:
+            self.stop()
+            raise
+        self._producer = self.producer()
+
+    def _answers(self) -> bool:
+        assert self.process.poll() is None, (self.folder / "broker.log").read_text()
+        with contextlib.suppress(KafkaException):
+            return bool(self.admin.list_topics(timeout=1).brokers)
+        return False
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def settings(self) -> dict[str, Any]:
+        return {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
+
+    def producer(self, **settings: Any) -> Producer:
+        basics = {"enable.idempotence": True, "linger.ms": 2, "message.max.bytes": 20_000_000}
+        return Producer(
+            self.settings() | basics | {key.replace("_", "."): value for key, value in settings.items()}
+        )
+
+    def create_topic(self, partitions: int = 1, name: str = "", config: dict[str, str] | None = None) -> str:
+        name = name or f"topic_{uuid.uuid4().hex[:12]}"
+        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
+        self._wait_for_partitions(name, partitions)
+        return name
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        self.admin.create_partitions([NewPartitions(topic, total)])[topic].result()
+        self._wait_for_partitions(topic, total)
+        self._producer = self.producer()
+
+    def delete_topic(self, topic: str) -> None:
+        self.admin.delete_topics([topic])[topic].result()
+        self._wait_for_partitions(topic, 0)
+        self._producer = self.producer()
+
+    def _wait_for_partitions(self, topic: str, count: int) -> None:
+        until(
+            lambda: len(self.admin.list_topics(topic, timeout=10).topics[topic].partitions) == count,
+            f"topic {topic}",
+        )
+
+    def delete_records(self, topic: str, before: int, partition: int = 0) -> None:
+        for future in self.admin.delete_records([TopicPartition(topic, partition, before)]).values():
+            future.result()
+
+    def send(
+        self,
+        topic: str,
+        values: Iterable[Any],
+        partition: int = 0,
+        producer: Producer | None = None,
+        **fields: Any,
+    ) -> None:
+        """Returns when the broker has them all. A value that is neither text nor bytes goes as JSON."""
+        producer = self._producer if producer is None else producer
+        failures: list[object] = []
+        for count, value in enumerate(values, 1):
+            producer.produce(
+                topic,
+                encode(value),
+                partition=partition,
+                on_delivery=lambda error, _: error and failures.append(error),
+                **fields,
+            )
+            if count % 50_000 == 0:
+                producer.flush(60)
+        assert producer.flush(60) == 0 and not failures, failures
+
+    def group_offsets(self, group: str, topic: str, partitions: int = 1) -> list[int]:
+        with contextlib.closing(Consumer(self.settings() | {"group.id": group})) as consumer:
+            return [
+                one.offset
+                for one in consumer.committed([TopicPartition(topic, p) for p in range(partitions)], 30)
+            ]
+
+    def set_group_offset(self, group: str, topic: str, offset: int) -> None:
+        with contextlib.closing(Consumer(self.settings() | {"group.id": group})) as consumer:
+            consumer.committed([TopicPartition(topic, 0)], 30)
+            consumer.commit(offsets=[TopicPartition(topic, 0, offset)], asynchronous=False)
+
+    def read_kafka(
+        self,
+        topic: str,
+        group: str = "",
+        *,
+        bounds: Iterable[str] = ("",) * 4,
+        max_bad: int = 0,
+        options: str = "map()",
+        listener: str = "PLAIN",
+    ) -> str:
+        arguments = [self.addresses[listener], topic, "", group or f"group_{topic}", *bounds, "raw", "raw"]
+        return f"read_kafka({', '.join(f"'{one}'" for one in arguments)}, {max_bad}, {options})"

@@ -1,0 +1,59 @@
+"""Outside programs that read a server's tables."""
+
+import os
+from pathlib import Path
+
+from pyiceberg.catalog.sql import SqlCatalog
+
+
+def iceberg_catalog(server):
+    return SqlCatalog(
+        "lakepipe", uri=f"sqlite:///{server.data}/catalog.db", warehouse=f"file://{server.data}/warehouse"
+    )
+
+
+def iceberg_table(server, name):
+    return iceberg_catalog(server).load_table(name if "." in name else f"public.{name}")
+
+
+def ledger(server, name):
+    """The summaries of the commits that loaded batches, oldest first."""
+    summaries = [snapshot.summary for snapshot in iceberg_table(server, name).snapshots()]
+    return [summary for summary in summaries if summary["lakepipe.action"] == "load"]
+
+
+def start_spark(folder):
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.driver.extraClassPath": str(Path(os.environ["LAKEPIPE_TEST_JARS"]) / "spark" / "*"),
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.warehouse.dir": str(folder),
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+    }
+    session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    return session
+
+
+def spark_attached(spark, server):
+    """A Spark session in which the server's catalog is `lakepipe`."""
+    session = spark.newSession()
+    session.conf.set("spark.sql.catalog.lakepipe", "org.apache.iceberg.spark.SparkCatalog")
+    for key, value in {
+        "type": "jdbc",
+        "uri": f"jdbc:sqlite:{server.data}/catalog.db",
+        "warehouse": f"file://{server.data}/warehouse",
+        "jdbc.schema-version": "V1",
+        "cache-enabled": "false",
+    }.items():
+        session.conf.set(f"spark.sql.catalog.lakepipe.{key}", value)
+    session.sql("USE lakepipe.public")
+    return session

@@ -1,0 +1,114 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+from harness.wait import until, until_equal
+
+BINARIES = Path(os.environ["LAKEPIPE_TEST_BIN"])
+LAKEPIPE = BINARIES / "lakepipe"
+# A proxy in the environment must not get between a test and loopback.
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Refused(Exception):
+    def __init__(self, status: int, error: dict[str, Any]) -> None:
+        super().__init__(f"{status} {json.dumps(error, ensure_ascii=False)}")
+        self.status = status
+        self.error = error
+        self.text = f"{error['message']} {error.get('hint', '')}"
+
+
+class Server:
+    """A `lakepipe serve` process, and one session with it."""
+
+    def __init__(self, folder: Path, *flags: str) -> None:
+        self.data = folder / "data"
+        self.log = folder / "server.log"
+        self.flags = flags
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("a") as log:
+            offset = log.tell()
+            command = [
+                str(LAKEPIPE),
+                "serve",
+                "--data-dir",
+                str(self.data),
+                "--http",
+                "127.0.0.1:0",
+                *self.flags,
+            ]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+
+        def announced() -> list[str]:
+            assert self.process.poll() is None, self.log.read_text()
+            return re.findall(r"listening on (\S+) ", self.log.read_bytes()[offset:].decode())
+
+        self.url = until(announced, "the server to start")[0]
+
+    def stop(self) -> None:
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            assert self.process.wait(60) == 0, self.log.read_text()
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self, *, crash: bool = False) -> None:
+        self.kill() if crash else self.stop()
+        self.start()
+
+    def post(self, body: bytes, headers: dict[str, str] | None = None) -> dict[str, Any]:
+        try:
+            with HTTP.open(
+                urllib.request.Request(f"{self.url}/api/v1/sql", body, headers or {}), timeout=240
+            ) as response:
+                return dict(json.load(response))
+        except urllib.error.HTTPError as error:
+            raise Refused(error.code, json.load(error)["error"]) from None
+
+    def execute(self, sql: str, session: str = "test") -> dict[str, Any]:
+        return self.post(json.dumps({"sql": sql, "session_id": session}).encode())
+
+    def rows(self, sql: str) -> list[list[Any]]:
+        return list(self.execute(sql)["rows"])
+
+    def column(self, sql: str) -> list[Any]:
+        return [row[0] for row in self.rows(sql)]
+
+    def value(self, sql: str) -> Any:
+        [value] = self.column(sql)
+        return value
+
+    def refusal(self, sql: str) -> Refused:
+        try:
+            answer = self.execute(sql)
+        except Refused as refused:
+            assert 400 <= refused.status < 500, refused
+            return refused
+        raise AssertionError(f"{sql} was not refused: {answer}")
+
+    def describe(self, pipe: str) -> dict[str, str]:
+        return {name: value for name, value in self.rows(f"DESC PIPE EXTENDED {pipe}")}
+
+    def wait_for_count(self, table: str, count: int) -> None:
+        until_equal(lambda: self.value(f"SELECT count(*) FROM {table}"), count)
+
+    def wait_for_failure(self, pipe: str) -> str:
+        until_equal(lambda: self.describe(pipe)["pipe_status"], "FAILED")
+        return self.describe(pipe)["invalid_reason"]
+
+    def peak_memory(self) -> int:
+        return (
+            int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) * 1024
+        )

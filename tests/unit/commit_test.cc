@@ -1,0 +1,141 @@
+#include "flow/commit.h"
+
+#include "flow/dead_letters.h"
+#include "flow/start.h"
+#include "iceberg/manifest.h"
+#include "support.h"
+
+namespace lakepipe::flow {
+namespace {
+
+using iceberg::Table;
+using iceberg::TableName;
+
+// The real catalog, with a place to make a commit go wrong.
+class FaultyCatalog final : public iceberg::Catalog {
+ public:
+  explicit FaultyCatalog(std::unique_ptr<Catalog> real) : real_(std::move(real)) {}
+
+  std::function<void()> before_next_commit;
+  bool lose_next_reply = false;
+
+  std::optional<Table> Commit(const Table& base, const iceberg::TableUpdate& update) override {
+    if (const auto hook = std::exchange(before_next_commit, {})) hook();
+    auto committed = real_->Commit(base, update);
+    if (std::exchange(lose_next_reply, false)) throw Error(kStorage, "no reply");
+    return committed;
+  }
+  Strings ListNamespaces() override { return real_->ListNamespaces(); }
+  bool CreateNamespace(const std::string& name) override { return real_->CreateNamespace(name); }
+  void DropNamespace(const std::string& name) override { real_->DropNamespace(name); }
+  Strings ListTables(const std::string& name) override { return real_->ListTables(name); }
+  std::optional<Table> FindTable(const TableName& name) override { return real_->FindTable(name); }
+  Table CreateTable(const TableName& name, iceberg::TableDefinition definition) override {
+    return real_->CreateTable(name, definition);
+  }
+  void DropTable(const Table& table) override { real_->DropTable(table); }
+
+ private:
+  std::unique_ptr<Catalog> real_;
+};
+
+class CommitTest : public testing::Test {
+ protected:
+  CommitTest() {
+    iceberg::Append(catalog_, spec_.target, {}, [&](const Table&, int64_t sequence_number) {
+      iceberg::Stamp stamp;
+      WritePosition(stamp, spec_.position_key, {.epoch = 1}, sequence_number);
+      return stamp;
+    });
+  }
+
+  iceberg::DataFile NewFile() {
+    const std::string path = "file://" + directory_.path + "/" + NewUuid();
+    io_->Write(path, "rows");
+    return {path, 1, 4};
+  }
+  Batch BatchOf(std::vector<Segment> segments) {
+    return {.segments = std::move(segments), .files = {NewFile()}, .records_read = 1};
+  }
+  Position Commit(const Batch& batch, int64_t epoch = 1) {
+    return CommitBatch(services_, spec_, spec_.target, epoch, batch, job_);
+  }
+  Position Stored() { return RequirePosition(catalog_.Reload(spec_.target), spec_.position_key); }
+  size_t FilesIn(const Table& table) { return iceberg::ListDataFiles(catalog_.Reload(table)).size(); }
+  static bool Exists(const iceberg::DataFile& file) { return std::filesystem::exists(file.path.substr(7)); }
+
+  TemporaryDirectory directory_;
+  std::unique_ptr<iceberg::FileIo> io_ = iceberg::NewLocalFileIo();
+  FaultyCatalog catalog_{
+      iceberg::NewSqlCatalog("test", directory_.path + "/catalog.db", "file://" + directory_.path, *io_)};
+  query::Engine engine_{int64_t{1} << 27, directory_.path};
+  MemoryBudget memory_{int64_t{1} << 27};
+  DeadLetters letters_{catalog_};
+  store::JobHistory jobs_{directory_.path + "/jobs.db"};
+  Services services_{catalog_, engine_, memory_, letters_, jobs_};
+  Spec spec_{.position_key = "key",
+             .target = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1})};
+  store::Job job_;
+};
+
+TEST_F(CommitTest, OnlyABatchThatGoesOnFromThePositionLands) {
+  Commit(BatchOf({{0, 50, 100}, {0, 0, 50}}));
+  for (const auto& segments : std::vector<std::vector<Segment>>{
+           {{0, 0, 100}}, {{0, 101, 200}}, {{0, 100, 150}, {0, 160, 200}}, {{1, 5, 9}}}) {
+    const Batch batch = BatchOf(segments);
+    EXPECT_EQ(CodeOf([&] { Commit(batch); }), "fenced");
+    EXPECT_FALSE(Exists(batch.files[0]));
+  }
+  EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 100}}));
+  EXPECT_EQ(FilesIn(spec_.target), 1U);
+}
+
+TEST_F(CommitTest, AWriterFrozenJustBeforeItsSwapIsFenced) {
+  catalog_.before_next_commit = [&] { Commit(BatchOf({{0, 0, 500}})); };
+  EXPECT_EQ(CodeOf([&] { Commit(BatchOf({{0, 0, 100}})); }), "fenced");
+  EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 500}}));
+  EXPECT_EQ(FilesIn(spec_.target), 1U);
+}
+
+TEST_F(CommitTest, WritersOfOtherPartitionsAreMerged) {
+  catalog_.before_next_commit = [&] { Commit(BatchOf({{1, 0, 7}})); };
+  Commit(BatchOf({{0, 0, 100}}));
+  EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 100}, {1, 7}}));
+  EXPECT_EQ(FilesIn(spec_.target), 2U);
+}
+
+TEST_F(CommitTest, ANewEpochShutsOutTheOldOwner) {
+  const Position taken = FenceOthers(catalog_, spec_.target, spec_.position_key);
+  EXPECT_EQ(CodeOf([&] { Commit(BatchOf({{0, 0, 100}})); }), "fenced");
+  EXPECT_EQ(Commit(BatchOf({{0, 0, 100}}), taken.epoch).OffsetOf(0), 100);
+}
+
+TEST_F(CommitTest, ALostReplyKeepsTheFilesAndTheTableTellsTheOutcome) {
+  const Batch batch = BatchOf({{0, 0, 100}});
+  catalog_.lose_next_reply = true;
+  EXPECT_EQ(CodeOf([&] { Commit(batch); }), "storage_unavailable");
+  EXPECT_TRUE(Exists(batch.files[0]));
+  EXPECT_EQ(Stored().OffsetOf(0), 100);
+}
+
+TEST_F(CommitTest, LettersArriveOnceWhereverTheirDeliveryBreaks) {
+  const auto commit_letter = [&](int64_t offset) {
+    Batch batch = BatchOf({{0, offset, offset + 1}});
+    batch.letter_files = {NewFile()};
+    Commit(batch);
+  };
+  const auto deliver = [&] { letters_.Deliver(spec_.target, spec_.position_key, Stored()); };
+  commit_letter(0);
+  catalog_.before_next_commit = [] { throw Error(kStorage, "down"); };
+  EXPECT_EQ(CodeOf(deliver), "storage_unavailable");
+  commit_letter(1);
+  EXPECT_EQ(Stored().pending_letters.size(), 2U);
+  catalog_.lose_next_reply = true;
+  EXPECT_EQ(CodeOf(deliver), "storage_unavailable");
+  deliver();
+  EXPECT_EQ(FilesIn(letters_.table()), 2U);
+  EXPECT_TRUE(Commit(BatchOf({{0, 2, 3}})).pending_letters.empty());
+}
+
+}  // namespace
+}  // namespace lakepipe::flow
