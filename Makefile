@@ -41,7 +41,7 @@ bench: build-all jars
 	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
 
 lint: configure tools
-	$(TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)
+	@$(TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)
 	$(PYTHON) scripts/check_layers.py src
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
@@ -49,7 +49,7 @@ lint: configure tools
 	$(PYTHON) scripts/tidy.py build/$(PRESET) $(CACHE)/tidy
 
 format: tools
-	$(TOOLS)/bin/clang-format -i $(CPP_FILES)
+	@$(TOOLS)/bin/clang-format -i $(CPP_FILES)
 	$(TOOLS)/bin/ruff check --quiet --fix-only .
 	$(TOOLS)/bin/ruff format --quiet .
 

@@ -37,7 +37,8 @@ void ApplyConfigFile(CLI::App& command, const std::string& path) {
         if (one->get_configurable()) known.push_back(one->get_lnames()[0]);
       }
       throw Error(kInvalid, "{} has the unknown key '{}'", path, Excerpt(item.name))
-          .Hint("{}", Suggest(item.name, known, "Write key = value, for the keys " + Join(known)));
+          .Hint("{}", Suggest(ReplaceAll(item.name, "_", "-"), known,
+                              "Write key = value, for the keys " + Join(known)));
     }
     if (option->count() > 0) continue;
     option->add_result(Join(item.inputs, " "));

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
+#include "commands/tolerance.h"
 #include "flow/batch.h"
 #include "flow/start.h"
 #include "query/table_columns.h"
@@ -82,16 +83,22 @@ ResolvedTable ResolveIceberg(Context& context, const query::Settings& settings,
   return table;
 }
 
-ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference) {
+ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sql::Query* query,
+                      const query::Target* target) {
   if (reference.kind == sql::TableRef::kShow) return Show(call, reference.show);
   auto input = FindKafkaInput(call.context, call.session.settings, reference);
   if (!input) return ResolveIceberg(call.context, call.session.settings, reference);
   input->group.clear();
   const auto broker = kafka::Connect(input->settings());
+  const bool tolerant = query != nullptr && input->max_bad_records > 0;
+  auto filter =
+      tolerant ? PassOverBadRecords(call, *query, target, reference, *input) : query::RecordFilter();
   input->table.source = query::TopicSource(
-      broker, input->stream ? std::vector{Unread(*input->stream,
-                                                 CurrentPosition(call.context, *input->stream), *broker)}
-                            : ResolveRanges(*input, *broker));
+      broker,
+      input->stream
+          ? std::vector{Unread(*input->stream, CurrentPosition(call.context, *input->stream), *broker)}
+          : ResolveRanges(*input, *broker),
+      std::move(filter));
   return input->table;
 }
 
@@ -112,7 +119,9 @@ Result WriteRows(Invocation& call, const query::Plan& plan, const iceberg::Table
 }
 
 Result Execute(Invocation& call, const sql::QueryPointer& statement) {
-  const auto resolver = [&](const sql::TableRef& reference) { return Resolve(call, reference); };
+  const auto resolver = [&](const sql::TableRef& reference) {
+    return Resolve(call, reference, statement.get());
+  };
   Result result = RunQuery(call.context, query::Compile(*statement, resolver, call.session.settings),
                            call.session.settings);
   call.job.rows_produced = std::ssize(*result.rows);
@@ -121,15 +130,17 @@ Result Execute(Invocation& call, const sql::QueryPointer& statement) {
 
 Result Execute(Invocation& call, const sql::Insert& statement) {
   const iceberg::Table table = RequireWritableTable(call, statement.table);
+  const query::Target target = TargetOf(table, statement.columns, statement.table.span);
   std::map<ObjectName, ConsumedStream> streams;
   const auto resolver = [&](const sql::TableRef& reference) {
-    if (reference.kind != sql::TableRef::kTable) return Resolve(call, reference);
+    if (reference.kind != sql::TableRef::kTable)
+      return Resolve(call, reference, statement.query.get(), &target);
     const ObjectName name = Qualify(call.session.settings, reference.name);
     if (!call.context.definitions.Find<store::Stream>(name)) return Resolve(call, reference);
     if (!streams.contains(name)) streams[name] = Consume(call, reference.name, table);
     return streams[name].table;
   };
-  const query::Target target = TargetOf(table, statement.columns, statement.table.span);
+
   const query::Plan plan = query::Compile(*statement.query, resolver, call.session.settings, &target);
   std::erase_if(streams, [](const auto& stream) { return stream.second.segments.empty(); });
   if (streams.empty()) return WriteRows(call, plan, table);

@@ -5,8 +5,10 @@
 
 namespace lakepipe::commands {
 
-// For a one-off statement. It leaves table streams where they are.
-query::ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference);
+// For a one-off statement. It leaves table streams where they are. Given the query that
+// `reference` is in, and its target, it also passes over the bad records that read_kafka tolerates.
+query::ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference,
+                             const sql::Query* query = nullptr, const query::Target* target = nullptr);
 query::ResolvedTable ResolveIceberg(Context& context, const query::Settings& settings,
                                     const sql::TableRef& reference);
 

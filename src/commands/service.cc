@@ -42,8 +42,9 @@ Service::Service(const std::string& data_directory, int64_t memory_limit)
 Service::~Service() { Shutdown(); }
 
 void Service::Shutdown() {
-  context_->engine.CancelStatements();
+  // The pipes go first, since a statement may take a while to notice.
   context_->pipes.Close();
+  context_->engine.CancelStatements();
 }
 
 Result Service::Execute(const Request& request) {

@@ -144,8 +144,9 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
   // The query is compiled twice, and must read the same both times.
   std::map<const sql::TableRef*, ResolvedTable> resolved;
   const auto resolver = [&](const sql::TableRef& reference) {
-    return resolved.contains(&reference) ? resolved[&reference]
-                                         : resolved[&reference] = Resolve(call, reference);
+    return resolved.contains(&reference)
+               ? resolved[&reference]
+               : resolved[&reference] = Resolve(call, reference, statement.query.get());
   };
   if (statement.query && columns.empty()) {
     const query::Plan untargeted = query::Compile(*statement.query, resolver, call.session.settings);

@@ -12,32 +12,19 @@
 namespace lakepipe::flow {
 
 Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
-    : engine_(engine),
-      plan_(spec.compile(target)),
-      input_(std::make_shared<query::RecordSource>(spec.topic, plan_.json_fields, spec.time_zone)),
+    : screen_(engine, spec.compile(target), spec.topic, spec.time_zone),
       schema_(iceberg::ToArrow(target.metadata->schema())) {
-  std::ranges::replace(plan_.sources, std::shared_ptr<query::Source>(), input_);
   const auto with_record =
       Unwrap(schema_->AddField(schema_->num_fields(), arrow::field("record", arrow::int32())));
-  query_.emplace(engine, plan_.sql, plan_.sources, plan_.needs_whole_batch ? schema_ : with_record);
+  query_ = screen_.Prepare(screen_.plan().sql, needs_whole_batch() ? schema_ : with_record);
 }
 
 void Transformer::Refresh() {
-  for (const auto& source : plan_.sources) source->Refresh();
+  for (const auto& source : screen_.plan().sources) source->Refresh();
 }
 
-std::vector<std::shared_ptr<arrow::RecordBatch>> Transformer::Run(query::PreparedQuery& query,
-                                                                  Records records,
-                                                                  query::Rejections& rejections) {
-  std::vector<std::shared_ptr<arrow::RecordBatch>> batches;
-  input_->set_records(records);
-  query.Run([&](std::shared_ptr<arrow::RecordBatch> batch) { batches.push_back(std::move(batch)); },
-            &rejections);
-  return batches;
-}
-
-void Transformer::KeepAccepted(const std::vector<std::shared_ptr<arrow::RecordBatch>>& batches,
-                               size_t records, const query::Rejections& rejections, Outcome& outcome) const {
+void Transformer::KeepAccepted(const RowBatches& batches, size_t records, const query::Rejections& rejections,
+                               Outcome& outcome) const {
   enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
   std::vector<Fate> fates(records, kFiltered);
   for (const auto& [index, reason] : rejections) fates[index] = kRejected;
@@ -58,27 +45,7 @@ void Transformer::KeepAccepted(const std::vector<std::shared_ptr<arrow::RecordBa
   outcome.filtered += std::ranges::count(fates, kFiltered);
 }
 
-// Our own functions name the record that they fail on. An error of DuckDB's, such as an overflow, names
-// none, so the records are halved until it is alone.
-void Transformer::RunSingling(query::PreparedQuery& query, Records all, Records part, Outcome& outcome) {
-  query::Rejections rejections;
-  try {
-    KeepAccepted(Run(query, part, rejections), part.size(), rejections, outcome);
-  } catch (const Error& error) {
-    if (error.code() != kBadValue) throw;
-    // If it fails on no records too, it is not their fault.
-    if (query::Rejections ignored; part.size() == all.size()) Run(query, {}, ignored);
-    if (part.size() > 1) {
-      RunSingling(query, all, part.first(part.size() / 2), outcome);
-      RunSingling(query, all, part.subspan(part.size() / 2), outcome);
-      return;
-    }
-    rejections.try_emplace(0, error.message());
-  }
-  for (auto& [index, reason] : rejections)
-    outcome.rejections.try_emplace(static_cast<int32_t>(part.data() - all.data()) + index, std::move(reason));
-}
-
+// Runs it again without the bad records, since they would have counted in the aggregates.
 Transformer::Outcome Transformer::ApplyToBatch(Records records) {
   Outcome outcome;
   std::vector<kafka::Record> remaining;
@@ -92,28 +59,28 @@ Transformer::Outcome Transformer::ApplyToBatch(Records records) {
       origins.push_back(i);
     }
     if (remaining.empty()) return {.rejections = std::move(outcome.rejections)};
-    Outcome attempt;
+    query::Rejections found;
     try {
-      outcome.rows = Run(*query_, remaining, attempt.rejections);
-      if (attempt.rejections.empty()) return outcome;
+      outcome.rows = screen_.Run(*query_, remaining, found);
+      if (found.empty()) return outcome;
     } catch (const Error& error) {
       if (error.code() != kBadValue) throw;
-      if (std::exchange(singled, true) && attempt.rejections.empty()) {
+      if (std::exchange(singled, true) && found.empty()) {
         throw Error(kBadValue, "the query fails on the batch as a whole: {}", error.message());
       }
-      for (const std::string& text : plan_.row_wise_parts) {
-        query::PreparedQuery part(engine_, text, plan_.sources, nullptr);
-        RunSingling(part, remaining, remaining, attempt);
-      }
+      found.merge(screen_.FindBad(remaining));
     }
-    for (auto& [index, reason] : attempt.rejections) outcome.rejections[origins[index]] = std::move(reason);
+    for (auto& [index, reason] : found) outcome.rejections[origins[index]] = std::move(reason);
   }
 }
 
 Transformer::Outcome Transformer::Apply(Records records) {
-  if (plan_.needs_whole_batch) return ApplyToBatch(records);
+  if (needs_whole_batch()) return ApplyToBatch(records);
   Outcome outcome;
-  RunSingling(*query_, records, records, outcome);
+  outcome.rejections = screen_.RunSingling(
+      *query_, records, [&](const RowBatches& rows, size_t count, const query::Rejections& rejected) {
+        KeepAccepted(rows, count, rejected, outcome);
+      });
   return outcome;
 }
 

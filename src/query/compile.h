@@ -58,6 +58,10 @@ Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& 
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                  const Target& target);
 
+// Like a flow's plan, but with the meaning that the query has outside a flow.
+Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+                           const Target* target);
+
 // In alphabetical order.
 Strings FunctionNames();
 

@@ -92,17 +92,17 @@ void HttpServer::Start(commands::Service& service) {
       return body.append(data, size).size() <= limits::kRequestBytes;
     };
     if (request.is_multipart_form_data() || read(append)) return Send(response, HandleSql(service, body));
-    Send(response, {413, ErrorReply(Error(kLimitExceeded, "the request is incomplete, or larger than {} MiB",
-                                          limits::kRequestBytes / limits::kMiB))
-                             .body});
+    response.status = 413;
   });
   routes_->set_error_handler([](const httplib::Request& request, httplib::Response& response) {
     if (!response.body.empty()) return;
-    const Error error = response.status == 404 ? Error(kNotFound, "there is no {} {}",
-                                                       Excerpt(request.method), Excerpt(request.path))
-                                                     .Hint("SQL goes to POST /api/v1/sql")
-                                               : Error(response.status == 413 ? kLimitExceeded : kInvalid,
-                                                       "{}", httplib::status_message(response.status));
+    const Error error =
+        response.status == 404
+            ? Error(kNotFound, "there is no {} {}", Excerpt(request.method), Excerpt(request.path))
+                  .Hint("SQL goes to POST /api/v1/sql")
+        : response.status == 413 ? Error(kLimitExceeded, "the request is incomplete, or larger than {} MiB",
+                                         limits::kRequestBytes / limits::kMiB)
+                                 : Error(kInvalid, "{}", httplib::status_message(response.status));
     Send(response, {response.status, ErrorReply(error).body});
   });
   listener_ = std::thread([this] { routes_->listen_after_bind(); });

@@ -41,10 +41,10 @@ def server(tmp_path):
 def load(server, kafka):
     """Creates the table t and the pipe p, which lands each record of a topic with its place."""
 
-    def create(topic, options="", *, interval=0.1, reset="earliest", name="p", table="t", **read):
+    def create(topic, clauses="", *, interval=0.1, reset="earliest", name="p", table="t", **read):
         server.execute(f"CREATE TABLE IF NOT EXISTS {table} (part INT, off BIGINT, body STRING)")
         return server.execute(
-            f"CREATE PIPE {name} BATCH_INTERVAL_IN_SECONDS = {interval} RESET_KAFKA_GROUP_OFFSETS = '{reset}' {options} "
+            f"CREATE PIPE {name} BATCH_INTERVAL_IN_SECONDS = {interval} RESET_KAFKA_GROUP_OFFSETS = '{reset}' {clauses} "
             f"AS COPY INTO {table} FROM (SELECT partition, offset, value::string FROM {kafka.read_kafka(topic, **read)})"
         )
 

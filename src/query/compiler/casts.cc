@@ -73,7 +73,12 @@ Value Binder::Cast(const Value& value, const Type& to, OnError on_error) {
   const Type& from = value.type;
   if (value.body) throw Error(kInvalid, "a lambda cannot be used here");
   if (from == to) return value;
-  if (from.kind == Type::kNull) return NullOf(to);
+  if (from.kind == Type::kNull) {
+    // It must still be computed if it can fail the row, as raise_error does.
+    return MayFail(value)
+               ? Value{fmt::format("CASE WHEN {} IS NULL THEN {} END", value.sql, NullOf(to).sql), to}
+               : NullOf(to);
+  }
   const Override folding(constant_call_, value.constant);
   Value result = [&]() -> Value {
     const std::string& text = value.sql;

@@ -29,6 +29,14 @@ Plan Finish(Compilation& compilation, const sql::Query& query, const Target* tar
   return plan;
 }
 
+// An inner SELECT must pass on JSON fields that only an outer one asks for. The first pass finds them.
+Plan FinishTwice(Compilation compilation, const sql::Query& query, const Target* target) {
+  Finish(compilation, query, target);
+  compilation.plan.row_wise_parts.clear();
+  compilation.relations = 0;
+  return Finish(compilation, query, target);
+}
+
 }  // namespace
 
 std::string Compilation::NewAlias() {
@@ -87,12 +95,12 @@ Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& 
 
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                  const Target& target) {
-  Compilation compilation{resolver, settings, true};
-  // An inner SELECT must pass on JSON fields that only an outer one asks for. The first pass finds them.
-  Finish(compilation, query, &target);
-  compilation.plan.row_wise_parts.clear();
-  compilation.relations = 0;
-  return Finish(compilation, query, &target);
+  return FinishTwice({resolver, settings, true}, query, &target);
+}
+
+Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, const Settings& settings,
+                           const Target* target) {
+  return FinishTwice({resolver, settings, false, NowMicros()}, query, target);
 }
 
 }  // namespace lakepipe::query

@@ -2,6 +2,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
+#include <condition_variable>
 #include <mutex>
 #include <set>
 
@@ -32,6 +33,8 @@ class ExecutionScope {
   Execution* outer_;
 };
 
+Error Cancelled() { return {kCancelled, "the server is stopping"}; }
+
 // DuckDB's text is "Kind Error: what", then lines that quote the generated SQL.
 Error Translate(std::string_view text) {
   const size_t colon = text.find(": ");
@@ -44,7 +47,7 @@ Error Translate(std::string_view text) {
   }
   if (what.contains("expression depth"))
     return Error(kLimitExceeded, "the statement nests too deeply").Hint("Simplify it");
-  if (kind.starts_with("INTERRUPT")) return {kCancelled, "the server is stopping"};
+  if (kind.starts_with("INTERRUPT")) return Cancelled();
   if (kind.starts_with("IO")) return {kStorage, "{}", what};
   for (const std::string_view in_data :
        {"Conversion", "Out of Range", "Invalid Input", "Divide by Zero", "Decimal"}) {
@@ -68,6 +71,7 @@ struct Engine::State {
   Owned<duckdb_database, duckdb_close> database;
   std::atomic<bool> cancelled = false;
   std::mutex mutex;
+  std::condition_variable statement_ended;
   std::set<duckdb_connection> statements;
 };
 
@@ -108,9 +112,13 @@ Engine::Engine(int64_t memory_limit, const std::string& spill_directory) : state
 Engine::~Engine() = default;
 
 void Engine::CancelStatements() {
-  const std::scoped_lock lock(state_->mutex);
+  std::unique_lock lock(state_->mutex);
   state_->cancelled = true;
-  for (duckdb_connection connection : state_->statements) duckdb_interrupt(connection);
+  // A query that is just starting forgets an interrupt, so it is repeated.
+  while (!state_->statements.empty()) {
+    for (duckdb_connection connection : state_->statements) duckdb_interrupt(connection);
+    state_->statement_ended.wait_for(lock, Millis(10));
+  }
 }
 
 struct PreparedQuery::State {
@@ -140,6 +148,7 @@ PreparedQuery::PreparedQuery(Engine& engine, const std::string& sql,
 PreparedQuery::~PreparedQuery() {
   const std::scoped_lock lock(state_->engine.mutex);
   state_->engine.statements.erase(state_->connection.get());
+  state_->engine.statement_ended.notify_all();
 }
 
 void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
@@ -147,6 +156,7 @@ void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
   Execution execution{state_->connection.get(), &state_->sources, rejections, nullptr, NowMicros()};
   if (rejections == nullptr) {
     const std::scoped_lock lock(engine.mutex);
+    if (engine.cancelled) throw Cancelled();
     engine.statements.insert(execution.connection);
     execution.cancelled = &engine.cancelled;
   }
@@ -162,6 +172,8 @@ void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
       consume(Unwrap(arrow::ImportRecordBatch(&array, state_->output)));
     }
   }
+  // Whatever DuckDB reports, the rows of an interrupted query may be incomplete.
+  if (rejections == nullptr && engine.cancelled) throw Cancelled();
   if (const char* problem = duckdb_result_error(result.address())) {
     if (execution.failure) std::rethrow_exception(execution.failure);
     throw Translate(problem);

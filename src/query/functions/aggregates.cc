@@ -55,7 +55,7 @@ Value FirstOrLast(Call& call) {
     return {
         Over(call, last ? "last_value" : "first_value", value.sql + (ignore_nulls ? " IGNORE NULLS" : "")),
         value.type};
-  if (ignore_nulls && last) return {Collect(call).sql + "[-1]", value.type};
+  if (ignore_nulls && last) return {"list_extract(" + Collect(call).sql + ", -1)", value.type};
   return {Over(call, ignore_nulls ? "any_value" : last ? "last" : "first", value.sql), value.type};
 }
 

@@ -76,9 +76,6 @@ Value TimeArithmetic(Binder& binder, char operation, Value left, Value right) {
             ")",
         left.type);
   }
-  if (operation == '/' && left.type.is_interval() && left.type == right.type) {
-    return Arithmetic(binder, '/', {left.sql, Type::kBigInt}, {right.sql, Type::kBigInt});
-  }
   if (additive && right.type.is_interval() && !left.type.is_interval()) {
     if (operation == '-') right.sql = "(- " + right.sql + ")";
     return ShiftTime(binder, left.type.is_datetime() ? left : binder.Coerce(left, Type::kTimestamp), right);
@@ -96,7 +93,7 @@ Value TimeArithmetic(Binder& binder, char operation, Value left, Value right) {
 // Text takes the other operand's kind of number, as in Spark. So does JSON, but it keeps its fraction.
 Value AsNumber(Binder& binder, const Value& value, const Type& other) {
   if (value.type.is_numeric()) return value;
-  if (value.type.kind == Type::kNull && other.is_numeric()) return NullOf(other);
+  if (value.type.kind == Type::kNull && other.is_numeric()) return binder.Cast(value, other);
   return binder.Coerce(
       value, value.type.kind == Type::kString && other.is_integer() ? Type::kBigInt : Type::kDouble);
 }

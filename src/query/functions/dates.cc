@@ -43,8 +43,11 @@ Value Add(Call& call) {
   const Unit unit = UnitOf(call);
   const std::string count = fmt::format("({} * {})", call.binder.Coerce(call.args[1], Type::kBigInt).sql,
                                         unit.months + unit.micros);
-  return ShiftTime(call.binder, AsTime(call.binder, call.args[2]),
-                   {count, unit.months > 0 ? Type::kMonthInterval : Type::kDayInterval});
+  const Value time = AsTime(call.binder, call.args[2]);
+  // 24 hours are elapsed time here, and not a day on the calendar.
+  if (unit.months == 0 && unit.micros < kMicrosPerDay)
+    return Typed(fmt::format("{} + to_microseconds({})", time.sql, count), time.type);
+  return ShiftTime(call.binder, time, {count, unit.months > 0 ? Type::kMonthInterval : Type::kDayInterval});
 }
 
 // Whole units between two wall-clock times.

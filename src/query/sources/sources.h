@@ -22,8 +22,11 @@ struct TopicRanges {
   std::string topic;
   std::vector<kafka::Range> ranges;
 };
+// Removes records before a query sees them.
+using RecordFilter = std::function<void(const std::string& topic, std::vector<kafka::Record>& records)>;
 // Reads no further than the query asks. Every range needs an end.
-std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics);
+std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics,
+                                    RecordFilter filter = {});
 
 // Each column of `source`, under these names.
 ResolvedTable AsTable(const std::vector<Column>& columns, std::shared_ptr<Source> source);

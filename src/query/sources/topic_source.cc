@@ -10,8 +10,9 @@ constexpr Millis kPollWait{100};
 
 class TopicCursor {
  public:
-  TopicCursor(kafka::Broker& broker, std::span<const TopicRanges> topics, std::vector<int> columns)
-      : broker_(broker), topics_(topics), columns_(std::move(columns)) {}
+  TopicCursor(kafka::Broker& broker, std::span<const TopicRanges> topics, const RecordFilter& filter,
+              std::vector<int> columns)
+      : broker_(broker), topics_(topics), filter_(filter), columns_(std::move(columns)) {}
 
   std::optional<Chunk> Next() {
     buffer_.Clear();
@@ -22,7 +23,11 @@ class TopicCursor {
       }
       if (topics_.empty()) return std::nullopt;
       if (!reader_) reader_.emplace(broker_.NewConsumer({}), topics_[0].topic, topics_[0].ranges);
-      if (reader_->Read(buffer_, kChunkRows, kPollWait)) stall = Deadline(limits::kKafkaStall);
+      buffer_.Clear();
+      if (reader_->Read(buffer_, kChunkRows, kPollWait)) {
+        if (filter_ && !buffer_.records().empty()) filter_(topics_[0].topic, buffer_.records());
+        stall = Deadline(limits::kKafkaStall);
+      }
       if (stall.passed()) {
         throw Error(kKafkaUnavailable, "topic '{}' sent nothing for {} seconds", topics_[0].topic,
                     limits::kKafkaStall.count())
@@ -38,6 +43,7 @@ class TopicCursor {
  private:
   kafka::Broker& broker_;
   std::span<const TopicRanges> topics_;
+  const RecordFilter& filter_;
   std::vector<int> columns_;
   std::optional<kafka::RangeReader> reader_;
   kafka::RecordBuffer buffer_;
@@ -45,8 +51,8 @@ class TopicCursor {
 
 class BoundedTopics final : public Source {
  public:
-  BoundedTopics(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics)
-      : broker_(std::move(broker)), topics_(std::move(topics)) {}
+  BoundedTopics(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics, RecordFilter filter)
+      : broker_(std::move(broker)), topics_(std::move(topics)), filter_(std::move(filter)) {}
 
   std::vector<Type> types() const override {
     std::vector<Type> types;
@@ -63,18 +69,22 @@ class BoundedTopics final : public Source {
   }
 
   Cursor Open(const std::vector<int>& columns) override {
-    return [cursor = std::make_shared<TopicCursor>(*broker_, topics_, columns)] { return cursor->Next(); };
+    return [cursor = std::make_shared<TopicCursor>(*broker_, topics_, filter_, columns)] {
+      return cursor->Next();
+    };
   }
 
  private:
   std::shared_ptr<kafka::Broker> broker_;
   std::vector<TopicRanges> topics_;
+  RecordFilter filter_;
 };
 
 }  // namespace
 
-std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics) {
-  return std::make_shared<BoundedTopics>(std::move(broker), std::move(topics));
+std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics,
+                                    RecordFilter filter) {
+  return std::make_shared<BoundedTopics>(std::move(broker), std::move(topics), std::move(filter));
 }
 
 }  // namespace lakepipe::query

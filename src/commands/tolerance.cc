@@ -1,0 +1,51 @@
+#include "commands/tolerance.h"
+
+#include <set>
+
+#include "commands/queries.h"
+#include "flow/batch.h"
+
+namespace lakepipe::commands {
+
+query::RecordFilter PassOverBadRecords(Invocation& call, const sql::Query& query, const query::Target* target,
+                                       const sql::TableRef& reference, const KafkaInput& input) {
+  struct State {
+    std::map<std::string, flow::Screen> screens;
+    // A query can read the same record twice.
+    std::set<std::tuple<std::string, int32_t, int64_t>> passed_over;
+    std::string first;
+    size_t warning = 0;
+  };
+  const auto resolver = [&](const sql::TableRef& other) {
+    return &other == &reference ? input.table : Resolve(call, other);
+  };
+  return [&call, plan = query::CompileTracingRecords(query, resolver, call.session.settings, target),
+          most = input.max_bad_records,
+          state = std::make_shared<State>()](const std::string& topic, std::vector<kafka::Record>& records) {
+    const TimeZone zone = TimeZone::Named(call.session.settings.time_zone);
+    const query::Rejections bad = state->screens.try_emplace(topic, call.context.engine, plan, topic, zone)
+                                      .first->second.FindBad(records);
+    if (bad.empty()) return;
+    if (state->passed_over.empty()) {
+      state->first = flow::DescribeRejection(topic, records[bad.begin()->first], bad.begin()->second);
+      state->warning = call.warnings.size();
+      call.warnings.emplace_back();
+    }
+    std::vector<kafka::Record> good;
+    for (int32_t i = 0; i < std::ssize(records); ++i) {
+      bad.contains(i) ? void(state->passed_over.emplace(topic, records[i].partition, records[i].offset))
+                      : good.push_back(records[i]);
+    }
+    records = std::move(good);
+    call.job.records_rejected = std::ssize(state->passed_over);
+    if (call.job.records_rejected > most) {
+      throw Error(kBadValue, "the read has more than {} bad record(s); the first is at {}", most,
+                  state->first)
+          .Hint("Mend the query, or raise argument 11 of read_kafka");
+    }
+    call.warnings[state->warning] = fmt::format("passed over {} bad record(s); the first is at {}",
+                                                call.job.records_rejected, state->first);
+  };
+}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,66 @@
+#include "flow/screen.h"
+
+#include <algorithm>
+
+namespace lakepipe::flow {
+
+Screen::Screen(query::Engine& engine, query::Plan plan, const std::string& topic, const TimeZone& zone)
+    : engine_(engine),
+      plan_(std::move(plan)),
+      input_(std::make_shared<query::RecordSource>(topic, plan_.json_fields, zone)) {
+  std::ranges::replace(plan_.sources, std::shared_ptr<query::Source>(), input_);
+}
+
+std::unique_ptr<query::PreparedQuery> Screen::Prepare(const std::string& sql,
+                                                      std::shared_ptr<arrow::Schema> output) const {
+  return std::make_unique<query::PreparedQuery>(engine_, sql, plan_.sources, std::move(output));
+}
+
+RowBatches Screen::Run(query::PreparedQuery& query, Records records, query::Rejections& rejections) {
+  RowBatches batches;
+  input_->set_records(records);
+  query.Run([&](std::shared_ptr<arrow::RecordBatch> batch) { batches.push_back(std::move(batch)); },
+            &rejections);
+  return batches;
+}
+
+// Our own functions name the record that they fail on. An error of DuckDB's, such as an overflow, names
+// none, so the records are halved until it is alone.
+void Screen::Halve(query::PreparedQuery& query, Records all, Records part, const Accept& accept,
+                   query::Rejections& found) {
+  query::Rejections rejections;
+  try {
+    const RowBatches rows = Run(query, part, rejections);
+    if (accept) accept(rows, part.size(), rejections);
+  } catch (const Error& error) {
+    if (error.code() != kBadValue) throw;
+    // If it fails on no records too, it is not their fault.
+    if (query::Rejections ignored; part.size() == all.size()) Run(query, {}, ignored);
+    if (part.size() > 1) {
+      Halve(query, all, part.first(part.size() / 2), accept, found);
+      Halve(query, all, part.subspan(part.size() / 2), accept, found);
+      return;
+    }
+    rejections.try_emplace(0, error.message());
+  }
+  for (auto& [index, reason] : rejections)
+    found.try_emplace(static_cast<int32_t>(part.data() - all.data()) + index, std::move(reason));
+}
+
+query::Rejections Screen::RunSingling(query::PreparedQuery& query, Records records, const Accept& accept) {
+  query::Rejections found;
+  Halve(query, records, records, accept, found);
+  return found;
+}
+
+query::Rejections Screen::FindBad(Records records) {
+  if (row_wise_parts_.empty()) {
+    for (const std::string& sql : plan_.needs_whole_batch ? plan_.row_wise_parts : Strings{plan_.sql})
+      row_wise_parts_.push_back(Prepare(sql, nullptr));
+  }
+  query::Rejections found;
+  for (const auto& part : row_wise_parts_) found.merge(RunSingling(*part, records));
+  return found;
+}
+
+}  // namespace lakepipe::flow

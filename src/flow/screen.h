@@ -1,0 +1,41 @@
+#pragma once
+
+#include "query/compile.h"
+#include "query/engine.h"
+#include "query/sources/record_source.h"
+
+namespace lakepipe::flow {
+
+using Records = std::span<const kafka::Record>;
+using RowBatches = std::vector<std::shared_ptr<arrow::RecordBatch>>;
+
+// Runs a plan's SQL over records, and finds the records that make it fail. Not thread-safe.
+class Screen {
+ public:
+  // Gets the rows of some of the records, and those records' rejections by their index among them.
+  using Accept = std::function<void(const RowBatches& rows, size_t records, const query::Rejections&)>;
+
+  Screen(query::Engine& engine, query::Plan plan, const std::string& topic, const TimeZone& zone);
+
+  const query::Plan& plan() const { return plan_; }
+  std::unique_ptr<query::PreparedQuery> Prepare(const std::string& sql,
+                                                std::shared_ptr<arrow::Schema> output) const;
+
+  // Throws kBadValue for an error that it cannot trace to a record.
+  RowBatches Run(query::PreparedQuery& query, Records records, query::Rejections& rejections);
+  // For a query that works row by row, in which every error is some record's.
+  query::Rejections RunSingling(query::PreparedQuery& query, Records records, const Accept& accept = {});
+  // Computes only what the plan does row by row, and keeps none of it.
+  query::Rejections FindBad(Records records);
+
+ private:
+  void Halve(query::PreparedQuery& query, Records all, Records part, const Accept& accept,
+             query::Rejections& found);
+
+  query::Engine& engine_;
+  query::Plan plan_;
+  std::shared_ptr<query::RecordSource> input_;
+  std::vector<std::unique_ptr<query::PreparedQuery>> row_wise_parts_;
+};
+
+}  // namespace lakepipe::flow
