@@ -120,12 +120,13 @@ CivilDate DateFromDays(int64_t days) {
 }
 
 std::optional<int32_t> DaysFromDate(const CivilDate& date) {
-  const auto in_cycle = chrono::year(static_cast<int>(FloorModulo(date.year, 400))) / date.month / date.day;
+  const int64_t cycles = FloorDivide(date.year, 400);
+  const auto in_cycle = chrono::year(static_cast<int>(date.year - 400 * cycles)) / date.month / date.day;
   if (std::abs(date.year) > kMaxYear || date.month < 1 || date.month > 12 || date.day < 1 || date.day > 31 ||
       !in_cycle.ok()) {
     return std::nullopt;
   }
-  return chrono::sys_days(in_cycle).time_since_epoch().count() + kDaysPerCycle * FloorDivide(date.year, 400);
+  return chrono::sys_days(in_cycle).time_since_epoch().count() + kDaysPerCycle * cycles;
 }
 
 std::optional<TimeZone> TimeZone::Find(std::string_view name) {

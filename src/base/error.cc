@@ -18,6 +18,7 @@ std::string_view CodeName(ErrorCode code) {
     case kFenced: return "fenced";
     case kKafkaUnavailable: return "kafka_unavailable";
     case kStorage: return "storage_unavailable";
+    case kOutOfMemory: return "out_of_memory";
     case kCorrupt: return "corrupt";
     case kCancelled: return "cancelled";
     case kInternal: break;

@@ -22,6 +22,7 @@ enum class ErrorCode {
   kFenced,            // Another writer moved the position first.
   kKafkaUnavailable,  // May pass by itself.
   kStorage,           // May pass by itself. A commit that fails this way may still have landed.
+  kOutOfMemory,       // May pass by itself, since queries share the limit.
   kCorrupt,
   kCancelled,
   kInternal,

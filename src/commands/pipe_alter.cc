@@ -56,7 +56,8 @@ void Refresh(Invocation& call, const sql::Name& name) {
   auto pipe = Require<store::Pipe>(call, name);
   const auto broker = context.pipes.BrokerOf(pipe);
   const Deadline deadline(limits::kKafkaTimeout);
-  const kafka::Offsets ends = broker->Latest(broker->Describe(pipe.topic, deadline), deadline);
+  const kafka::Topic topic = broker->Describe(pipe.topic, deadline);
+  const kafka::Offsets ends = broker->Latest(topic, deadline);
   // Another statement may replace the flow meanwhile. Then the wait goes on with the new one.
   for (bool loaded = false; !loaded;) {
     std::unique_lock lock(context.definitions_mutex);
@@ -65,6 +66,10 @@ void Refresh(Invocation& call, const sql::Name& name) {
     if (pipe.status == Status::kFailed) throw Error(kInvalid, "the pipe is FAILED: {}", pipe.failure);
     if (pipe.status == Status::kPaused && before == Status::kRunning)
       throw Error(kCancelled, "the pipe was paused before it had caught up");
+    // The flow would notice these only at its next probe, and believe until then that it has caught up.
+    const flow::Position position = flow::RequirePosition(context.pipes.TargetOf(pipe), pipe.position_key);
+    flow::CheckSameTopic(position, topic);
+    if (position.rolled_back) context.pipes.Change(pipe.name, [](store::Pipe&) {});
     const auto flow = context.pipes.RunWhilePaused(pipe);
     if (!flow) throw Error(kCancelled, "the server is stopping");
     lock.unlock();

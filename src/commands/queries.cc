@@ -29,6 +29,8 @@ ConsumedStream Consume(Invocation& call, const sql::Name& name, const iceberg::T
   Context& context = call.context;
   const std::scoped_lock lock(context.definitions_mutex);
   auto stream = Require<store::Stream>(call, name);
+  // A table dropped meanwhile must not become the position's holder.
+  context.catalog->Reload(target);
   if (const Strings pipes = PipesReading(context, stream.name); !pipes.empty()) {
     throw Error(kInUse, "table stream {} belongs to {}, so INSERT cannot read it", stream.name.ToString(),
                 pipes[0])

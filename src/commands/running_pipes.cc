@@ -20,7 +20,8 @@ int AvailableCores() {
 std::string WayOut(const store::Pipe& pipe, const Error& error) {
   const std::string alter = "ALTER PIPE " + QuoteFullName(pipe.name);
   if (error.code() == kDataLoss) {
-    const char* reset = error.message().contains("were deleted before") ? "valid" : "earliest";
+    // Unless the error says why they mean nothing any more, the healthy partitions keep their offsets.
+    const char* reset = error.hint().empty() ? "valid" : "earliest";
     return fmt::format(
         "To go on from what the topic has now: {} SET RESET_KAFKA_GROUP_OFFSETS = '{}', "
         "PIPE_EXECUTION_PAUSED = false",
@@ -166,12 +167,12 @@ std::shared_ptr<kafka::Broker> RunningPipes::BrokerOf(const store::Pipe& pipe) {
 
 flow::Spec RunningPipes::SpecOf(const store::Pipe& pipe) {
   flow::Spec spec{.name = FullName(pipe.name),
-                  .job = {"COPY", CopyStatement(pipe, {}), pipe.creator, ClusterDisplayName(ClusterOf(pipe)),
-                          "pipe." + FullName(pipe.name)},
+                  .job = store::Job{"COPY", CopyStatement(pipe, {}), pipe.creator,
+                                    ClusterDisplayName(ClusterOf(pipe)), "pipe." + FullName(pipe.name)},
                   .broker = BrokerOf(pipe),
                   .topic = pipe.topic,
                   .position_key = pipe.position_key,
-                  .target = TargetOf(pipe),
+                  .load_target = [this, pipe] { return TargetOf(pipe); },
                   .compile = [&context = context_, pipe](
                                  const iceberg::Table& target) { return CompilePipe(context, pipe, target); },
                   .time_zone = TimeZone::Named(SettingsOf(pipe).time_zone),

@@ -22,6 +22,22 @@ std::optional<iceberg::Table> FindHolder(Context& context, const store::Stream& 
   return flow::LastWrittenPosition(*table, PositionKey(stream)) ? table : std::nullopt;
 }
 
+// A table that has held the position before still has the dead letters of that time.
+void InheritLetters(Context& context, store::Stream stream, flow::Position& position) {
+  const auto table =
+      stream.holder.uuid.empty() ? std::nullopt : context.catalog->FindTable(stream.holder.name);
+  while (table && --stream.generation > 0) {
+    if (!flow::LastWrittenPosition(*table, PositionKey(stream))) continue;
+    const flow::Position earlier = flow::RequirePosition(*table, PositionKey(stream));
+    context.dead_letters.Deliver(*table, PositionKey(stream), earlier);
+    position.letter_spans = earlier.letter_spans;
+    position.closed_letters = earlier.closed_letters;
+    // Epochs start again, and no new letter may extend these.
+    for (flow::LetterSpan& span : position.letter_spans) span.epoch = 0;
+    return;
+  }
+}
+
 // True for show_initial_rows.
 bool ReadProperties(const sql::CreateStream& statement) {
   CheckOptions(statement.options);
@@ -60,9 +76,11 @@ std::string PositionKey(const store::Stream& stream) {
 flow::Position CurrentPosition(Context& context, const store::Stream& stream) {
   if (const auto holder = FindHolder(context, stream))
     return flow::RequirePosition(*holder, PositionKey(stream));
-  return {.topic = StreamInput(context, stream).topics[0],
-          .topic_id = stream.topic_id,
-          .offsets = stream.offsets};
+  flow::Position position{.topic = StreamInput(context, stream).topics[0],
+                          .topic_id = stream.topic_id,
+                          .offsets = stream.offsets};
+  InheritLetters(context, stream, position);
+  return position;
 }
 
 query::TopicRanges Unread(const store::Stream& stream, const flow::Position& position,

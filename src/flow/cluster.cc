@@ -81,6 +81,7 @@ void Cluster::Work(int index) {
     task.wanted_ |= more;
     if (task.wanted_ && !task.retired_) ready_.push_back(&task);
     step_ended_.notify_all();
+    if (index >= settings_.threads) work_available_.notify_all();
   }
 }
 

@@ -35,7 +35,7 @@ Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& tar
     }
   }
   while (workers_.size() < std::min<size_t>(threads_, tasks_.size())) hire();
-  for (const auto& worker : workers_) worker->Start();
+  for (const auto& worker : workers_) worker->Resume();
 }
 
 bool Crew::WouldSplit(const Position& position, const kafka::Offsets& latest) const {
@@ -68,6 +68,8 @@ Batch Crew::Cut() {
   std::vector<std::unique_ptr<BatchWriter>> parts;
   parts.reserve(workers_.size());
   for (const auto& worker : workers_) parts.push_back(worker->Cut());
+  // Only now, so that all of this batch's dead letters are older than any of the next's.
+  for (const auto& worker : workers_) worker->Resume();
   Batch batch;
   for (const auto& part : parts) batch.Merge(part->Finish());
   return batch;

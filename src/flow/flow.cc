@@ -1,6 +1,7 @@
 #include "flow/flow.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/limits.h"
@@ -27,7 +28,7 @@ constexpr Millis kGroupTimeout{500};
 Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }
 
 bool MayPass(const Error& error) {
-  return error.code() == kKafkaUnavailable || error.code() == kStorage || error.code() == kFenced;
+  return std::ranges::contains(std::array{kKafkaUnavailable, kStorage, kOutOfMemory, kFenced}, error.code());
 }
 
 bool Reached(const kafka::Offsets& offsets, const kafka::Offsets& ends) {
@@ -53,6 +54,7 @@ struct Flow::Run {
   kafka::Topic topic;
   int threads = 0;
   kafka::Offsets read;  // How far the workers have come.
+  std::map<int32_t, std::pair<int64_t, SteadyClock::time_point>> last_progress;
   bool group_is_behind = true;
   int64_t batch_start_micros = NowMicros();
   SteadyClock::time_point next_cut;
@@ -140,7 +142,9 @@ void Flow::Supervise() {
       }
       backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLongestBackoff);
     }
-    requests = WaitUntil(SteadyClock::now() + backoff_);
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, backoff_, [&] { return requests_.stop; });
+    requests = requests_;
   }
   const std::scoped_lock lock(mutex_);
   ended_ = true;
@@ -148,7 +152,7 @@ void Flow::Supervise() {
 }
 
 void Flow::Attempt() {
-  Run run{.target = services_.catalog.Reload(spec_.target), .threads = spec_.cluster->threads()};
+  Run run{.target = spec_.load_target(), .threads = spec_.cluster->threads()};
   run.position = RequirePosition(run.target, spec_.position_key);
   if (run.position.rolled_back) {
     LogWarning(fmt::format("table {} was rolled back, so {} goes on from that snapshot's position",
@@ -184,8 +188,10 @@ bool Flow::Turn(Run& run, Crew& crew) {
            (awaited() && Reached(status.next, requests.ends));
   };
   if (!batch_is_over()) {
-    const auto next_watch = awaited() || requests.stop ? SteadyClock::now() + kWatchInterval : run.next_probe;
-    requests = WaitUntil(std::min({next_watch, run.next_probe, crew.is_split() ? next_watch : run.next_cut}));
+    auto wake = requests.stop ? SteadyClock::time_point::max() : run.next_probe;
+    if (!crew.is_split()) wake = std::min(wake, run.next_cut);
+    if (awaited() || requests.stop) wake = std::min(wake, SteadyClock::now() + kWatchInterval);
+    requests = WaitUntil(wake);
     status = crew.status();
   }
   run.read = status.next;
@@ -202,6 +208,8 @@ void Flow::Commit(Run& run, Crew& crew) {
   run.next_cut = SteadyClock::now() + spec_.interval;
   store::Job job = spec_.job;
   job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
+  const auto advanced = [&](const auto& read) { return read.second != run.position.OffsetOf(read.first); };
+  if (!crew.is_split() && std::ranges::none_of(crew.status().next, advanced)) return;
   const Batch batch = crew.Cut();
   if (batch.segments.empty()) return;
   try {
@@ -240,6 +248,23 @@ void Flow::Publish(Run& run) {
   changed_.notify_all();
 }
 
+// librdkafka retries a failing fetch for ever without a word, while other requests may still work.
+void Flow::CheckProgress(Run& run, const kafka::Offsets& latest) const {
+  const auto now = SteadyClock::now();
+  for (const auto& [partition, offset] : run.read) {
+    auto& [seen, since] = run.last_progress.try_emplace(partition, offset, now).first->second;
+    const flow::Cluster::Load load = spec_.cluster->load();
+    if (std::exchange(seen, offset) != offset || offset >= latest.at(partition) || load.suspended ||
+        load.queued > 0)
+      since = now;
+    if (now - since > limits::kKafkaStall) {
+      throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",
+                  spec_.topic, partition, offset)
+          .Hint("Check that every broker can be reached at the address it advertises");
+    }
+  }
+}
+
 // Looks for what a consumer does not report. True if the attempt must start again to take it in.
 bool Flow::Probe(Run& run, const Crew& crew) {
   const iceberg::Table head = services_.catalog.Reload(run.target);
@@ -257,11 +282,11 @@ bool Flow::Probe(Run& run, const Crew& crew) {
     outdated |=
         topic.partitions != run.topic.partitions ||
         (std::cmp_equal(run.read.size(), topic.partitions) && crew.WouldSplit({.offsets = run.read}, latest));
-    // Only a commit shows that trouble with storage is over.
-    if (const auto current = trouble();
-        current && (current->code() != kStorage || Reached(run.position.offsets, latest))) {
+    CheckProgress(run, latest);
+    // Only a commit shows that trouble with storage or memory is over.
+    const auto current = trouble();
+    if (current && (current->code() == kKafkaUnavailable || Reached(run.position.offsets, latest)))
       SetTrouble(std::nullopt);
-    }
     Publish(run);
   } catch (const Error& error) {
     if (!MayPass(error)) throw;

@@ -41,6 +41,7 @@ class Flow {
   bool Turn(Run& run, Crew& crew);
   void Commit(Run& run, Crew& crew);
   bool Probe(Run& run, const Crew& crew);
+  void CheckProgress(Run& run, const kafka::Offsets& latest) const;
   void Publish(Run& run);
   void SetTrouble(const std::optional<Error>& error);
   void Notify();

@@ -18,6 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, epoch, topic, topic_id
 namespace {
 
 constexpr int kFormatVersion = 1;
+constexpr const char* kEarliestLoadsAgain =
+    "A reset to 'earliest' loads all that the topic holds again, and one to 'latest' none of it";
 
 std::string PropertyName(const std::string& key) { return "lakepipe.position." + key; }
 
@@ -85,16 +87,22 @@ std::optional<Position> ReadPosition(const iceberg::Table& table, const std::str
     in_history->position.rolled_back = last.sequence_number > in_history->sequence_number;
     return in_history->position;
   }
-  if (oldest && oldest->parent_id && oldest->sequence_number > last.sequence_number) return last.position;
+  // Java leaves the link to an expired parent, and PyIceberg removes it. A replaced table has no link either,
+  // but still has its old snapshots.
+  const bool expired =
+      oldest && (oldest->parent_id || !table.metadata->HasSnapshotUpTo(last.sequence_number));
+  if (expired && oldest->sequence_number > last.sequence_number) return last.position;
   throw Error(
       kDataLoss,
       "table {} was replaced or rolled back, and its history no longer shows what was loaded from topic '{}'",
-      table.name.ToString(), last.position.topic);
+      table.name.ToString(), last.position.topic)
+      .Hint("{}", kEarliestLoadsAgain);
 }
 
 Position RequirePosition(const iceberg::Table& table, const std::string& key) {
   if (auto position = ReadPosition(table, key)) return *std::move(position);
-  throw Error(kDataLoss, "table {} no longer holds the position {}", table.name.ToString(), key);
+  throw Error(kDataLoss, "table {} no longer holds the position {}", table.name.ToString(), key)
+      .Hint("{}", kEarliestLoadsAgain);
 }
 
 void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position& position,

@@ -144,7 +144,7 @@ class Letters final : public query::Source {
 };
 
 ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& job) {
-  const iceberg::Table target = services.catalog.Reload(spec.target);
+  const iceberg::Table target = spec.load_target();
   const Letters letters(services, target, spec.position_key);
   Transformer transformer(services.engine, spec, target);
   BatchWriter writer(services, spec, target);
@@ -209,8 +209,7 @@ std::shared_ptr<query::Source> OpenLetters(const Services& services, const icebe
 
 ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job) {
   constexpr int kAttempts = 5;
-  if (const auto target = services.catalog.Reload(spec.target);
-      RequirePosition(target, spec.position_key).rolled_back) {
+  if (const auto target = spec.load_target(); RequirePosition(target, spec.position_key).rolled_back) {
     FenceOthers(services.catalog, target, spec.position_key);
   }
   for (int attempt = 1;; ++attempt) {

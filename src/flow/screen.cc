@@ -5,9 +5,10 @@
 namespace lakepipe::flow {
 
 Screen::Screen(query::Engine& engine, query::Plan plan, const std::string& topic, const TimeZone& zone)
-    : engine_(engine),
-      plan_(std::move(plan)),
-      input_(std::make_shared<query::RecordSource>(topic, plan_.json_fields, zone)) {
+    : engine_(engine), plan_(std::move(plan)) {
+  std::vector<int> kept;
+  for (const auto& [column, field] : plan_.bypassing_columns) kept.push_back(field);
+  input_ = std::make_shared<query::RecordSource>(topic, plan_.json_fields, zone, std::move(kept));
   std::ranges::replace(plan_.sources, std::shared_ptr<query::Source>(), input_);
 }
 

@@ -12,12 +12,15 @@ using RowBatches = std::vector<std::shared_ptr<arrow::RecordBatch>>;
 // Runs a plan's SQL over records, and finds the records that make it fail. Not thread-safe.
 class Screen {
  public:
-  // Gets the rows of some of the records, and those records' rejections by their index among them.
-  using Accept = std::function<void(const RowBatches& rows, size_t records, const query::Rejections&)>;
+  // Gets the rows of some of the records, and those records' rejections by their index among them. It may
+  // add to those.
+  using Accept = std::function<void(const RowBatches& rows, size_t records, query::Rejections&)>;
 
   Screen(query::Engine& engine, query::Plan plan, const std::string& topic, const TimeZone& zone);
 
   const query::Plan& plan() const { return plan_; }
+  // A field that bypasses the query, for the records of the last run that gave rows.
+  const formats::DecodedField& field(int index) const { return input_->field(index); }
   std::unique_ptr<query::PreparedQuery> Prepare(const std::string& sql,
                                                 std::shared_ptr<arrow::Schema> output) const;
 

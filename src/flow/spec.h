@@ -30,7 +30,8 @@ struct Spec {
   std::string topic;
   std::string position_key;
 
-  iceberg::Table target;
+  // Its newest version. Throws kNotFound if it was dropped.
+  std::function<iceberg::Table()> load_target;
   // Called for each worker, and again when the target's schema changes.
   std::function<query::Plan(const iceberg::Table& target)> compile;
   TimeZone time_zone;

@@ -55,13 +55,17 @@ Position EstablishPosition(iceberg::Catalog& catalog, const iceberg::Table& tabl
       position.offsets = WithoutPosition(broker, settings, topic, deadline);
     }
     const Position before = overrides ? held.value_or(position) : position;
-    for (const auto& [partition, earliest] :
-         reset.kind == Reset::kValid ? broker.Earliest(topic, deadline) : kafka::Offsets()) {
-      position.offsets[partition] = std::max(position.OffsetOf(partition), earliest);
+    if (reset.kind == Reset::kValid) {
+      const kafka::Offsets latest = broker.Latest(topic, deadline);
+      for (const auto& [partition, earliest] : broker.Earliest(topic, deadline)) {
+        position.offsets[partition] =
+            std::max(earliest, std::min(position.OffsetOf(partition), latest.at(partition)));
+      }
     }
+    // They would only report the same truncation again.
+    if (reset.kind != Reset::kNone) position.leader_epochs.clear();
     std::vector<Segment> skipped;
     for (const auto& [partition, offset] : position.offsets) {
-      if (overrides || offset != before.OffsetOf(partition)) position.leader_epochs.erase(partition);
       if (offset > before.OffsetOf(partition))
         skipped.push_back({partition, before.OffsetOf(partition), offset});
     }
@@ -94,7 +98,8 @@ void CheckSameTopic(const Position& position, const kafka::Topic& topic) {
   throw Error(kDataLoss,
               "topic '{}' was deleted and created again (its id was {} and is {}), so the loaded offsets "
               "mean nothing in it",
-              topic.name, position.topic_id, topic.id);
+              topic.name, position.topic_id, topic.id)
+      .Hint("Every record in it is new");
 }
 
 void CheckStillInLog(const Position& position, kafka::Broker& broker, const kafka::Topic& topic,

@@ -1,6 +1,7 @@
 #include "flow/transformer.h"
 
-#include <arrow/array/data.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/compute/api_vector.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -10,37 +11,79 @@
 #include "iceberg/table_writer.h"
 
 namespace lakepipe::flow {
+namespace {
+
+// The record that each row came from.
+std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows) {
+  return {rows.column_data().back()->GetValues<int32_t>(1), static_cast<size_t>(rows.num_rows())};
+}
+
+}  // namespace
 
 Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
     : screen_(engine, spec.compile(target), spec.topic, spec.time_zone),
       schema_(iceberg::ToArrow(target.metadata->schema())) {
-  const auto with_record =
-      Unwrap(schema_->AddField(schema_->num_fields(), arrow::field("record", arrow::int32())));
-  query_ = screen_.Prepare(screen_.plan().sql, needs_whole_batch() ? schema_ : with_record);
+  arrow::FieldVector computed;
+  for (int i = 0; i < schema_->num_fields(); ++i) {
+    if (!screen_.plan().bypassing_columns.contains(i)) computed.push_back(schema_->field(i));
+  }
+  if (!needs_whole_batch()) computed.push_back(arrow::field("record", arrow::int32()));
+  query_ = screen_.Prepare(screen_.plan().sql, arrow::schema(computed));
 }
 
 void Transformer::Refresh() {
   for (const auto& source : screen_.plan().sources) source->Refresh();
 }
 
-void Transformer::KeepAccepted(const RowBatches& batches, size_t records, const query::Rejections& rejections,
+// As inside the query, a field's problem counts only for a record that gives a row.
+void Transformer::RejectForFields(const RowBatches& batches, query::Rejections& rejections) const {
+  for (const auto& batch : batches) {
+    for (const auto& [column, field] : screen_.plan().bypassing_columns) {
+      const auto& problems = static_cast<const arrow::StringArray&>(*screen_.field(field).problems);
+      if (problems.null_count() == problems.length()) continue;
+      for (const int32_t record : RecordsOf(*batch)) {
+        if (problems.IsValid(record)) rejections.try_emplace(record, problems.GetView(record));
+      }
+    }
+  }
+}
+
+std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordBatch& computed) const {
+  const auto& bypassing = screen_.plan().bypassing_columns;
+  arrow::ArrayDataVector columns;
+  for (int i = 0, next = 0; i < schema_->num_fields(); ++i) {
+    if (!bypassing.contains(i)) {
+      columns.push_back(computed.column_data(next++));
+      continue;
+    }
+    const auto taken =
+        arrow::compute::Take(*screen_.field(bypassing.at(i)).values, *computed.columns().back(),
+                             arrow::compute::TakeOptions::NoBoundsCheck());
+    columns.push_back(Unwrap(taken)->data()->Copy());
+    columns.back()->type = schema_->field(i)->type();  // It may differ by a time zone.
+  }
+  return arrow::RecordBatch::Make(schema_, computed.num_rows(), std::move(columns));
+}
+
+void Transformer::KeepAccepted(const RowBatches& batches, size_t records, query::Rejections& rejections,
                                Outcome& outcome) const {
+  RejectForFields(batches, rejections);
   enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
   std::vector<Fate> fates(records, kFiltered);
   for (const auto& [index, reason] : rejections) fates[index] = kRejected;
   std::vector<int32_t> kept;
   for (const auto& batch : batches) {
-    arrow::ArrayDataVector columns = batch->column_data();
-    const auto* record_of = columns.back()->GetValues<int32_t>(1);
-    columns.pop_back();
     kept.clear();
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
-      if (fates[record_of[row]] == kRejected) continue;
-      fates[record_of[row]] = kLoaded;
-      kept.push_back(row);
+    for (int32_t row = 0; const int32_t record : RecordsOf(*batch)) {
+      if (fates[record] != kRejected) {
+        fates[record] = kLoaded;
+        kept.push_back(row);
+      }
+      ++row;
     }
-    const auto rows = arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
-    outcome.rows.push_back(std::ssize(kept) == rows->num_rows() ? rows : iceberg::TakeRows(rows, kept));
+    if (!kept.empty())
+      outcome.rows.push_back(
+          WithFields(std::ssize(kept) == batch->num_rows() ? *batch : *iceberg::TakeRows(batch, kept)));
   }
   outcome.filtered += std::ranges::count(fates, kFiltered);
 }
@@ -78,7 +121,7 @@ Transformer::Outcome Transformer::Apply(Records records) {
   if (needs_whole_batch()) return ApplyToBatch(records);
   Outcome outcome;
   outcome.rejections = screen_.RunSingling(
-      *query_, records, [&](const RowBatches& rows, size_t count, const query::Rejections& rejected) {
+      *query_, records, [&](const RowBatches& rows, size_t count, query::Rejections& rejected) {
         KeepAccepted(rows, count, rejected, outcome);
       });
   return outcome;

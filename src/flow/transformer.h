@@ -25,8 +25,10 @@ class Transformer {
 
  private:
   Outcome ApplyToBatch(Records records);
-  void KeepAccepted(const RowBatches& batches, size_t records, const query::Rejections& rejections,
+  void KeepAccepted(const RowBatches& batches, size_t records, query::Rejections& rejections,
                     Outcome& outcome) const;
+  void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
+  std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;
 
   Screen screen_;
   std::shared_ptr<arrow::Schema> schema_;

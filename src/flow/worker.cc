@@ -145,9 +145,14 @@ std::unique_ptr<BatchWriter> Worker::Cut() {
     }
     EndSegments();
     std::swap(part, writer_);
-    if (std::exchange(full_, false)) skipped_ = true;
+    full_ = true;
   });
   return part;
+}
+
+void Worker::Resume() {
+  WhileHeld([&] { full_ = false; });
+  task_.Wake();
 }
 
 }  // namespace lakepipe::flow

@@ -27,11 +27,13 @@ class Worker {
   ~Worker();
 
   bool needs_whole_batch() const { return transformer_.needs_whole_batch(); }
-  void Start() { task_.Wake(); }
-  // These two throw what made it fail.
+
+  // These throw what made it fail.
   Status status();
-  // Takes everything read since the last cut. Reading goes on while the caller finishes and commits it.
+  // Takes everything read since the last cut, and holds off reading.
   std::unique_ptr<BatchWriter> Cut();
+  // Starts reading, or goes on after a cut.
+  void Resume();
 
  private:
   void WhileHeld(const std::function<void()>& work);

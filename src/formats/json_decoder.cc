@@ -65,10 +65,16 @@ class JsonDecoder::Column {
     Check(text_.Reserve(last_text_bytes_ + last_text_bytes_ / 8));
   }
 
+  void AddText(std::string_view text) {
+    if (text_.length() + std::ssize(text) > text_.capacity()) Check(text_.Reserve(std::ssize(text)));
+    if (!text.empty()) text_.UnsafeAppend(text.data(), std::ssize(text));
+    EndRow();
+  }
+
   void Add(const Scalar& scalar) {
     switch (field_.type.kind) {
       case ScalarType::kJson:
-      case ScalarType::kString: Check(text_.Append(scalar.text.data(), std::ssize(scalar.text))); break;
+      case ScalarType::kString: return AddText(scalar.text);
       case ScalarType::kBoolean: arrow::bit_util::SetBitTo(data_, row_, scalar.integer != 0); break;
       case ScalarType::kFloat: Put(row_, static_cast<float>(scalar.real)); break;
       case ScalarType::kDouble: Put(row_, scalar.real); break;
@@ -155,7 +161,9 @@ void JsonDecoder::Add(const std::optional<std::string_view>& message) {
   for (Column& column : columns_) {
     const JsonField& field = column.field();
     const JsonValue& value = reader_.value(column.watched());
-    if (!value.absent() && Convert(value, field.type, zone_, scalar_)) [[likely]] {
+    if (value.kind == JsonValue::kString && field.type.kind == ScalarType::kString) {
+      column.AddText(value.text);
+    } else if (!value.absent() && Convert(value, field.type, zone_, scalar_)) {
       column.Add(scalar_);
     } else if (value.absent() || field.null_if_refused) {
       column.AddNull();

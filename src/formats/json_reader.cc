@@ -3,7 +3,9 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
+#include <utility>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -18,9 +20,21 @@ constexpr int kUnwatched = -1;
 
 constexpr bool IsJsonSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-std::string_view TrimEnd(std::string_view text) {
+[[gnu::always_inline]] inline std::string_view TrimEnd(std::string_view text) {
   while (!text.empty() && IsJsonSpace(text.back())) text.remove_suffix(1);
   return text;
+}
+
+// Both have padding after them. A call of memcmp costs more than most keys' few words.
+bool SameKey(const char* a, const char* b, size_t size) {
+  for (size_t at = 0;; at += sizeof(uint64_t)) {
+    uint64_t left = 0;
+    uint64_t right = 0;
+    std::memcpy(&left, a + at, sizeof left);
+    std::memcpy(&right, b + at, sizeof right);
+    if (size - at < sizeof left) return ((left ^ right) & ((uint64_t{1} << (8 * (size - at))) - 1)) == 0;
+    if (left != right) return false;
+  }
 }
 
 bool IsNumber(std::string_view text) {
@@ -69,7 +83,7 @@ class JsonReader::Walker {
     const int child = key != nullptr
                           ? nodes_[parent].keys.try_emplace(*key, fresh).first->second
                           : nodes_[parent].indexes.try_emplace(std::get<int64_t>(step), fresh).first->second;
-    if (child == fresh) nodes_.push_back({.key = key != nullptr ? *key : ""});
+    if (child == fresh) nodes_.push_back({(key != nullptr ? *key : "") + std::string(sizeof(uint64_t), ' ')});
     reader_.values_.resize(nodes_.size());
     return child;
   }
@@ -87,6 +101,7 @@ class JsonReader::Walker {
     const bool scalar = text[0] != '{' && text[0] != '[';
     if (scalar) text = Copy(wrapped_, "[", text, "]");
     end_ = text.data() + text.size();
+    has_escapes_ = text.contains('\\');
     SIMDJSON_TRY(parser_.iterate(text.data(), text.size(), text.size() + kPadding).get(document_));
     ondemand::value root;
     SIMDJSON_TRY(document_.get_value().get(root));
@@ -100,12 +115,17 @@ class JsonReader::Walker {
 
  private:
   struct Node {
-    std::string key;
+    std::string padded_key;
     std::map<std::string, int, std::less<>> keys;
     std::map<int64_t, int> indexes;
     // Producers keep their keys in one order, so the last document predicts this one.
     int first_child = kUnwatched;
     int next_sibling = kUnwatched;
+
+    bool Is(std::string_view key) const {
+      return key.size() + sizeof(uint64_t) == padded_key.size() &&
+             SameKey(key.data(), padded_key.data(), key.size());
+    }
   };
 
   static std::string_view Copy(std::string& buffer, std::string_view before, std::string_view text,
@@ -114,13 +134,14 @@ class JsonReader::Walker {
     return {buffer.data(), buffer.size() - kPadding};
   }
 
-  simdjson::error_code Visit(ondemand::value& value, int node, int depth, JsonValue& out) {
+  [[gnu::always_inline]] simdjson::error_code Visit(ondemand::value& value, int node, int depth,
+                                                    JsonValue& out) {
     const std::string_view token = TrimEnd(value.raw_json_token());
     if (token.empty()) return simdjson::TAPE_ERROR;
     switch (token[0]) {
       case '"':
         out = {JsonValue::kString, token, token.substr(1, token.size() - 2)};
-        if (out.text.contains('\\')) return value.get_string().get(out.text);
+        if (has_escapes_ && out.text.contains('\\')) return value.get_string().get(out.text);
         // Consuming it keeps simdjson from taking a string before a stray colon for a key.
         return value.get_raw_json_string().error();
       case '{':
@@ -144,7 +165,8 @@ class JsonReader::Walker {
     }
   }
 
-  simdjson::error_code VisitMember(ondemand::value& value, std::string_view key, int node, int depth) {
+  [[gnu::always_inline]] simdjson::error_code VisitMember(ondemand::value& value, std::string_view key,
+                                                          int node, int depth) {
     JsonValue unwatched;
     JsonValue& out = node == kUnwatched ? unwatched : reader_.values_[node];
     if (out.kind >= JsonValue::kArray) [[unlikely]] {
@@ -155,7 +177,7 @@ class JsonReader::Walker {
     return simdjson::SUCCESS;
   }
 
-  simdjson::error_code VisitObject(ondemand::value& value, int node, int depth) {
+  [[gnu::noinline]] simdjson::error_code VisitObject(ondemand::value& value, int node, int depth) {
     ondemand::object object;
     SIMDJSON_TRY(value.get_object().get(object));
     int* expected = node == kUnwatched ? nullptr : &nodes_[node].first_child;
@@ -163,10 +185,10 @@ class JsonReader::Walker {
       SIMDJSON_TRY(entry.error());
       ondemand::field& field = entry.value_unsafe();
       std::string_view key = field.escaped_key();
-      if (key.contains('\\')) SIMDJSON_TRY(field.unescaped_key().get(key));
+      if (has_escapes_ && key.contains('\\')) SIMDJSON_TRY(field.unescaped_key().get(key));
       int child = kUnwatched;
       if (expected != nullptr) {
-        if (*expected != kUnwatched && nodes_[*expected].key == key) {
+        if (*expected != kUnwatched && nodes_[*expected].Is(key)) {
           child = *expected;
         } else if (const auto found = nodes_[node].keys.find(key); found != nodes_[node].keys.end()) {
           child = *expected = found->second;
@@ -178,7 +200,7 @@ class JsonReader::Walker {
     return simdjson::SUCCESS;
   }
 
-  simdjson::error_code VisitArray(ondemand::value& value, int node, int depth) {
+  [[gnu::noinline]] simdjson::error_code VisitArray(ondemand::value& value, int node, int depth) {
     ondemand::array array;
     SIMDJSON_TRY(value.get_array().get(array));
     int64_t index = 0;
@@ -203,6 +225,7 @@ class JsonReader::Walker {
   std::vector<Node> nodes_{1};
   bool watch_members_ = false;
   bool collecting_ = false;
+  bool has_escapes_ = false;
   ondemand::parser parser_;
   ondemand::document document_;
   const char* end_ = nullptr;

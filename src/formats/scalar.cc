@@ -19,10 +19,22 @@ bool Store(const std::optional<From>& value, To& out) {
   return value.has_value();
 }
 
+// The usual integer: no sign, no space, and too short to overflow.
+bool FewDigits(std::string_view text, Int128& out) {
+  if (text.empty() || text.size() > 18) return false;
+  int64_t value = 0;
+  for (const char c : text) {
+    if (!IsDigit(c)) return false;
+    value = value * 10 + (c - '0');
+  }
+  out = value;
+  return true;
+}
+
 bool ToInteger(const JsonValue& value, const ScalarType& type, Int128& out) {
   const Rounding rounding = type.exact ? Rounding::kExact : Rounding::kTruncate;
   const bool parsed =
-      Store(ParseInteger(value.text), out) ||
+      FewDigits(value.text, out) || Store(ParseInteger(value.text), out) ||
       (value.kind == JsonValue::kNumber && Store(ParseDecimal(value.text, 19, 0, rounding), out));
   const Int128 limit = Int128{1} << (type.precision - 1);
   return parsed && out >= -limit && out < limit;

@@ -154,6 +154,12 @@ std::optional<Snapshot> TableMetadata::CurrentSnapshot() const {
   return head;
 }
 
+bool TableMetadata::HasSnapshotUpTo(int64_t sequence_number) const {
+  return std::ranges::any_of(ListAt(*document_, "snapshots"), [&](const Json& snapshot) {
+    return snapshot.value("sequence-number", int64_t{0}) <= sequence_number;
+  });
+}
+
 void TableMetadata::VisitAncestors(const std::function<bool(const Snapshot&)>& visit) const {
   const Json& snapshots = ListAt(*document_, "snapshots");
   std::optional<int64_t> wanted = SnapshotIdAt(*document_, "current-snapshot-id");

@@ -61,6 +61,8 @@ class TableMetadata {
   int64_t last_updated_ms() const;
   std::vector<std::string> PreviousFiles() const;
   std::optional<Snapshot> CurrentSnapshot() const;
+  // On any branch, or on none.
+  bool HasSnapshotUpTo(int64_t sequence_number) const;
   // From the head of main towards the oldest retained ancestor, until `visit` returns false.
   void VisitAncestors(const std::function<bool(const Snapshot&)>& visit) const;
 

@@ -17,8 +17,9 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr int64_t kSampleRows = 2048;
+constexpr int64_t kDictionaryValues = 10'000;
 // The most memory that a row group takes.
-constexpr int64_t kRowGroupBytes = int64_t{48} << 20;
+constexpr int64_t kRowGroupBytes = int64_t{32} << 20;
 constexpr int64_t kPageBytes = int64_t{256} * 1024;
 
 struct Codec {
@@ -64,7 +65,9 @@ bool RepeatsOften(const arrow::Array& array) {
         width > 0 ? std::string_view(array.data()->GetValues<char>(1, (array.offset() + i) * width), width)
                   : static_cast<const arrow::BinaryArray&>(array).GetView(i));
   }
-  return std::ssize(distinct) * 4 <= present * 3;
+  // Drawing n of N equally likely values repeats about n * n / 2N times.
+  const int64_t repeats = present - std::ssize(distinct);
+  return present * present <= 2 * repeats * kDictionaryValues;
 }
 
 std::shared_ptr<parquet::WriterProperties> WriterProperties(const TableMetadata& table,

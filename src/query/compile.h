@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "formats/json_decoder.h"
 #include "query/source.h"
 #include "sql/statement.h"
@@ -49,6 +51,9 @@ struct Plan {
   std::vector<formats::JsonField> json_fields;
   // If false, the query works row by row, and one more column gives each row's record.
   bool needs_whole_batch = false;
+  // Columns that are just a JSON field, and that field. The SQL leaves them out, since passing them through
+  // DuckDB would only copy them. The flow takes them, and their problems, from the input.
+  std::map<int, int> bypassing_columns;
   // The row-by-row parts of a query that needs the whole batch. An error in them belongs to a record.
   Strings row_wise_parts;
 };

@@ -20,7 +20,8 @@ ROWS = [
     '{"k": [1, 2]}', array(struct(1, array('p', NULL))), map('m', 1.5, 'n', NULL), struct(1, struct(2.5D))""",
     """2, false, 127, -300, 34, -2.5, 1e300, 14.20, 0, 1, 'iceberg', '', 'abc', X'', '2017-11-16', '2017-11-16T14:31:08-08:00',
     '1900-01-01 00:00:00.5', '"text"', array(), map(), struct(NULL, NULL)""",
-    "3" + ", NULL" * 20,
+    # PyIceberg 0.12 reads a null list of structs as an empty one, whoever wrote it.
+    "3" + ", NULL" * 17 + ", array(NULL), NULL, NULL",
 ]
 # Each with a filter that only row 2 passes.
 FILTERS = {

@@ -25,6 +25,7 @@ T0 = 1_737_789_688_000
         ("none", 4, "map()", 4),
         ("valid", 1, "map()", 2),
         ("valid", 5, "map()", 5),
+        ("valid", 99, "map()", 10),
     ],
 )
 def test_where_a_pipe_starts(server, kafka, reset, group_offset, options, first):

@@ -4,7 +4,7 @@ import re
 import shutil
 
 from harness.kafka import Kafka
-from harness.readers import iceberg_catalog, iceberg_table, ledger
+from harness.readers import iceberg_catalog, iceberg_table, ledger, spark_attached
 from harness.wait import until
 
 PAUSE = "ALTER PIPE p SET PIPE_EXECUTION_PAUSED = true"
@@ -104,6 +104,9 @@ def test_rows_that_were_rolled_back_are_loaded_again(server, kafka, load):
     server.wait_for_count("t", 10)
     iceberg_table(server, "t").manage_snapshots().rollback_to_snapshot(first).commit()
     server.wait_for_count("t", 10)
+    # REFRESH does not wait for the pipe to notice.
+    iceberg_table(server, "t").manage_snapshots().rollback_to_snapshot(first).commit()
+    server.execute("ALTER PIPE p REFRESH")
     assert server.column("SELECT off FROM t ORDER BY off") == list(range(10))
 
 
@@ -148,3 +151,26 @@ def test_a_pipe_whose_table_is_gone_is_invalid(server, kafka, load):
     assert server.column("SELECT status FROM (SHOW PIPES)") == ["INVALID"]
     assert "was dropped" in server.refusal(RESUME).text
     server.execute("DROP PIPE p")
+
+
+def test_metadata_that_cannot_be_read_at_start_is_waited_out(server, kafka, load):
+    topic = kafka.create_topic()
+    load(topic)
+    server.stop()
+    folder = next(server.data.glob("warehouse/public/t-*"))
+    away = folder.rename(folder.with_name("away"))
+    server.start()
+    assert server.describe("p")["pipe_status"] == "RUNNING" and server.describe("p")["invalid_reason"]
+    away.rename(folder)
+    kafka.send(topic, range(3))
+    server.wait_for_count("t", 3)
+
+
+def test_a_replaced_table_stops_the_pipe(server, kafka, spark, load):
+    topic = kafka.create_topic()
+    kafka.send(topic, range(3))
+    load(topic)
+    server.wait_for_count("t", 3)
+    spark_attached(spark, server).sql("REPLACE TABLE t USING iceberg AS SELECT * FROM t WHERE off < 0")
+    follow_advice(server, server.wait_for_failure("p"))
+    server.wait_for_count("t", 3)

@@ -48,3 +48,16 @@ def test_a_stream_names_what_retention_took(server, kafka, topic):
     assert "offsets 0-2" in server.refusal("SELECT * FROM s").text
     server.execute("CREATE OR REPLACE TABLE STREAM s ON TABLE e WITH PROPERTIES ('show_initial_rows' = 'true')")
     assert server.column("SELECT offset FROM s") == [3, 4]
+
+
+def test_dead_letters_wait_in_a_table_while_another_holds_the_position(server, kafka, topic):
+    server.execute("CREATE TABLE STREAM s ON TABLE e")
+    server.execute("CREATE TABLE a (n INT)")
+    server.execute("CREATE TABLE b (n INT)")
+    kafka.send(topic, ["five"])
+    server.execute("CREATE PIPE p AS INSERT INTO a SELECT value::string FROM s")
+    server.execute("ALTER PIPE p REFRESH")
+    server.execute("DROP PIPE p")
+    server.execute("INSERT INTO b SELECT 0 FROM s")
+    server.execute("CREATE PIPE p AS INSERT INTO a SELECT length(value) FROM s")
+    assert server.rows("ALTER PIPE p REPLAY DEAD LETTERS") == [[1, 1, 0, None]]

@@ -67,3 +67,13 @@ SELECT status, offset_lag FROM (SHOW PIPES LIKE 'broken');
 CREATE OR REPLACE PIPE broken BATCH_INTERVAL_IN_SECONDS = 1 AS INSERT INTO ratio SELECT 3 / count(*) FROM read_kafka('${KAFKA}', 'sales', '', 'broken', '', '', '', '', 'raw', 'raw', 0, map());
 SELECT * FROM ratio;
 -- => [0.5]
+
+-- A field is NULL on the side of a join that has no record, though the other side is the same record.
+CREATE TABLE paired (n INT, big INT);
+CREATE PIPE paired RESET_KAFKA_GROUP_OFFSETS = earliest AS INSERT INTO paired
+WITH k AS (SELECT offset, parse_json(value::string)['shop']::INT shop FROM read_kafka('${KAFKA}', 'sales', '', 'paired', '', '', '', '', 'raw', 'raw', 0) WHERE offset IN (0, 4))
+SELECT a.shop, b.shop FROM k a LEFT JOIN (SELECT * FROM k WHERE shop > 1) b ON a.offset = b.offset;
+ALTER PIPE paired REFRESH;
+SELECT * FROM paired;
+-- => [1, null]
+-- => [3, 3]

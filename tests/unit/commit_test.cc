@@ -42,7 +42,7 @@ class FaultyCatalog final : public iceberg::Catalog {
 class CommitTest : public testing::Test {
  protected:
   CommitTest() {
-    iceberg::Append(catalog_, spec_.target, {}, [&](const Table&, int64_t sequence_number) {
+    iceberg::Append(catalog_, target_, {}, [&](const Table&, int64_t sequence_number) {
       iceberg::Stamp stamp;
       WritePosition(stamp, spec_.position_key, {.epoch = 1}, sequence_number);
       return stamp;
@@ -58,9 +58,9 @@ class CommitTest : public testing::Test {
     return {.segments = std::move(segments), .files = {NewFile()}, .records_read = 1};
   }
   Position Commit(const Batch& batch, int64_t epoch = 1) {
-    return CommitBatch(services_, spec_, spec_.target, epoch, batch, job_);
+    return CommitBatch(services_, spec_, target_, epoch, batch, job_);
   }
-  Position Stored() { return RequirePosition(catalog_.Reload(spec_.target), spec_.position_key); }
+  Position Stored() { return RequirePosition(catalog_.Reload(target_), spec_.position_key); }
   size_t FilesIn(const Table& table) { return iceberg::ListDataFiles(catalog_.Reload(table)).size(); }
   static bool Exists(const iceberg::DataFile& file) { return std::filesystem::exists(file.path.substr(7)); }
 
@@ -73,8 +73,8 @@ class CommitTest : public testing::Test {
   DeadLetters letters_{catalog_};
   store::JobHistory jobs_{directory_.path + "/jobs.db"};
   Services services_{catalog_, engine_, memory_, letters_, jobs_};
-  Spec spec_{.position_key = "key",
-             .target = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1})};
+  Table target_ = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1});
+  Spec spec_{.position_key = "key"};
   store::Job job_;
 };
 
@@ -87,25 +87,25 @@ TEST_F(CommitTest, OnlyABatchThatGoesOnFromThePositionLands) {
     EXPECT_FALSE(Exists(batch.files[0]));
   }
   EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 100}}));
-  EXPECT_EQ(FilesIn(spec_.target), 1U);
+  EXPECT_EQ(FilesIn(target_), 1U);
 }
 
 TEST_F(CommitTest, AWriterFrozenJustBeforeItsSwapIsFenced) {
   catalog_.before_next_commit = [&] { Commit(BatchOf({{0, 0, 500}})); };
   EXPECT_EQ(CodeOf([&] { Commit(BatchOf({{0, 0, 100}})); }), "fenced");
   EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 500}}));
-  EXPECT_EQ(FilesIn(spec_.target), 1U);
+  EXPECT_EQ(FilesIn(target_), 1U);
 }
 
 TEST_F(CommitTest, WritersOfOtherPartitionsAreMerged) {
   catalog_.before_next_commit = [&] { Commit(BatchOf({{1, 0, 7}})); };
   Commit(BatchOf({{0, 0, 100}}));
   EXPECT_EQ(Stored().offsets, (kafka::Offsets{{0, 100}, {1, 7}}));
-  EXPECT_EQ(FilesIn(spec_.target), 2U);
+  EXPECT_EQ(FilesIn(target_), 2U);
 }
 
 TEST_F(CommitTest, ANewEpochShutsOutTheOldOwner) {
-  const Position taken = FenceOthers(catalog_, spec_.target, spec_.position_key);
+  const Position taken = FenceOthers(catalog_, target_, spec_.position_key);
   EXPECT_EQ(CodeOf([&] { Commit(BatchOf({{0, 0, 100}})); }), "fenced");
   EXPECT_EQ(Commit(BatchOf({{0, 0, 100}}), taken.epoch).OffsetOf(0), 100);
 }
@@ -124,7 +124,7 @@ TEST_F(CommitTest, LettersArriveOnceWhereverTheirDeliveryBreaks) {
     batch.letter_files = {NewFile()};
     Commit(batch);
   };
-  const auto deliver = [&] { letters_.Deliver(spec_.target, spec_.position_key, Stored()); };
+  const auto deliver = [&] { letters_.Deliver(target_, spec_.position_key, Stored()); };
   commit_letter(0);
   catalog_.before_next_commit = [] { throw Error(kStorage, "down"); };
   EXPECT_EQ(CodeOf(deliver), "storage_unavailable");

@@ -21,8 +21,12 @@ Plan Finish(Compilation& compilation, const sql::Query& query, const Target* tar
   plan.columns.clear();
   Values outputs;
   for (const ScopeColumn& column : rows.scope.columns) {
+    if (compilation.is_flow && !plan.needs_whole_batch && column.value.origin.field) {
+      plan.bypassing_columns[static_cast<int>(plan.columns.size())] = *column.value.origin.field;
+    } else {
+      outputs.push_back(Typed(column.value.sql, column.value.type));
+    }
     plan.columns.push_back({column.name, column.value.type});
-    outputs.push_back(Typed(column.value.sql, column.value.type));
   }
   if (rows.reads_input && !plan.needs_whole_batch) outputs.push_back({rows.scope.carrier + ".r"});
   plan.sql = fmt::format("SELECT {} FROM {}", JoinSql(outputs), rows.sql);

@@ -31,10 +31,13 @@ Value Binder::ReadField(const formats::JsonField& field, const Type& type) {
   const size_t index = std::ranges::find(fields, field) - fields.begin();
   if (index == fields.size()) fields.push_back(field);
   const std::string value = fmt::format("{}.f{}", scope_.carrier, index);
-  if (field.null_if_malformed && field.null_if_refused) return {value, type};
+  const Origin origin{.field = static_cast<int>(index)};
+  if (field.null_if_malformed && field.null_if_refused) return {.sql = value, .type = type, .origin = origin};
   // Decoding a record is part of reading it, even where the value then goes on past a window function.
   const Override below(past_records_, false);
-  return {fmt::format("coalesce({}, {})", value, Fail(fmt::format("{}.p{}", scope_.carrier, index))), type};
+  return {.sql = fmt::format("coalesce({}, {})", value, Fail(fmt::format("{}.p{}", scope_.carrier, index))),
+          .type = type,
+          .origin = origin};
 }
 
 Value Binder::ConvertText(const Value& value, const Type& to, OnError on_error, bool exact) {

@@ -110,10 +110,12 @@ Block Complete(Compilation& compilation, const Relation& assigned, const Target&
                       : assigned.scope.columns[next++].value;
     value = CheckLengths(binder, value, column.type, column.name);
     if (column.not_null) {
-      value.sql = fmt::format("coalesce({}, {})", value.sql,
-                              binder.Fail(TextLiteral("NULL in the NOT NULL column " + column.name).sql));
+      value = {fmt::format("coalesce({}, {})", value.sql,
+                           binder.Fail(TextLiteral("NULL in the NOT NULL column " + column.name).sql)),
+               value.type};
     }
-    columns.push_back({column.name, Typed(value.sql, StorageType(column.type))});
+    const Type stored = StorageType(column.type);
+    columns.push_back({column.name, value.type == stored ? value : Typed(value.sql, stored)});
   }
   return compilation.Select(assigned, std::move(columns));
 }

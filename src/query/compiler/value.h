@@ -12,6 +12,8 @@ struct Origin {
   Kind kind = kUnknown;
   formats::JsonPath path;
   bool null_if_malformed = false;
+  // Set while the value is one of the input's JSON fields, unchanged.
+  std::optional<int> field;
 };
 
 // A compiled expression. Its DuckDB type is DuckType(type), and its text needs no more parentheses.

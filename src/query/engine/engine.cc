@@ -42,7 +42,7 @@ Error Translate(std::string_view text) {
   const std::string_view rest = colon == std::string_view::npos ? text : text.substr(colon + 2);
   const std::string what = Excerpt(rest.substr(0, rest.find('\n')), 400);
   if (kind.starts_with("Out of Memory")) {
-    return Error(kLimitExceeded, "the query needs more memory than it may use")
+    return Error(kOutOfMemory, "the query needs more memory than it may use")
         .Hint("Narrow it, or raise --memory-limit");
   }
   if (what.contains("expression depth"))

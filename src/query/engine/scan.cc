@@ -2,6 +2,8 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 
+#include <algorithm>
+
 #include "base/arrow_status.h"
 #include "base/text.h"
 #include "query/engine/execution.h"
@@ -82,14 +84,20 @@ void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
   // One at a time, because of several converted together only the first would keep the memory alive.
   for (size_t i = 0; i < scan.columns.size(); ++i) {
     const auto& column = chunk->columns[i];
+    duckdb_vector vector = duckdb_data_chunk_get_vector(output, scan.outputs[i]);
+    // Half of a flow's columns say that a field has no problem.
+    if (column->null_count() == chunk->rows && column->num_fields() == 0) {
+      duckdb_vector_ensure_validity_writable(vector);
+      std::fill_n(duckdb_vector_get_validity(vector), (chunk->rows + 63) / 64, 0);
+      continue;
+    }
     duckdb_arrow_converted_schema schema = scan.binding->SchemaOf(scan.columns[i]);
     ArrowArray exported;
     lakepipe::Check(arrow::ExportArray(
         arrow::StructArray(arrow::struct_({{"value", column->type()}}), chunk->rows, {column}), &exported));
     DataChunk converted;
     Check(duckdb_data_chunk_from_arrow(execution.connection, &exported, schema, converted.address()));
-    duckdb_vector_reference_vector(duckdb_data_chunk_get_vector(output, scan.outputs[i]),
-                                   duckdb_data_chunk_get_vector(converted.get(), 0));
+    duckdb_vector_reference_vector(vector, duckdb_data_chunk_get_vector(converted.get(), 0));
   }
   duckdb_data_chunk_set_size(output, chunk->rows);
 } catch (...) {

@@ -6,6 +6,7 @@
 #include <arrow/array/builder_time.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/arrow_status.h"
 #include "base/limits.h"
@@ -121,8 +122,31 @@ ArrayPointer KafkaColumn(int column, std::string_view topic, Records records) {
   }
 }
 
-RecordSource::RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone)
-    : topic_(std::move(topic)), fields_(std::move(fields)), zone_(zone) {}
+RecordSource::RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone,
+                           std::vector<int> kept)
+    : topic_(std::move(topic)), fields_(std::move(fields)), zone_(zone), kept_(std::move(kept)) {}
+
+void RecordSource::set_records(Records records) {
+  records_ = records;
+  decoded_.clear();
+}
+
+std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const std::vector<int>& wanted) {
+  if (wanted.empty()) return {};
+  if (!decoders_.contains(wanted)) {
+    std::vector<formats::JsonField> fields;
+    fields.reserve(wanted.size());
+    for (const int index : wanted) fields.push_back(fields_[index]);
+    decoders_.try_emplace(wanted, fields, zone_);
+  }
+  formats::JsonDecoder& decoder = decoders_.at(wanted);
+  decoder.Start(std::ssize(records));
+  for (const Record& record : records) decoder.Add(record.value);
+  std::map<int, formats::DecodedField> decoded;
+  for (formats::DecodedField& field : decoder.Finish())
+    decoded.emplace(wanted[decoded.size()], std::move(field));
+  return decoded;
+}
 
 std::vector<Type> RecordSource::types() const {
   std::vector<Type> types;
@@ -134,27 +158,21 @@ std::vector<Type> RecordSource::types() const {
 }
 
 Cursor RecordSource::Open(const std::vector<int>& columns) {
-  std::vector<int> used;
-  std::vector<formats::JsonField> fields;
+  std::set<int> used(kept_.begin(), kept_.end());
   for (const int column : columns) {
-    const int field = (column - kFirstFieldColumn) / 2;
-    if (column < kFirstFieldColumn || std::ranges::contains(used, field)) continue;
-    used.push_back(field);
-    fields.push_back(fields_[field]);
+    if (column >= kFirstFieldColumn) used.insert((column - kFirstFieldColumn) / 2);
   }
-  formats::JsonDecoder* decoder =
-      used.empty() ? nullptr : &decoders_.try_emplace(used, fields, zone_).first->second;
+  // Kept fields are needed for all records at once. Otherwise one chunk at a time takes less memory.
+  const std::vector<int> wanted(used.begin(), used.end());
+  if (!kept_.empty()) decoded_ = Decode(records_, wanted);
 
-  return [this, columns, used, decoder, all = records_, rest = records_]() mutable -> std::optional<Chunk> {
+  return [this, columns, wanted, whole = decoded_, all = records_,
+          rest = records_]() mutable -> std::optional<Chunk> {
     if (rest.empty()) return std::nullopt;
     const Records records = NextChunk(rest);
     rest = rest.subspan(records.size());
-    std::vector<formats::DecodedField> decoded;
-    if (decoder != nullptr) {
-      decoder->Start(std::ssize(records));
-      for (const Record& record : records) decoder->Add(record.value);
-      decoded = decoder->Finish();
-    }
+    const auto decoded = whole.empty() ? Decode(records, wanted) : whole;
+    const int64_t first = whole.empty() ? 0 : records.data() - all.data();
     Chunk chunk{std::ssize(records)};
     for (const int column : columns) {
       if (column < kIndexColumn) {
@@ -164,8 +182,9 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
           return static_cast<int32_t>(&record - all.data());
         }));
       } else {
-        const auto& field = decoded[std::ranges::find(used, (column - kFirstFieldColumn) / 2) - used.begin()];
-        chunk.columns.push_back((column - kFirstFieldColumn) % 2 == 0 ? field.values : field.problems);
+        const formats::DecodedField& field = decoded.at((column - kFirstFieldColumn) / 2);
+        chunk.columns.push_back(((column - kFirstFieldColumn) % 2 == 0 ? field.values : field.problems)
+                                    ->Slice(first, chunk.rows));
       }
     }
     return chunk;

@@ -17,11 +17,14 @@ class RecordSource final : public Source {
   static constexpr int kIndexColumn = 8;
   static const std::vector<Column>& KafkaColumns();
 
-  explicit RecordSource(std::string topic, std::vector<formats::JsonField> fields = {},
-                        const TimeZone& zone = {});
+  // The fields in `kept` are decoded whether or not the query asks for them.
+  RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone,
+               std::vector<int> kept);
 
   // For the cursors opened from now on. They must outlive those.
-  void set_records(std::span<const kafka::Record> records) { records_ = records; }
+  void set_records(std::span<const kafka::Record> records);
+  // A kept field of all the records, once a cursor has been opened.
+  const formats::DecodedField& field(int index) const { return decoded_.at(index); }
 
   std::vector<Type> types() const override;
   Cursor Open(const std::vector<int>& columns) override;
@@ -29,10 +32,15 @@ class RecordSource final : public Source {
   int64_t EstimateRows() const override { return int64_t{1} << 40; }
 
  private:
+  std::map<int, formats::DecodedField> Decode(std::span<const kafka::Record> records,
+                                              const std::vector<int>& wanted);
+
   std::string topic_;
   std::vector<formats::JsonField> fields_;
   TimeZone zone_;
+  std::vector<int> kept_;
   std::span<const kafka::Record> records_;
+  std::map<int, formats::DecodedField> decoded_;
   // By the fields that they decode. A decoder's buffers and its guess at the key order carry over.
   std::map<std::vector<int>, formats::JsonDecoder> decoders_;
 };
