@@ -105,7 +105,7 @@ class Input {
   template <typename Float>
   Float Floating() {
     Float value;
-    std::memcpy(&value, Take(sizeof value).data(), sizeof value);
+    Take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 

@@ -7,6 +7,7 @@
 #include "commands/statements.h"
 #include "commands/streams.h"
 #include "flow/transformer.h"
+#include "sql/script.h"
 
 namespace lakepipe::commands {
 namespace {
@@ -60,7 +61,7 @@ KafkaInput ReadBody(Invocation& call, const sql::Insert& body, const iceberg::Ta
   pipe.query = call.text.substr(0, body.query->span.end);
   for (const auto& [begin, name] : full_names | std::views::reverse)
     pipe.query.replace(begin, name.first - begin, name.second);
-  pipe.query.erase(0, body.query->span.begin);
+  pipe.query = sql::OnOneLine(pipe.query.substr(body.query->span.begin));
   pipe.columns = body.columns;
   for (const sql::ColumnDefinition& column : target.columns) {
     if (body.columns.empty() && !column.generated) pipe.columns.push_back(column.name);

@@ -52,6 +52,17 @@ Script SplitScript(std::string_view text) {
   return script;
 }
 
+std::string OnOneLine(std::string_view text) {
+  std::string line;
+  size_t end = 0;
+  for (const Token& token : Tokenize(text)) {
+    if (token.kind == Token::kEnd) break;
+    if (std::exchange(end, token.span.end) < token.span.begin && !line.empty()) line += ' ';
+    line += text.substr(token.span.begin, token.span.end - token.span.begin);
+  }
+  return line;
+}
+
 LineAndColumn Locate(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   return {static_cast<int>(std::ranges::count(before, '\n')) + 1,

@@ -14,6 +14,9 @@ struct Script {
 };
 Script SplitScript(std::string_view text);
 
+// Without comments, and with one space wherever there was any.
+std::string OnOneLine(std::string_view text);
+
 // Both count from 1; the column in characters.
 struct LineAndColumn {
   int line = 1;

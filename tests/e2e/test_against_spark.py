@@ -47,13 +47,24 @@ class Engines:
         ours = [self.ours(f"SELECT {describe(one)}") for one in expressions]
         accepted = [one for one, outcome in zip(expressions, ours, strict=True) if outcome != REFUSED]
         together = self.theirs(f"SELECT {', '.join(map(describe, accepted))}") if accepted else REFUSED
-        known = {} if together == REFUSED else {one: [together[0][2 * i : 2 * i + 2]] for i, one in enumerate(accepted)}
-        return [(outcome, known.get(one) or self.theirs(f"SELECT {describe(one)}")) for one, outcome in zip(expressions, ours, strict=True)]
+        known = (
+            {}
+            if together == REFUSED
+            else {one: [together[0][2 * i : 2 * i + 2]] for i, one in enumerate(accepted)}
+        )
+        return [
+            (outcome, known.get(one) or self.theirs(f"SELECT {describe(one)}"))
+            for one, outcome in zip(expressions, ours, strict=True)
+        ]
 
 
 def describe(expression):
     # As bytes, so that binary values compare too.
-    return f"typeof({expression}), hex({expression})" if is_binary(expression) else f"typeof({expression}), CAST(({expression}) AS STRING)"
+    return (
+        f"typeof({expression}), hex({expression})"
+        if is_binary(expression)
+        else f"typeof({expression}), CAST(({expression}) AS STRING)"
+    )
 
 
 def is_binary(expression):
@@ -65,8 +76,16 @@ def agree(ours, theirs):
     if REFUSED in (ours, theirs) or len(ours) != len(theirs):
         return ours == theirs
     for our_row, their_row in zip(ours, theirs, strict=True):
-        for kind, value, their_kind, their_value in zip(our_row[::2], our_row[1::2], their_row[::2], their_row[1::2], strict=True):
-            close = kind == "double" and value and their_value and float(value) and math.isclose(float(value), float(their_value), rel_tol=1e-14)
+        for kind, value, their_kind, their_value in zip(
+            our_row[::2], our_row[1::2], their_row[::2], their_row[1::2], strict=True
+        ):
+            close = (
+                kind == "double"
+                and value
+                and their_value
+                and float(value)
+                and math.isclose(float(value), float(their_value), rel_tol=1e-14)
+            )
             if kind != their_kind or (value != their_value and not close):
                 return False
     return True
@@ -89,7 +108,9 @@ def test_expressions(server, spark, name, zone):
     problems = []
     for line in lines_of(name):
         written = line.split(" ; ")
-        for text, (ours, theirs) in zip(written, engines.evaluate([one.removeprefix("!") for one in written]), strict=True):
+        for text, (ours, theirs) in zip(
+            written, engines.evaluate([one.removeprefix("!") for one in written]), strict=True
+        ):
             if not agree(ours, theirs) or text.startswith("!") != (ours == REFUSED):
                 problems.append(f"{text}: ours {ours}, Spark's {theirs}")
     assert not problems, "\n".join(problems)
@@ -112,10 +133,16 @@ def test_queries(server, spark):
 
 def test_every_function_that_spark_has_too_is_compared(server, spark):
     compared = " ".join(path.read_text() for path in FOLDER.glob("*.txt")).lower()
-    shared = set(server.column("SHOW FUNCTIONS")) & {row.function for row in spark.sql("SHOW FUNCTIONS").collect()}
+    shared = set(server.column("SHOW FUNCTIONS")) & {
+        row.function for row in spark.sql("SHOW FUNCTIONS").collect()
+    }
     assert len(shared) >= 200
     # The last three name things that only one of the two has.
-    assert {name for name in shared if not re.search(rf"\b{name}\b", compared)} == {"current_catalog", "current_database", "current_schema"}
+    assert {name for name in shared if not re.search(rf"\b{name}\b", compared)} == {
+        "current_catalog",
+        "current_database",
+        "current_schema",
+    }
 
 
 def test_the_documented_differences_are_true(server, spark):

@@ -20,11 +20,32 @@ def test_a_letter_keeps_the_whole_record(server, kafka):
     define(server, kafka, topic)
     server.execute("ALTER PIPE p REFRESH")
     [letter] = iceberg_table(server, "system.dead_letters").scan().to_arrow().to_pylist()
-    assert list(letter) == ["flow", "topic", "partition", "offset", "timestamp", "key", "value", "headers", "error", "rejected_at"]
+    assert list(letter) == [
+        "flow",
+        "topic",
+        "partition",
+        "offset",
+        "timestamp",
+        "key",
+        "value",
+        "headers",
+        "error",
+        "rejected_at",
+    ]
     assert letter.pop("timestamp").timestamp() == 1_700_000_000.123 < letter.pop("rejected_at").timestamp()
     assert "UTF-8" in letter.pop("error")
-    assert list(letter.values()) == ["lakepipe.public.p", topic, 0, 0, b"\x01", b"\xff\x00{", [("trace", b"7")]]
-    assert server.execute("SHOW DEAD LETTERS FOR PIPE p") == server.execute("SELECT * FROM system.dead_letters")
+    assert list(letter.values()) == [
+        "lakepipe.public.p",
+        topic,
+        0,
+        0,
+        b"\x01",
+        b"\xff\x00{",
+        [("trace", b"7")],
+    ]
+    assert server.execute("SHOW DEAD LETTERS FOR PIPE p") == server.execute(
+        "SELECT * FROM system.dead_letters"
+    )
 
     define(server, kafka, topic, value="NULL")
     server.execute(
@@ -41,8 +62,15 @@ def test_no_tolerance_stops_at_the_first_bad_record_with_nothing_committed(serve
     kafka.send(topic, [{"n": 2}, {"n": "pear"}, {"n": 3}], partition=1)
     define(server, kafka, topic, "MAX_SKIP_BATCH_COUNT_ON_ERROR = 0")
     server.refusal("ALTER PIPE p REFRESH")
-    assert f"topic '{topic}' partition 1 offset 1: cannot cast 'pear' to INT (at $.n)" in server.wait_for_failure("p")
-    assert server.value("SELECT count(*) FROM t") == server.value("SELECT count(*) FROM system.dead_letters") == 0
+    assert (
+        f"topic '{topic}' partition 1 offset 1: cannot cast 'pear' to INT (at $.n)"
+        in server.wait_for_failure("p")
+    )
+    assert (
+        server.value("SELECT count(*) FROM t")
+        == server.value("SELECT count(*) FROM system.dead_letters")
+        == 0
+    )
     assert not list(server.data.rglob("*.parquet"))
     server.execute("ALTER PIPE p SET MAX_SKIP_BATCH_COUNT_ON_ERROR = 1, PIPE_EXECUTION_PAUSED = false")
     server.execute("ALTER PIPE p REFRESH")
@@ -54,11 +82,19 @@ def test_error_batches_count_only_in_a_row_and_above_argument_11(server, kafka):
     good, bad = {"n": 1}, "{"
     error_batch, tolerated = [bad, bad, good], [bad, good, good]
     kafka.send(topic, error_batch * 2 + tolerated + error_batch * 3)
-    define(server, kafka, topic, "MAX_SKIP_BATCH_COUNT_ON_ERROR = 2 BATCH_SIZE_PER_KAFKA_PARTITION = 3", max_bad=1)
+    define(
+        server,
+        kafka,
+        topic,
+        "MAX_SKIP_BATCH_COUNT_ON_ERROR = 2 BATCH_SIZE_PER_KAFKA_PARTITION = 3",
+        max_bad=1,
+    )
     assert "partition 0 offset 15" in server.wait_for_failure("p")
     assert server.column("SELECT off FROM t ORDER BY off") == [2, 5, 7, 8, 11, 14]
     assert server.value("SELECT count(*) FROM system.dead_letters") == 9
-    assert server.rows("SELECT records_read, records_rejected FROM information_schema.job_history WHERE job_type = 'COPY' AND status = 'FAILED'") == [[3, 2]]
+    assert server.rows(
+        "SELECT records_read, records_rejected FROM information_schema.job_history WHERE job_type = 'COPY' AND status = 'FAILED'"
+    ) == [[3, 2]]
 
 
 def test_replays_land_once_across_crashes_and_rivals(server, kafka):
@@ -68,7 +104,9 @@ def test_replays_land_once_across_crashes_and_rivals(server, kafka):
     server.execute("ALTER PIPE p REFRESH")
     with ThreadPoolExecutor(3) as pool:
         for mended in range(200, 3001, 200):
-            define(server, kafka, topic, value=f"if(offset < {mended}, substr(j['n'], 2), j['n']::string)::INT")
+            define(
+                server, kafka, topic, value=f"if(offset < {mended}, substr(j['n'], 2), j['n']::string)::INT"
+            )
             replays = [pool.submit(server.execute, "ALTER PIPE p REPLAY DEAD LETTERS") for _ in range(3)]
             threading.Event().wait(random.uniform(0, 0.15))
             server.kill()

@@ -20,7 +20,11 @@ def lag(server):
     return server.value("SELECT offset_lag FROM (SHOW PIPES)")
 
 
-@pytest.mark.parametrize("hint", ["", '{"cz.sql.split.kafka.strategy":"size","cz.mapper.kafka.message.size":"40"}'], ids=["simple", "size"])
+@pytest.mark.parametrize(
+    "hint",
+    ["", '{"cz.sql.split.kafka.strategy":"size","cz.mapper.kafka.message.size":"40"}'],
+    ids=["simple", "size"],
+)
 def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint):
     seed = random.randrange(1 << 32)
     print("seed", seed)
@@ -55,7 +59,9 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint
     server.execute("ALTER PIPE p REFRESH")
     everything = [(partition, offset) for partition in range(3) for offset in range(producing.result())]
     assert sorted(places(server, "t")) == [place for place in everything if place[1] % 50]
-    assert sorted(places(server, "system.dead_letters")) == [place for place in everything if place[1] % 50 == 0]
+    assert sorted(places(server, "system.dead_letters")) == [
+        place for place in everything if place[1] % 50 == 0
+    ]
     assert lag(server) == 0
 
     reached = dict.fromkeys("012", 0)
@@ -63,7 +69,9 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint
         for partition, (begin, end) in json.loads(line["lakepipe.offsets"]).items():
             assert begin == reached[partition] and end - begin <= 150
             reached[partition] = end
-        read, rejected, rows = (int(line[f"lakepipe.{name}"]) for name in ("records-read", "records-rejected", "rows-written"))
+        read, rejected, rows = (
+            int(line[f"lakepipe.{name}"]) for name in ("records-read", "records-rejected", "rows-written")
+        )
         assert read == rejected + rows
     assert set(reached.values()) == {producing.result()}
 
@@ -82,7 +90,11 @@ def test_only_committed_transactions_load_and_markers_leave_no_lag(server, kafka
     topic = kafka.create_topic()
     producer = kafka.producer(transactional_id=topic)
     producer.init_transactions()
-    for values, end in ((["a", "b", "c"], producer.commit_transaction), (["x", "y"], producer.abort_transaction), (["d"], producer.commit_transaction)):
+    for values, end in (
+        (["a", "b", "c"], producer.commit_transaction),
+        (["x", "y"], producer.abort_transaction),
+        (["d"], producer.commit_transaction),
+    ):
         producer.begin_transaction()
         kafka.send(topic, values, producer=producer)
         end()

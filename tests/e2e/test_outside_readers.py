@@ -74,7 +74,9 @@ def assert_both_prune(server, spark, columns):
     for column in columns:
         condition = f"{column} {FILTERS[column]}"
         assert table.scan(condition, selected_fields=("id",)).to_arrow()["id"].to_pylist() == [2], condition
-        assert [row.id for row in session.sql(f"SELECT id FROM t WHERE {condition}").collect()] == [2], condition
+        assert [row.id for row in session.sql(f"SELECT id FROM t WHERE {condition}").collect()] == [2], (
+            condition
+        )
 
 
 def ids_in(table, path):
@@ -92,33 +94,56 @@ def test_every_type_and_pruning_by_bounds(server, spark):
 
 @pytest.mark.parametrize("partitioning", PARTITIONINGS)
 def test_pruning_by_partition_alone(server, spark, partitioning):
-    rows = fill(server, f"PARTITIONED BY ({partitioning}) TBLPROPERTIES ('write.metadata.metrics.default' = 'none')")
+    rows = fill(
+        server, f"PARTITIONED BY ({partitioning}) TBLPROPERTIES ('write.metadata.metrics.default' = 'none')"
+    )
     table = iceberg_table(server, "t")
     assert arrow_rows(table.scan().to_arrow()) == rows
     assert arrow_rows(spark_attached(spark, server).table("t").toArrow()) == rows
-    assert_both_prune(server, spark, [table.schema().find_column_name(field.source_id) for field in table.spec().fields])
+    assert_both_prune(
+        server, spark, [table.schema().find_column_name(field.source_id) for field in table.spec().fields]
+    )
 
 
 def test_a_pipes_rows(server, kafka, spark):
     topic = kafka.create_topic(2)
     for partition in range(2):
-        kafka.send(topic, [{"id": n, "at": f"2026-03-{n // 3000 + 1:02}T10:00:00Z", "tag": f"t{n % 7}"} for n in range(partition, 12_000, 2)], partition)
-    server.execute("CREATE TABLE t (id BIGINT, at TIMESTAMP, tag STRING) PARTITIONED BY (days(at)) TBLPROPERTIES ('write.parquet.delta-encoding-enabled' = 'true')")
+        kafka.send(
+            topic,
+            [
+                {"id": n, "at": f"2026-03-{n // 3000 + 1:02}T10:00:00Z", "tag": f"t{n % 7}"}
+                for n in range(partition, 12_000, 2)
+            ],
+            partition,
+        )
+    server.execute(
+        "CREATE TABLE t (id BIGINT, at TIMESTAMP, tag STRING) PARTITIONED BY (days(at)) TBLPROPERTIES ('write.parquet.delta-encoding-enabled' = 'true')"
+    )
     server.execute(
         "CREATE PIPE p BATCH_SIZE_PER_KAFKA_PARTITION = 1000 RESET_KAFKA_GROUP_OFFSETS = earliest AS COPY INTO t FROM ("
         f"SELECT j['id'], j['at'], j['tag'] FROM (SELECT parse_json(value::string) j FROM {kafka.read_kafka(topic)}))"
     )
     server.execute("ALTER PIPE p REFRESH")
     table, session = iceberg_table(server, "t"), spark_attached(spark, server)
-    for condition, count in (("id >= 0", 12_000), ("at >= '2026-03-04T00:00:00+00:00'", 3000), ("id < 500", 500)):
+    for condition, count in (
+        ("id >= 0", 12_000),
+        ("at >= '2026-03-04T00:00:00+00:00'", 3000),
+        ("id < 500", 500),
+    ):
         rows = server.rows(f"SELECT * FROM t WHERE {condition} ORDER BY id")
         assert len(rows) == count
-        assert arrow_rows(table.scan(condition).to_arrow()) == arrow_rows(session.table("t").where(condition).toArrow()) == rows
+        assert (
+            arrow_rows(table.scan(condition).to_arrow())
+            == arrow_rows(session.table("t").where(condition).toArrow())
+            == rows
+        )
         assert sum(task.file.record_count for task in table.scan(condition).plan_files()) <= max(count, 2000)
 
 
 def test_nan_long_text_and_many_row_groups_never_hide_rows(server, spark):
-    server.execute("CREATE TABLE t (id INT, d DOUBLE, s STRING) TBLPROPERTIES ('write.parquet.row-group-size-bytes' = '1')")
+    server.execute(
+        "CREATE TABLE t (id INT, d DOUBLE, s STRING) TBLPROPERTIES ('write.parquet.row-group-size-bytes' = '1')"
+    )
     server.execute(
         "INSERT INTO t SELECT n, CASE n WHEN 1 THEN double('NaN') WHEN 2 THEN -0.0D WHEN 9000 THEN double('inf') ELSE n END, "
         "if(n = 5000, repeat('z', 10000), concat('a', n)) FROM (SELECT explode(sequence(1, 9000)) AS n)"
@@ -130,24 +155,41 @@ def test_nan_long_text_and_many_row_groups_never_hide_rows(server, spark):
     assert (metrics["nan_value_count"], metrics["value_count"], metrics["upper_bound"]) == (1, 9000, math.inf)
     assert math.copysign(1, metrics["lower_bound"]) == -1
     assert table.scan("s > 'y'").to_arrow()["id"].to_pylist() == [5000]
-    assert [row.id for row in spark_attached(spark, server).sql("SELECT id FROM t WHERE s > 'y' OR isnan(d) ORDER BY id").collect()] == [1, 5000]
+    assert [
+        row.id
+        for row in spark_attached(spark, server)
+        .sql("SELECT id FROM t WHERE s > 'y' OR isnan(d) ORDER BY id")
+        .collect()
+    ] == [1, 5000]
 
 
 def test_a_table_that_others_have_changed(server, spark):
     server.execute("CREATE TABLE t (id INT, name STRING, s STRUCT<a:INT>, list ARRAY<INT>)")
     server.execute("INSERT INTO t VALUES (1, 'one', struct(10), array(1))")
     with iceberg_table(server, "t").update_schema() as update:
-        update.rename_column("name", "label").update_column("id", LongType()).add_column(("s", "b"), StringType())
+        update.rename_column("name", "label").update_column("id", LongType()).add_column(
+            ("s", "b"), StringType()
+        )
     session = spark_attached(spark, server)
     session.sql("INSERT INTO t VALUES (2, 'two', struct(20, 'b'), array(2))")
     server.execute("INSERT INTO t VALUES (3, 'three', NULL, NULL)")
-    expected = [[1, "one", {"a": 10, "b": None}, [1]], [2, "two", {"a": 20, "b": "b"}, [2]], [3, "three", None, None]]
-    assert server.rows("SELECT id, label, s, list FROM t ORDER BY id") == arrow_rows(session.table("t").toArrow()) == expected
+    expected = [
+        [1, "one", {"a": 10, "b": None}, [1]],
+        [2, "two", {"a": 20, "b": "b"}, [2]],
+        [3, "three", None, None],
+    ]
+    assert (
+        server.rows("SELECT id, label, s, list FROM t ORDER BY id")
+        == arrow_rows(session.table("t").toArrow())
+        == expected
+    )
 
 
 def test_more_partitions_than_open_files(server):
     server.execute("CREATE TABLE t (n INT, text STRING) PARTITIONED BY (bucket(50, n))")
-    server.execute("INSERT INTO t SELECT n, repeat(string(n), 60) FROM (SELECT explode(sequence(1, 300000)) AS n)")
+    server.execute(
+        "INSERT INTO t SELECT n, repeat(string(n), 60) FROM (SELECT explode(sequence(1, 300000)) AS n)"
+    )
     table = iceberg_table(server, "t")
     assert sorted(table.scan(selected_fields=("n",)).to_arrow()["n"].to_pylist()) == list(range(1, 300_001))
     assert table.scan("n = 123456").to_arrow()["text"].to_pylist() == ["123456" * 60]

@@ -36,7 +36,9 @@ def test_where_a_pipe_starts(server, kafka, reset, group_offset, options, first)
     if group_offset is not None:
         kafka.set_group_offset(f"group_{topic}", topic, group_offset)
     server.execute("CREATE TABLE t (off BIGINT)")
-    server.execute(f"CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = '{reset}' AS INSERT INTO t SELECT offset FROM {kafka.read_kafka(topic, options=options)}")
+    server.execute(
+        f"CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = '{reset}' AS INSERT INTO t SELECT offset FROM {kafka.read_kafka(topic, options=options)}"
+    )
     # The start was settled by CREATE, and no restart moves it.
     server.kill()
     kafka.send(topic, ["while down"])
@@ -60,7 +62,9 @@ def test_a_full_partition_ends_the_batch_before_the_interval(server, kafka, load
 def test_an_idle_pipe_commits_nothing_but_filtered_offsets_become_durable(server, kafka, load):
     idle, busy = kafka.create_topic(), kafka.create_topic()
     server.execute("CREATE TABLE quiet (n BIGINT)")
-    server.execute(f"CREATE PIPE q BATCH_INTERVAL_IN_SECONDS = 0.1 AS INSERT INTO quiet SELECT offset FROM {kafka.read_kafka(idle)} WHERE offset < 0")
+    server.execute(
+        f"CREATE PIPE q BATCH_INTERVAL_IN_SECONDS = 0.1 AS INSERT INTO quiet SELECT offset FROM {kafka.read_kafka(idle)} WHERE offset < 0"
+    )
     # Another pipe's commits show that intervals have passed.
     load(busy)
     for count in range(1, 6):
@@ -139,7 +143,9 @@ def test_flows_wait_in_a_suspended_cluster_while_others_run(server, kafka, load)
     kafka.send(topic, range(5))
     server.wait_for_count("u", 5)
     server.restart()
-    until_equal(lambda: server.rows("SELECT state, queued_jobs FROM (SHOW VCLUSTERS LIKE 'side')"), [["SUSPENDED", 1]])
+    until_equal(
+        lambda: server.rows("SELECT state, queued_jobs FROM (SHOW VCLUSTERS LIKE 'side')"), [["SUSPENDED", 1]]
+    )
     assert server.value("SELECT count(*) FROM t") == 0
     server.execute("ALTER VCLUSTER side RESUME")
     server.wait_for_count("t", 5)
@@ -170,7 +176,13 @@ def test_create_names_a_broker_that_does_not_answer(server):
 
 def test_show_create_pipe_gives_the_same_pipe_in_any_session(server, kafka):
     topic = kafka.create_topic()
-    for statement in ("CREATE SCHEMA s", "USE s", "SET TIME ZONE 'Asia/Tokyo'", "CREATE TABLE t (at TIMESTAMP, name STRING)", "CREATE TABLE names AS SELECT 'x' AS name"):
+    for statement in (
+        "CREATE SCHEMA s",
+        "USE s",
+        "SET TIME ZONE 'Asia/Tokyo'",
+        "CREATE TABLE t (at TIMESTAMP, name STRING)",
+        "CREATE TABLE names AS SELECT 'x' AS name",
+    ):
         server.execute(statement, session="other")
     kafka.send(topic, ["2026-03-02 09:00:00"])
     server.execute(
@@ -185,24 +197,36 @@ def test_show_create_pipe_gives_the_same_pipe_in_any_session(server, kafka):
     server.execute(text)
     kafka.send(topic, ["2026-03-02 10:00:00"])
     server.execute("ALTER PIPE s.p REFRESH")
-    assert server.rows("SELECT at, name FROM s.t ORDER BY at") == [["2026-03-02 00:00:00", "x"], ["2026-03-02 01:00:00", "x"]]
+    assert server.rows("SELECT at, name FROM s.t ORDER BY at") == [
+        ["2026-03-02 00:00:00", "x"],
+        ["2026-03-02 01:00:00", "x"],
+    ]
     assert server.value("SELECT extra FROM s.t ORDER BY at DESC LIMIT 1") == 7
     assert server.value("SHOW CREATE PIPE s.p") == text and server.describe("s.p")["comment"] == "it's mine"
 
 
 def test_every_column_of_a_record(server, kafka):
     topic = kafka.create_topic(2)
-    kafka.send(topic, [None], partition=1, key=b"k", timestamp=T0, headers=[("a", b"1"), ("b", None), ("a", b"2")])
+    kafka.send(
+        topic, [None], partition=1, key=b"k", timestamp=T0, headers=[("a", b"1"), ("b", None), ("a", b"2")]
+    )
     kafka.send(topic, [b""], partition=1, timestamp=T0 + 1000)
     expected = [
         [topic, 1, 0, "2025-01-25 07:21:28", "CreateTime", {"a": "Mg==", "b": None}, "aw==", None],
         [topic, 1, 1, "2025-01-25 07:21:29", "CreateTime", {}, None, ""],
     ]
     assert server.rows(f"SELECT * FROM {kafka.read_kafka(topic)}") == expected
-    assert server.rows(f"SELECT * FROM {kafka.read_kafka(topic, bounds=('latest', '', str(T0), str(T0 + 1000)))}") == expected[:1]
+    assert (
+        server.rows(
+            f"SELECT * FROM {kafka.read_kafka(topic, bounds=('latest', '', str(T0), str(T0 + 1000)))}"
+        )
+        == expected[:1]
+    )
     assert kafka.group_offsets(f"group_{topic}", topic, 2) == [-1001, -1001]
     server.execute(f"CREATE TABLE t AS SELECT * FROM {kafka.read_kafka(topic)} LIMIT 0")
-    server.execute(f"CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = earliest AS INSERT INTO t SELECT * FROM {kafka.read_kafka(topic)}")
+    server.execute(
+        f"CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = earliest AS INSERT INTO t SELECT * FROM {kafka.read_kafka(topic)}"
+    )
     server.execute("ALTER PIPE p REFRESH")
     assert server.rows("SELECT * FROM t") == expected
 
@@ -215,7 +239,12 @@ def test_large_messages(server, kafka, load):
 
 
 def test_the_readmes_first_pipe(server, kafka):
-    [script] = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL)
-    kafka.send(kafka.create_topic(name="orders"), [{"order_id": 1, "amount": 9.9, "created_at": "2026-03-02T08:00:00Z"}])
+    [script] = re.findall(
+        r"```sql\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL
+    )
+    kafka.send(
+        kafka.create_topic(name="orders"),
+        [{"order_id": 1, "amount": 9.9, "created_at": "2026-03-02T08:00:00Z"}],
+    )
     run_script(script.replace("localhost:9092", kafka.address), server, kafka)
     until_equal(lambda: server.rows("SELECT * FROM orders"), [[1, "9.90", "2026-03-02 08:00:00"]])

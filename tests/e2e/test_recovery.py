@@ -31,7 +31,9 @@ def test_retention_stops_the_pipe_and_valid_records_the_gap(server, kafka, load)
     follow_advice(server, reason)
     server.wait_for_count("t", 200)
     assert server.column("SELECT off FROM t ORDER BY off") == [*range(100), *range(500, 600)]
-    assert '{"0":[100,500]}' in [snapshot.summary["lakepipe.gap"] for snapshot in iceberg_table(server, "t").snapshots()]
+    assert '{"0":[100,500]}' in [
+        snapshot.summary["lakepipe.gap"] for snapshot in iceberg_table(server, "t").snapshots()
+    ]
 
 
 def test_a_recreated_topic_is_noticed_even_when_it_has_grown_past_the_position(server, kafka, load):
@@ -63,12 +65,19 @@ def test_a_broker_outage_is_shown_and_waited_out(server, tmp_path_factory):
     try:
         topic = kafka.create_topic()
         server.execute("CREATE TABLE t (off BIGINT)")
-        server.execute(f"CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = 0.1 AS INSERT INTO t SELECT offset FROM {kafka.read_kafka(topic)}")
+        server.execute(
+            f"CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = 0.1 AS INSERT INTO t SELECT offset FROM {kafka.read_kafka(topic)}"
+        )
         kafka.send(topic, range(10))
         server.wait_for_count("t", 10)
         kafka.stop()
         server.restart()
-        until(lambda: server.value("SELECT count(*) FROM (SHOW JOBS) WHERE status = 'FAILED' AND query_tag LIKE 'pipe.%'"), "a failed job")
+        until(
+            lambda: server.value(
+                "SELECT count(*) FROM (SHOW JOBS) WHERE status = 'FAILED' AND query_tag LIKE 'pipe.%'"
+            ),
+            "a failed job",
+        )
         info = server.describe("p")
         assert info["pipe_status"] == "RUNNING" and kafka.address in info["invalid_reason"]
         assert '"timeLag":-1' in info["pipe_latency"]

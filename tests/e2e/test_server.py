@@ -10,7 +10,13 @@ from harness.wait import until
 
 
 def serve(*flags, **environment):
-    return subprocess.run([LAKEPIPE, "serve", *map(str, flags)], capture_output=True, text=True, timeout=60, env=os.environ | environment)
+    return subprocess.run(
+        [LAKEPIPE, "serve", *map(str, flags)],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=os.environ | environment,
+    )
 
 
 def test_result_forms(server):
@@ -18,7 +24,20 @@ def test_result_forms(server):
         "SELECT 9223372036854775807 i, 0.1F f, double('nan') n, true b, 1.50 d, DATE '2026-03-02' dt, "
         "TIMESTAMP '2026-03-02 08:00:00.5' ts, X'FF' bin, NULL x, array(map(1, named_struct('a', 'é'))) nested"
     )
-    assert answer["rows"] == [[2**63 - 1, 0.1, "NaN", True, "1.50", "2026-03-02", "2026-03-02 08:00:00.500000", "/w==", None, [{"1": {"a": "é"}}]]]
+    assert answer["rows"] == [
+        [
+            2**63 - 1,
+            0.1,
+            "NaN",
+            True,
+            "1.50",
+            "2026-03-02",
+            "2026-03-02 08:00:00.500000",
+            "/w==",
+            None,
+            [{"1": {"a": "é"}}],
+        ]
+    ]
     assert answer["columns"][4] == {"name": "d", "type": "decimal(3,2)"}
     for path in ("healthz", "readyz"):
         assert HTTP.open(f"{server.url}/{path}").status == 200
@@ -26,7 +45,13 @@ def test_result_forms(server):
 
 def test_an_error_has_code_hint_and_position(server):
     refusal = server.refusal("SELECT 'é',\n  'é', uper('a')")
-    assert refusal.error == {"code": "not_found", "message": "unknown function uper", "hint": "Did you mean upper?", "line": 2, "column": 8}
+    assert refusal.error == {
+        "code": "not_found",
+        "message": "unknown function uper",
+        "hint": "Did you mean upper?",
+        "line": 2,
+        "column": 8,
+    }
 
 
 @pytest.mark.parametrize(
@@ -60,7 +85,10 @@ def test_sessions_are_separate(server):
 
 
 def test_a_result_that_is_too_large_is_refused(server):
-    assert "Add a LIMIT" in server.refusal("SELECT * FROM explode(sequence(1, 2000)), explode(sequence(1, 1000))").text
+    assert (
+        "Add a LIMIT"
+        in server.refusal("SELECT * FROM explode(sequence(1, 2000)), explode(sequence(1, 1000))").text
+    )
 
 
 def test_a_second_server_is_refused_the_directory_and_the_port(server, tmp_path):
@@ -81,9 +109,16 @@ def test_bad_flags(tmp_path):
 def test_a_flag_wins_over_the_environment_and_that_over_the_file(tmp_path):
     [port] = free_ports(1)
     config = tmp_path / "lakepipe.toml"
-    config.write_text(f'\ufeff# comment\r\ndata_dir = "{tmp_path}/from file"\r\nhttp = 127.0.0.1:0\r\nmemory-limit = 1\r\n')
+    config.write_text(
+        f'\ufeff# comment\r\ndata_dir = "{tmp_path}/from file"\r\nhttp = 127.0.0.1:0\r\nmemory-limit = 1\r\n'
+    )
     environment = os.environ | {"LAKEPIPE_HTTP": f"127.0.0.1:{port}", "LAKEPIPE_MEMORY_LIMIT": "2"}
-    with subprocess.Popen([LAKEPIPE, "serve", "--config", config, "--memory-limit", "256MB"], env=environment, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [LAKEPIPE, "serve", "--config", config, "--memory-limit", "256MB"],
+        env=environment,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
         announcement = process.stderr.readline()
         process.terminate()
     assert f"127.0.0.1:{port} " in announcement and process.returncode == 0
@@ -91,9 +126,16 @@ def test_a_flag_wins_over_the_environment_and_that_over_the_file(tmp_path):
 
 
 def test_sigterm_cancels_a_long_statement(server):
-    endless = "SELECT sum(a * 1.5D + b + c) FROM " + ", ".join(f"(SELECT explode(sequence(1, 100000)) {name})" for name in "abc")
-    with subprocess.Popen([LAKEPIPE, "sql", "--url", server.url, "-c", endless], stderr=subprocess.PIPE, text=True) as client:
-        until(lambda: server.value("SELECT count(*) FROM (SHOW JOBS) WHERE status = 'RUNNING'") == 2, "the statement to run")
+    endless = "SELECT sum(a * 1.5D + b + c) FROM " + ", ".join(
+        f"(SELECT explode(sequence(1, 100000)) {name})" for name in "abc"
+    )
+    with subprocess.Popen(
+        [LAKEPIPE, "sql", "--url", server.url, "-c", endless], stderr=subprocess.PIPE, text=True
+    ) as client:
+        until(
+            lambda: server.value("SELECT count(*) FROM (SHOW JOBS) WHERE status = 'RUNNING'") == 2,
+            "the statement to run",
+        )
         server.restart()
         assert "error[cancelled]" in client.stderr.read()
     assert server.column("SELECT job_text FROM (SHOW JOBS) WHERE status = 'CANCELLED'") == [endless]
@@ -102,4 +144,8 @@ def test_sigterm_cancels_a_long_statement(server):
 def test_demo():
     demo = subprocess.run([LAKEPIPE, "demo", "--seconds", "1"], capture_output=True, text=True, timeout=120)
     assert demo.returncode == 0, demo.stderr
-    assert "10000 orders produced" in demo.stdout and "| country |" in demo.stdout and "each exactly once" in demo.stdout
+    assert (
+        "10000 orders produced" in demo.stdout
+        and "| country |" in demo.stdout
+        and "each exactly once" in demo.stdout
+    )

@@ -9,11 +9,19 @@ from harness.server import LAKEPIPE
 
 
 def shell(server, *arguments, **options):
-    return subprocess.run([LAKEPIPE, "sql", "--url", server.url, *arguments], capture_output=True, text=True, timeout=60, **options)
+    return subprocess.run(
+        [LAKEPIPE, "sql", "--url", server.url, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        **options,
+    )
 
 
 def test_a_table_is_aligned_and_data_cannot_steer_the_terminal(server):
-    assert shell(server, "-c", r"SELECT * FROM VALUES (1, '日本'), (NULL, 'a\nb\u001b') AS t(n, text)").stdout.splitlines() == [
+    assert shell(
+        server, "-c", r"SELECT * FROM VALUES (1, '日本'), (NULL, 'a\nb\u001b') AS t(n, text)"
+    ).stdout.splitlines() == [
         "+------+-------+",
         "|    n | text  |",
         "+------+-------+",
@@ -32,7 +40,9 @@ def test_csv_and_json(server):
 
 
 def test_a_script_stops_at_its_first_error_and_points_at_it(server):
-    result = shell(server, input="CREATE TABLE a (n INT);\nSELECT 1; SELECT 'é', m\n  FROM a;\nCREATE TABLE b (n INT)")
+    result = shell(
+        server, input="CREATE TABLE a (n INT);\nSELECT 1; SELECT 'é', m\n  FROM a;\nCREATE TABLE b (n INT)"
+    )
     assert result.returncode == 1
     assert result.stderr.splitlines() == [
         "error[not_found]: unknown column m",
@@ -45,7 +55,9 @@ def test_a_script_stops_at_its_first_error_and_points_at_it(server):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_scripts_as_editors_save_them(server, tmp_path, encoding):
-    (tmp_path / "s.sql").write_bytes("-- note\r\nSET TIME ZONE 'UTC';;\r\nSELECT\u00a0'Süd' AS v\r\n".encode(encoding))
+    (tmp_path / "s.sql").write_bytes(
+        "-- note\r\nSET TIME ZONE 'UTC';;\r\nSELECT\u00a0'Süd' AS v\r\n".encode(encoding)
+    )
     assert shell(server, "--format", "csv", "-f", tmp_path / "s.sql").stdout == "v\nSüd\n"
 
 
@@ -58,7 +70,12 @@ def test_no_server(server):
 
 def test_editing_history_and_interrupts_on_a_terminal(server, tmp_path):
     def open_shell():
-        terminal = pexpect.spawn(str(LAKEPIPE), ["sql", "--url", server.url], env=os.environ | {"HOME": str(tmp_path), "TERM": "xterm"}, encoding="utf-8")
+        terminal = pexpect.spawn(
+            str(LAKEPIPE),
+            ["sql", "--url", server.url],
+            env=os.environ | {"HOME": str(tmp_path), "TERM": "xterm"},
+            encoding="utf-8",
+        )
         terminal.expect_exact("lakepipe> ")
         return terminal
 
@@ -72,7 +89,12 @@ def test_editing_history_and_interrupts_on_a_terminal(server, tmp_path):
     terminal = open_shell()
     enter("SELECT 'abandoned\n", "-> ")
     enter("\x03", "lakepipe> ")
-    enter("CREATE CONNECTION c SASL_PASSWORD = 'hunter2' OOPS = 1;\n", "unknown option", "'******' OOPS", "lakepipe> ")
+    enter(
+        "CREATE CONNECTION c SASL_PASSWORD = 'hunter2' OOPS = 1;\n",
+        "unknown option",
+        "'******' OOPS",
+        "lakepipe> ",
+    )
     enter("SELECT 'é;' AS v,\n", "-> ")
     enter("40 + 1 AS n;\x1b[D\x1b[D\x1b[D\x1b[D\x1b[D\x1b[D\x7f2\n", "| é; | 42 |", "lakepipe> ")
     enter("\x04")

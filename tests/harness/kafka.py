@@ -184,18 +184,18 @@ class Kafka:
     ) -> None:
         """Returns when the broker has them all. A value that is neither text nor bytes goes as JSON."""
         producer = self._producer if producer is None else producer
-        failures: list[object] = []
+        errors: list[object] = []
         for count, value in enumerate(values, 1):
             producer.produce(
                 topic,
                 encode(value),
                 partition=partition,
-                on_delivery=lambda error, _: error and failures.append(error),
+                on_delivery=lambda error, _: errors.append(error),
                 **fields,
             )
             if count % 50_000 == 0:
                 producer.flush(60)
-        assert producer.flush(60) == 0 and not failures, failures
+        assert producer.flush(60) == 0 and not any(errors), set(map(str, errors))
 
     def group_offsets(self, group: str, topic: str, partitions: int = 1) -> list[int]:
         with contextlib.closing(Consumer(self.settings() | {"group.id": group})) as consumer:

@@ -16,6 +16,7 @@ SELECT * FROM door_raw LIMIT 100;
 -- => ["Tür zu"]
 show pipes;
 -- ~ COPY INTO TABLE lakepipe.public.door_raw FROM (SELECT CAST(value AS string)
+-- ~ 'door_events', '', 'door_group'
 SELECT pipe_name, pipe_kind, status, last_run_time <= now(), offset_lag FROM (SHOW PIPES IN SCHEMA public LIKE 'door%' WHERE status = 'RUNNING' LIMIT 1);
 -- => ["door_feed", "KAFKA", "RUNNING", true, 0]
 SELECT collect_list(info_name) FROM (DESC PIPE EXTENDED door_feed);
