@@ -131,6 +131,7 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
       !show.name.parts.empty()) {
     throw Error(kInvalid, "this SHOW takes no IN").At(show.name.span);
   }
+  if (show.like && show.subject >= Subject::kTable) throw Error(kInvalid, "DESC takes WHERE, but no LIKE");
   switch (show.subject) {
     case Subject::kSchemas:
       return NameList(call, show, "schema_name", call.context.catalog->ListNamespaces());

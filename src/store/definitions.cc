@@ -33,7 +33,7 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, Definition, thr
 namespace {
 
 // Definitions hold passwords. SQLite gives its side files the mode of the main one.
-const std::string& CreatePrivately(const std::string& path) {
+std::string CreatePrivately(const std::string& path) {
   if (const int descriptor = open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
       descriptor >= 0)
     close(descriptor);

@@ -191,7 +191,7 @@ Value Binder::BindAggregate(const Expr& expr, const Function& function) {
   // Aggregates must not refer to the record, which they merge away. Their arguments' casts are traced by
   // running the row-wise part alone.
   const Override merged(past_records_, true);
-  const Value result = Apply(function, call);
+  Value result = Apply(function, call);
   inputs.insert(inputs.end(), call.args.begin(), call.args.end());
   if (expr.window) return result;
   grouping_->columns.push_back(result);

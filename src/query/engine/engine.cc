@@ -85,6 +85,8 @@ Engine::Engine(int64_t memory_limit, const std::string& spill_directory) : state
        std::map<const char*, std::string>{{"threads", "1"},
                                           {"memory_limit", fmt::format("{}B", memory_limit)},
                                           {"temp_directory", spill_directory},
+                                          // Otherwise one query's internal error would end every flow.
+                                          {"disable_database_invalidation", "true"},
                                           {"autoload_known_extensions", "false"},
                                           {"autoinstall_known_extensions", "false"}}) {
     duckdb_set_config(config.get(), name, value.c_str());

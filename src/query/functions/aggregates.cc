@@ -28,9 +28,9 @@ Value SumOrAverage(Call& call) {
   Value& value = call.args[0];
   if (!value.type.is_numeric()) value = call.binder.Coerce(value, Type::kDouble);
   const bool decimal = value.type.kind == Type::kDecimal;
-  const Value sum = Typed(Over(call, "sum", value.sql), decimal                   ? Widened(value.type, 10, 0)
-                                                        : value.type.is_integer() ? Type::kBigInt
-                                                                                  : Type::kDouble);
+  Value sum = Typed(Over(call, "sum", value.sql), decimal                   ? Widened(value.type, 10, 0)
+                                                  : value.type.is_integer() ? Type::kBigInt
+                                                                            : Type::kDouble);
   if (call.name() == "sum") return sum;
   if (!decimal) return Typed(Over(call, "avg", value.sql), Type::kDouble);
   return DivideDecimals(call.binder, sum, {Over(call, "count", value.sql), Type::kBigInt},

@@ -11,7 +11,7 @@ Value Number(Call& call) {
 }
 
 Value Round(Call& call) {
-  const Value value = Number(call);
+  Value value = Number(call);
   const auto places = call.args.size() == 1 ? 0 : ParseInteger(call.Literal(1, "the number of places"));
   if (!places || std::abs(*places) > 400) call.Refuse("a whole number of places");
   Type type = value.type;

@@ -130,7 +130,7 @@ Value ParseUrl(Call& call) {
       {"REF", "#(.*)"}};
   const auto part = kParts.find(call.Literal(1, "the part"));
   if (part == kParts.end() || (call.args.size() == 3 && part->first != "QUERY")) return NullOf(Type::kString);
-  const Value found =
+  Value found =
       call.binder.Derive("get(regexp_extract_all(a, b), 0)", {call.args[0], TextLiteral(part->second)});
   if (call.args.size() == 2) return found;
   return call.binder.Derive("get(regexp_extract_all(a, concat('(?:^|&)', b, '=([^&]*)')), 0)",

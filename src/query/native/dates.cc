@@ -63,7 +63,7 @@ const Pattern& PatternOf(std::string_view text) {
 std::string FormatOffset(const Element& element, int64_t offset) {
   if (offset == 0 && (element.letter == 'X' || (element.letter == 'Z' && element.count == 5))) return "Z";
   const int64_t minutes = std::abs(offset) / kMicrosPerMinute;
-  const std::string hours = fmt::format("{}{:02}", offset < 0 ? '-' : '+', minutes / 60);
+  std::string hours = fmt::format("{}{:02}", offset < 0 ? '-' : '+', minutes / 60);
   if (element.letter != 'Z' && element.count == 1 && minutes % 60 == 0) return hours;
   const bool colon = element.count == 5 || (element.letter != 'Z' && element.count == 3);
   return fmt::format("{}{}{:02}", hours, colon ? ":" : "", minutes % 60);
