@@ -5,8 +5,30 @@
 // explode and its kin, which make a row of each element.
 namespace lakepipe::query {
 
+namespace {
+
+// json_tuple(text, key, ...) is one row of the keys' values, c0, c1 and so on.
+Value JsonTuple(Call& call) {
+  if (call.args.size() < 2) call.Refuse("JSON text and at least one key");
+  Binder& binder = call.binder;
+  const Value json =
+      binder.ParseJson(call.args[0], binder.compilation().is_flow ? OnError::kFail : OnError::kNull);
+  Type row(Type::kStruct);
+  Values fields;
+  for (size_t i = 1; i < call.args.size(); ++i) {
+    fields.push_back(
+        binder.Cast(Subscript(binder, json, binder.Coerce(call.args[i], Type::kString)), Type::kString));
+    row.names.push_back(fmt::format("c{}", i - 1));
+    row.children.emplace_back(Type::kString);
+  }
+  return binder.Derive("array(a)", {BuildStruct({}, fields, row)});
+}
+
+}  // namespace
+
 Strings GeneratorNames() {
-  return {"explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer"};
+  return {"explode", "explode_outer", "posexplode", "posexplode_outer",
+          "inline",  "inline_outer",  "json_tuple"};
 }
 
 bool IsGenerator(const sql::Expr& expr) {
@@ -16,16 +38,17 @@ bool IsGenerator(const sql::Expr& expr) {
 
 Relation Generate(Compilation& compilation, const Relation& from, const std::string& where,
                   const sql::Expr& call, bool outer, const Strings& names, const Strings& qualifier) {
-  if (!IsGenerator(call) || call.args.size() != 1) {
-    throw Error(kInvalid, "expected one of {}, with one argument", Join(GeneratorNames())).At(call.span);
-  }
+  if (!IsGenerator(call)) throw Error(kInvalid, "expected one of {}", Join(GeneratorNames())).At(call.span);
   Binder binder(compilation, from.scope);
-  Call checked{binder, call, {binder.Bind(call.args[0])}};
+  Call checked{binder, call};
+  for (const sql::Expr& arg : call.args) checked.args.push_back(binder.Bind(arg));
+  if (call.text == "json_tuple") checked.args = {Located(call.span, [&] { return JsonTuple(checked); })};
+  if (checked.args.size() != 1) throw Error(kInvalid, "{} takes one argument", call.text).At(call.span);
   const bool is_map = checked.args[0].type.kind == Type::kMap;
   const Value list = is_map ? MapEntries(checked.args[0])
                             : Located(call.span, [&] { return checked.Require(0, Type::kArray); });
   const Type& element = list.type.children[0];
-  const bool spreads = is_map || call.text.starts_with("inline");
+  const bool spreads = is_map || !call.text.contains("explode");
   if (spreads && element.kind != Type::kStruct) checked.Refuse("an array of structs");
 
   // The list is computed once, in a SELECT of its own.

@@ -41,6 +41,16 @@ Value ChooseByValue(Call& call) {
   return Choose(call.binder, args);
 }
 
+// With two arguments it decodes bytes. With more it is a CASE in which NULL matches NULL.
+Value Decode(Call& call) {
+  if (call.args.size() == 2) return ApplyOverloads(call);
+  Values args(call.args.begin() + 1, call.args.end());
+  if (args.size() % 2 == 0) args.push_back(NullOf(Type::kNull));
+  for (size_t i = 0; i + 1 < args.size(); i += 2)
+    args[i] = call.binder.Derive("a <=> b", {call.args[0], args[i]});
+  return Choose(call.binder, args);
+}
+
 Value Coalesce(Call& call) {
   const Type type = call.binder.Unify(call.args);
   if (std::ranges::none_of(call.args | std::views::drop(1), MayFail))
@@ -65,6 +75,7 @@ void AddOperators(FunctionTable& table) {
   table.Add("case-when", 3, kAny, [](Call& call) { return Choose(call.binder, call.args); });
   table.Add("if iff", 3, 3, [](Call& call) { return Choose(call.binder, call.args); });
   table.Add("case-of", 4, kAny, ChooseByValue);
+  table.Add("decode", 2, kAny, Decode);
   table.Add("coalesce", 1, kAny, Coalesce);
   table.Add("in", 2, kAny, In);
   table.Add("typeof", 1, 1, [](Call& call) { return TextLiteral(call.args[0].type.ToString()); });

@@ -1,5 +1,6 @@
 #include <arrow/util/decimal.h>
 
+#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -69,9 +70,33 @@ void Round(NativeCall& call) {
   call.ReturnText(fmt::format("{}E{}", rounded, -call.Long(1)));
 }
 
+// Reads as many digits as it can, as an unsigned 64-bit number. A negative base writes it with a sign.
+void ConvertBase(NativeCall& call) {
+  std::string_view text = Trim(call.Text(0));
+  const int64_t from = call.Long(1);
+  const int64_t to = std::abs(call.Long(2));
+  if (text.empty() || from < 2 || from > 36 || to < 2 || to > 36) return;
+  bool negative = text.starts_with('-');
+  if (negative) text.remove_prefix(1);
+  uint64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value, static_cast<int>(from)).ec ==
+      std::errc::result_out_of_range) {
+    return call.Fail(fmt::format("'{}' does not fit 64 bits", Excerpt(text)));
+  }
+  const bool high = value > INT64_MAX;
+  if (call.Long(2) > 0 && negative) value = high ? UINT64_MAX : -value;
+  if (call.Long(2) < 0 && high) value = -value;
+  negative = call.Long(2) < 0 && (negative || high);
+  std::array<char, 64> digits{};
+  const std::string_view written(
+      digits.data(), std::to_chars(digits.begin(), digits.end(), value, static_cast<int>(to)).ptr);
+  call.ReturnText((negative ? "-" : "") + Upper(written));
+}
+
 }  // namespace
 
 void AddMathNatives(NativeFunctions& functions) {
+  functions.push_back({"conv", {kText, kLong, kLong}, kText, ConvertBase});
   functions.push_back({"decimal_arithmetic", {kText, kText, kText, kLong}, kText, DecimalArithmetic});
   functions.push_back({"round", {kText, kLong, kLong}, kText, Round});
   // DuckDB's own raise errors where Spark gives NaN or infinity.
