@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(LAKEPIPE_SANITIZER "" CACHE STRING "Value for -fsanitize, or empty")
 
-foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest)
+foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
@@ -42,17 +42,40 @@ function(lakepipe_layer name)
 endfunction()
 
 lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::arrow_shared
-               simdjson::simdjson ZLIB::ZLIB ${sqlite3_LIBRARY})
+               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB ${sqlite3_LIBRARY})
 lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared)
 lakepipe_layer(formats lakepipe_base)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})
 lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
-               OpenSSL::Crypto ${duckdb_LIBRARY})
+               ${duckdb_LIBRARY})
 lakepipe_layer(store lakepipe_base)
 lakepipe_layer(flow lakepipe_query lakepipe_store)
 lakepipe_layer(commands lakepipe_flow)
-lakepipe_layer(server lakepipe_commands httplib::httplib)
+
+# What is generated lives in one library, apart from our own code and its checks.
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/connect.pb.cc ${generated}/connect.grpc.pb.cc
+  COMMAND protobuf::protoc -I${CMAKE_SOURCE_DIR}/src/server/spark --cpp_out=${generated} --grpc_out=${generated}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> connect.proto
+  DEPENDS src/server/spark/connect.proto)
+add_custom_target(generate DEPENDS ${generated}/connect.pb.cc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/server/openapi.json)
+file(READ src/server/openapi.json openapi)
+file(CONFIGURE OUTPUT ${generated}/openapi_text.cc @ONLY CONTENT [[
+#include <string_view>
+namespace lakepipe::server { std::string_view OpenApiText() { return R"json(@openapi@)json"; } }
+]])
+add_library(lakepipe_generated STATIC ${generated}/connect.pb.cc ${generated}/connect.grpc.pb.cc
+                                      ${generated}/openapi_text.cc)
+add_dependencies(lakepipe_generated generate)
+target_compile_options(lakepipe_generated PRIVATE -w -O1)
+target_include_directories(lakepipe_generated SYSTEM PUBLIC ${generated})
+target_link_libraries(lakepipe_generated PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+
+lakepipe_layer(server lakepipe_commands lakepipe_generated httplib::httplib)
 # Its default of 5 makes clients that connect together wait a second for their turn.
 target_compile_definitions(lakepipe_server PUBLIC CPPHTTPLIB_LISTEN_BACKLOG=512)
 lakepipe_layer(cli lakepipe_server CLI11::CLI11 ${edit_LIBRARY})

@@ -4,7 +4,8 @@ digest = $(shell cat $(1) | sha256sum | cut -c1-12)
 
 export LAKEPIPE_BUILD_ENV := $(CACHE)/build-$(call digest,environment.yml)
 export LAKEPIPE_TEST_JARS := $(CACHE)/jars-$(call digest,tests/jars/pom.xml)
-TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml tests/requirements.txt)
+TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml $(wildcard tests/requirements*.txt))
+export LAKEPIPE_TEST_SPARK3 := $(TOOLS)/spark3/bin/python
 
 export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(PATH)
 export JAVA_HOME := $(TOOLS)/lib/jvm
@@ -62,7 +63,7 @@ build-all: configure
 configure: build-env
 	@grep -qsF '$(LAKEPIPE_BUILD_ENV)' build/$(PRESET)/build.ninja \
 	  || $(CMAKE) --preset $(PRESET) --fresh --log-level=WARNING
-	@$(CMAKE) --build --preset $(PRESET) --target build.ninja -- --quiet
+	@$(CMAKE) --build --preset $(PRESET) --target generate -- --quiet
 
 build-env:
 	@scripts/setup.sh build $(LAKEPIPE_BUILD_ENV)

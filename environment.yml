@@ -27,4 +27,9 @@ dependencies:
   - openssl=3
   - xxhash=0.8
   - zlib=1
+  - cpr=1.14
   - gtest=1.17
+  # Arrow decides the versions of these.
+  - aws-sdk-cpp
+  - libgrpc
+  - libprotobuf

@@ -24,7 +24,7 @@ fetch_jars() {
   if [ -r "$trust_store" ]; then
     export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$trust_store ${MAVEN_OPTS:-}"
   fi
-  for profile in kafka spark; do
+  for profile in kafka spark catalog; do
     mvn --quiet --batch-mode --file "$root/tests/jars/pom.xml" "-P$profile" \
       dependency:copy-dependencies "-DoutputDirectory=$folder/$profile"
   done
@@ -42,6 +42,8 @@ case $part in
   tools)
     create_environment "$root/tests/environment.yml"
     "$folder/bin/python" -m pip install --quiet --root-user-action=ignore -r "$root/tests/requirements.txt"
+    "$folder/bin/python" -m venv "$folder/spark3"
+    "$folder/spark3/bin/python" -m pip install --quiet -r "$root/tests/requirements-spark3.txt"
     ;;
   jars) fetch_jars ;;
 esac

@@ -50,7 +50,8 @@ def check(entry: dict[str, str], settings: bytes, cache: Path) -> str:
 
 def main(build: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
-    entries = json.loads((build / "compile_commands.json").read_text())
+    commands = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in commands if not Path(entry["file"]).is_relative_to(build.resolve())]
     settings = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output(["clang-tidy", "--version"])
     failures = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -10,3 +10,4 @@ dependencies:
   - maven=3.9
   - python=3.12
   - pip
+  - seaweedfs

@@ -1,6 +1,10 @@
 #include "base/ids.h"
 
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "base/error.h"
 
@@ -23,5 +27,11 @@ std::string NewUuid() {
 }
 
 int64_t NewPositiveId() { return static_cast<int64_t>((RandomBits() >> 1) | 1); }
+
+std::string Digest(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
 
 }  // namespace lakepipe

@@ -20,6 +20,13 @@ inline constexpr size_t kResultBytes = 128 * kMiB;
 inline constexpr size_t kValueBytes = 128 * kMiB;
 inline constexpr size_t kSessions = 10'000;
 inline constexpr size_t kConcurrentRequests = 32;
+inline constexpr std::chrono::days kReceiptRetention{7};
+inline constexpr size_t kSessionSettingsBytes = 64 * size_t{1024};
+inline constexpr int64_t kPageItems = 1000;
+inline constexpr int64_t kPreviewOffsets = 1000;
+inline constexpr size_t kSparkOperations = 64;
+inline constexpr size_t kSparkBufferBytes = 8 * kMiB;
+inline constexpr std::chrono::seconds kSparkReattach{60};
 
 inline constexpr int kJsonDepth = 256;
 inline constexpr int kAvroDepth = 64;

@@ -145,4 +145,28 @@ std::optional<int64_t> ParseByteSize(std::string_view text) {
   return static_cast<int64_t>(bytes);
 }
 
+std::optional<int64_t> ParseDuration(std::string_view text) {
+  static const std::pair<Strings, int64_t> kUnits[] = {
+      {SplitList("us,micro,microsecond"), 1},  {SplitList("ms,milli,millisecond"), 1000},
+      {SplitList("s,sec,second"), 1'000'000},  {SplitList("m,min,minute"), 60'000'000},
+      {SplitList("h,hr,hour"), 3'600'000'000}, {SplitList("d,day"), 86'400'000'000}};
+  const auto take = [&](const auto& belongs) {
+    text = Trim(text);
+    const std::string_view taken(text.begin(), std::ranges::find_if_not(text, belongs));
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  Int128 micros = 0;
+  do {
+    const auto millionths = ParseDecimal(take([](char c) { return IsDigit(c) || c == '.'; }), 24, 6);
+    std::string word = Lower(take(IsLetter));
+    if (word.size() > 2 && word.ends_with('s')) word.pop_back();
+    const auto* unit =
+        std::ranges::find_if(kUnits, [&](const auto& one) { return std::ranges::contains(one.first, word); });
+    if (!millionths || unit == std::end(kUnits)) return std::nullopt;
+    micros += *millionths * unit->second / 1'000'000;
+  } while (!Trim(text).empty() && micros <= INT64_MAX);
+  return micros <= INT64_MAX ? std::optional<int64_t>(micros) : std::nullopt;
+}
+
 }  // namespace lakepipe

@@ -30,6 +30,8 @@ std::string FormatFloat(float value);
 
 // "512MB", "1.5 GiB" or a count of bytes. Units are powers of 1024.
 std::optional<int64_t> ParseByteSize(std::string_view text);
+// "10 seconds", "250ms" or "1 minute 30 seconds", in microseconds.
+std::optional<int64_t> ParseDuration(std::string_view text);
 
 constexpr int64_t FloorDivide(int64_t value, int64_t divisor) {
   return value / divisor - (value % divisor < 0 ? 1 : 0);

@@ -131,6 +131,24 @@ std::string Excerpt(std::string_view bytes, size_t max_bytes) {
 
 std::string Base64(std::string_view bytes) { return arrow::util::base64_encode(bytes); }
 
+std::optional<std::string> FromBase64(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of('=') + 1);
+  if (text.size() % 4 == 1) return std::nullopt;
+  std::string bytes;
+  uint32_t bits = 0;
+  for (size_t count = 0; const char c : text) {
+    const int digit = IsDigit(c)             ? c - '0' + 52
+                      : IsLetter(c)          ? (c >= 'a' ? c - 'a' + 26 : c - 'A')
+                      : c == '+' || c == '-' ? 62
+                      : c == '/' || c == '_' ? 63
+                                             : -1;
+    if (digit < 0) return std::nullopt;
+    bits = bits << 6 | static_cast<uint32_t>(digit);
+    if (++count % 4 != 1) bytes += static_cast<char>(bits >> (count * 6 % 8));
+  }
+  return bytes;
+}
+
 std::string FormEncode(std::string_view text) {
   std::string out;
   for (const char c : text) {

@@ -44,6 +44,8 @@ char32_t FirstCodePoint(std::string_view text);
 std::string Excerpt(std::string_view bytes, size_t max_bytes = 80);
 
 std::string Base64(std::string_view bytes);
+// Takes the URL alphabet too, with or without padding.
+std::optional<std::string> FromBase64(std::string_view text);
 // Escapes all but letters, digits and "-_.*" as %XX; a space becomes "+".
 std::string FormEncode(std::string_view text);
 // As a JSON string, with its quotes.

@@ -7,11 +7,12 @@
 namespace lakepipe::cli {
 
 inline constexpr const char* kDefaultHttpAddress = "127.0.0.1:8640";
+inline constexpr const char* kDefaultSparkAddress = "127.0.0.1:15002";
 
 struct ServeOptions {
   std::string data_directory = "lakepipe-data";
   std::string http = kDefaultHttpAddress;
-  std::string spark_connect = "127.0.0.1:15002";
+  std::string spark_connect;
   std::string memory_limit = "1GB";
   bool allow_unauthenticated = false;
 };

@@ -3,13 +3,17 @@
 #include <httplib.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/limits.h"
 #include "base/text.h"
 
 namespace lakepipe::cli {
+
+constexpr Millis kRetryTime{10'000};
 
 Client::Client(std::string url) : url_(std::move(url)), session_id_(NewUuid()) {
   while (url_.ends_with('/')) url_.pop_back();
@@ -29,11 +33,17 @@ Client::~Client() = default;
 
 Json Client::Execute(std::string_view sql) {
   if (!IsUtf8(sql)) throw Error(kSyntax, "the text is not UTF-8").Hint("Save it as UTF-8");
-  const auto response =
-      http_->Post("/api/v1/sql", Json{{"sql", sql}, {"session_id", session_id_}}.dump(), "application/json");
+  const std::string request =
+      Json{{"sql", sql}, {"session_id", session_id_}, {"operation_id", NewUuid()}}.dump();
+  auto response = http_->Post("/api/v1/sql", request, "application/json");
+  const bool unsent =
+      response.error() == httplib::Error::Connection || response.error() == httplib::Error::ConnectionTimeout;
+  // The operation id makes it safe to ask again for an answer that was lost.
+  for (const Deadline patience(kRetryTime); !response && !unsent && !patience.passed();) {
+    std::this_thread::sleep_for(Millis(200));
+    response = http_->Post("/api/v1/sql", request, "application/json");
+  }
   if (!response) {
-    const bool unsent = response.error() == httplib::Error::Connection ||
-                        response.error() == httplib::Error::ConnectionTimeout;
     throw Error(kCancelled, "{} {}: {}", unsent ? "cannot reach" : "no answer from", url_,
                 httplib::to_string(response.error()))
         .Hint("{}", unsent ? "Start a server with 'lakepipe serve', or pass its --url"

@@ -67,8 +67,8 @@ int Main(int argc, char** argv) {
   serve->add_option("--data-dir", serve_options.data_directory,
                     "Holds the catalog, the tables and the definitions");
   serve->add_option("--http", serve_options.http, "The HTTP API's address; port 0 takes any free one");
-  serve->add_option("--spark-connect", serve_options.spark_connect,
-                    "Reserved for Spark Connect; nothing listens there yet");
+  serve->add_option("--spark-connect", serve_options.spark_connect, "Spark Connect's address, or off")
+      ->default_str(kDefaultSparkAddress);
   serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
   serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
                   "Allow an address other than loopback");

@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "formats/json_reader.h"
+#include "server/connect_server.h"
 #include "server/http_server.h"
 
 namespace lakepipe::cli {
@@ -32,16 +33,30 @@ int Serve(const ServeOptions& options) {
         .Hint("For example 512MB or 2GB");
   }
   const auto address = server::Address::Parse(options.http);
-  server::Address::Parse(options.spark_connect);
-  if (!address.is_loopback() && !options.allow_unauthenticated) {
+  std::optional<server::Address> spark_address;
+  if (options.spark_connect != "off")
+    spark_address =
+        server::Address::Parse(options.spark_connect.empty() ? kDefaultSparkAddress : options.spark_connect);
+  for (const server::Address& one : {address, spark_address.value_or(address)}) {
+    if (one.is_loopback() || options.allow_unauthenticated) continue;
     throw Error(kInvalid, "{} is not a loopback address, and anyone who can reach it could run any statement",
-                address.ToString())
+                one.ToString())
         .Hint("Pass --allow-unauthenticated if the network protects it");
   }
+
   RaiseOpenFileLimit();
   const StopSignal stop;
   commands::Service service(options.data_directory, memory_limit);
   server::HttpServer http(address);
+  std::optional<server::ConnectServer> spark;
+  try {
+    if (spark_address)
+      LogInfo("Spark Connect is at sc://" + spark.emplace(*spark_address, service).address().ToString());
+  } catch (const Error& error) {
+    // Nobody asked for that address, so a second server on the machine does without.
+    if (!options.spark_connect.empty()) throw;
+    LogWarning("Spark Connect is off: " + error.Describe());
+  }
   http.Start(service);
   LogInfo(fmt::format("lakepipe {} is listening on http://{} (data in {}, JSON kernel {})", LAKEPIPE_VERSION,
                       http.address().ToString(), options.data_directory, formats::JsonKernelName()));

@@ -42,7 +42,7 @@ void ApplyOptions(store::Cluster& cluster, const sql::Options& options) {
 }
 
 Row RowOf(Context& context, const store::Cluster& cluster) {
-  const auto pool = context.pipes.ClusterNamed(cluster.name.name);
+  const auto pool = context.pools.Named(cluster.name.name);
   const flow::Cluster::Load load = pool->load();
   return {ClusterDisplayName(cluster.name.name),
           cluster.type,
@@ -67,8 +67,8 @@ Result Execute(Invocation& call, const sql::CreateCluster& statement) {
   const std::scoped_lock lock(call.context.definitions_mutex);
   if (call.context.definitions.Find<store::Cluster>(cluster.name))
     return AlreadyExists(store::Cluster::kKind, statement);
-  call.context.definitions.Put(cluster);
-  call.context.pipes.Configure(cluster);
+  Save(call, cluster);
+  call.context.pools.Configure(cluster);
   return {};
 }
 
@@ -80,8 +80,8 @@ Result Execute(Invocation& call, const sql::AlterCluster& statement) {
   if (statement.action != sql::AlterCluster::kSet)
     cluster->suspended = statement.action == sql::AlterCluster::kSuspend;
   cluster->modified_ms = NowMillis();
-  call.context.definitions.Put(*cluster);
-  call.context.pipes.Configure(*cluster);
+  Save(call, *cluster);
+  call.context.pools.Configure(*cluster);
   return {};
 }
 
@@ -94,9 +94,12 @@ void DropCluster(Invocation& call, const sql::Drop& drop) {
   for (const auto& pipe : call.context.definitions.List<store::Pipe>()) {
     if (ClusterOf(pipe) == cluster->name.name) users.push_back("pipe " + pipe.name.ToString());
   }
+  for (const auto& pipeline : call.context.definitions.List<store::Pipeline>()) {
+    if (pipeline.cluster == cluster->name.name) users.push_back("pipeline " + pipeline.name.ToString());
+  }
   RequireUnused(store::Cluster::kKind, drop.name, users);
-  call.context.definitions.Remove(*cluster);
-  call.context.pipes.ForgetCluster(cluster->name.name);
+  Erase(call, *cluster);
+  call.context.pools.Forget(cluster->name.name);
 }
 
 ResolvedTable ShowClusters(Invocation& call, const sql::Show& show) {

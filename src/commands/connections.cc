@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "commands/flows.h"
 #include "commands/kafka_input.h"
 #include "commands/statements.h"
 #include "query/sources/record_source.h"
@@ -70,7 +71,7 @@ Result Execute(Invocation& call, const sql::CreateConnection& statement) {
   const std::scoped_lock lock(call.context.definitions_mutex);
   if (call.context.definitions.Find<store::Connection>(connection.name))
     return AlreadyExists(store::Connection::kKind, statement);
-  call.context.definitions.Put(connection);
+  Save(call, connection);
   return {};
 }
 
@@ -81,8 +82,12 @@ void DropConnection(Invocation& call, const sql::Drop& drop) {
   for (const auto& table : call.context.definitions.List<store::ExternalTable>()) {
     if (table.connection == connection->name.name) users.push_back("external table " + table.name.ToString());
   }
+  for (auto& source : call.context.definitions.List<store::Connector>()) {
+    if (Lower(Trim(source.options["connection"])) == connection->name.name)
+      users.push_back("source " + source.name.ToString());
+  }
   RequireUnused(store::Connection::kKind, drop.name, users);
-  call.context.definitions.Remove(*connection);
+  Erase(call, *connection);
 }
 
 ResolvedTable ShowConnections(Invocation& call, const sql::Show& show) {
@@ -159,18 +164,18 @@ Result Execute(Invocation& call, const sql::CreateExternalTable& statement) {
   if (input.topics.empty())
     throw Error(kInvalid, "a Kafka table needs OPTIONS ('topics' = '...')").At(statement.name.span);
   kafka::Connect(input.settings());
-  call.context.definitions.Put(table);
+  Save(call, table);
   return {};
 }
 
 void DropExternalTable(Invocation& call, const sql::Drop& drop) {
   const auto table = Require<store::ExternalTable>(call, drop.name);
-  Strings users = PipesReading(call.context, table.name);
+  Strings users = FlowsReading(call.context, table.name);
   for (const auto& stream : call.context.definitions.List<store::Stream>()) {
     if (stream.table == table.name) users.push_back("table stream " + stream.name.ToString());
   }
   RequireUnused(store::ExternalTable::kKind, drop.name, users);
-  call.context.definitions.Remove(table);
+  Erase(call, table);
 }
 
 }  // namespace lakepipe::commands

@@ -49,12 +49,13 @@ Context::Context(const std::string& data_directory, int64_t memory_limit)
       files(iceberg::NewLocalFileIo()),
       catalog(iceberg::NewSqlCatalog(std::string(query::kWorkspace), directory.path() + "/catalog.db",
                                      "file://" + directory.path() + "/warehouse", *files)),
-      definitions(directory.path() + "/state.db"),
+      state(directory.path() + "/state.db"),
       jobs(directory.path() + "/jobs.db"),
       engine(memory_limit / kQueryDivisor, EmptySpillDirectory(directory.path())),
       memory(memory_limit / kWriterDivisor),
       dead_letters(*catalog),
       services{*catalog, engine, memory, dead_letters, jobs},
-      pipes(*this) {}
+      pipes(*this),
+      pipelines(*this) {}
 
 }  // namespace lakepipe::commands

@@ -1,8 +1,14 @@
 #pragma once
 
+#include "commands/brokers.h"
+#include "commands/pools.h"
+#include "commands/receipt.h"
+#include "commands/running_pipelines.h"
 #include "commands/running_pipes.h"
 #include "flow/dead_letters.h"
 #include "store/definitions.h"
+#include "store/sessions.h"
+#include "store/state.h"
 
 namespace lakepipe::commands {
 
@@ -28,7 +34,11 @@ struct Context {
   DirectoryLock directory;
   std::unique_ptr<iceberg::FileIo> files;
   std::unique_ptr<iceberg::Catalog> catalog;
-  store::Definitions definitions;
+  store::State state;
+  store::Definitions definitions{state};
+  store::Receipts receipts{state};
+  store::Sessions sessions{state};
+  IdentityLocks identity_locks;
   store::JobHistory jobs;
   query::Engine engine;
   MemoryBudget memory;
@@ -36,7 +46,10 @@ struct Context {
   flow::Services services;
   // Held by every statement that changes a definition.
   std::mutex definitions_mutex;
+  Pools pools;
+  Brokers brokers;
   RunningPipes pipes;
+  RunningPipelines pipelines;
 };
 
 }  // namespace lakepipe::commands

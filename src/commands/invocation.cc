@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/ids.h"
+#include "commands/sinks.h"
 #include "query/results.h"
 #include "query/sources/sources.h"
 #include "sql/script.h"
@@ -64,6 +65,14 @@ std::string RequireSchema(const Invocation& call, const sql::Name& name) {
 }
 
 iceberg::Table RequireTable(Context& context, const ObjectName& name, Span span) {
+  if (const auto sink = context.definitions.Find<store::Connector>(name)) {
+    if (sink->is_source)
+      throw Error(kInvalid, "{} is a Kafka source, which can only be read", name.ToString()).At(span);
+    if (auto table = FindSinkTable(context, *sink)) return *std::move(table);
+    throw Error(kNotFound, "the table {} of sink {} does not exist", sink->table.ToString(), name.ToString())
+        .Hint("The first pipeline into the sink creates it")
+        .At(span);
+  }
   if (auto table = context.catalog->FindTable(name)) return *std::move(table);
   if (const auto kind = KindOfRelation(context, name); !kind.empty()) {
     throw Error(kInvalid, "{} is not an ordinary table, but a Kafka {}", name.ToString(), kind).At(span);
@@ -88,6 +97,7 @@ iceberg::Table RequireWritableTable(const Invocation& call, const sql::Name& nam
 }
 
 std::string_view KindOfRelation(Context& context, const ObjectName& name) {
+  if (context.definitions.Find<store::Connector>(name)) return store::Connector::kKind;
   if (context.definitions.Find<store::Stream>(name)) return store::Stream::kKind;
   if (context.definitions.Find<store::ExternalTable>(name)) return store::ExternalTable::kKind;
   return std::ranges::contains(context.catalog->ListTables(name.schema), name.name) ? "table" : "";
@@ -145,6 +155,24 @@ bool BooleanOption(const sql::Option& option) {
       .At(option.span);
 }
 
+int64_t DurationOption(const sql::Option& option, std::string_view least, std::string_view most) {
+  const auto micros = ParseDuration(option.value);
+  if (micros && micros >= ParseDuration(least) && micros <= ParseDuration(most)) return *micros;
+  throw Error(kInvalid, "{} must be a duration from {} to {}, not '{}'", option.key, least, most,
+              Excerpt(option.value))
+      .Hint("Write it with its unit, such as '10 seconds'")
+      .At(option.span);
+}
+
+std::string ChoiceOption(const sql::Option& option, const Strings& choices) {
+  std::string value = Lower(Trim(option.value));
+  if (std::ranges::any_of(choices, [&](const std::string& choice) { return Lower(choice) == value; }))
+    return value;
+  throw Error(kInvalid, "{} cannot be '{}'", option.key, Excerpt(option.value))
+      .Hint("{}", Trim(Suggest(value, choices) + " The choices are " + Join(choices)))
+      .At(option.span);
+}
+
 std::string FormatTime(const Invocation& call, int64_t millis) {
   const int64_t local =
       TimeZone::Named(call.session.settings.time_zone).ToLocal(millis / 1000 * kMicrosPerSecond);
@@ -156,9 +184,21 @@ Result RunQuery(Context& context, const query::Plan& plan, const query::Settings
                             query::FetchRows(context.engine, plan, TimeZone::Named(settings.time_zone)))};
 }
 
-Result OneRow(Invocation& call, const std::vector<query::Column>& columns, const Row& row) {
-  const auto resolver = [&](const sql::TableRef&) { return query::RowsTable(columns, {row}); };
-  return RunQuery(call.context, query::Compile(*sql::ParseQuery("SELECT * FROM result"), resolver, {}), {});
+Result OneRow(std::vector<query::Column> columns, const Row& row) {
+  Json values = Json::array();
+  for (const Cell& cell : row) {
+    const auto* text = std::get_if<std::string>(&cell);
+    const auto* number = std::get_if<int64_t>(&cell);
+    values.push_back(text != nullptr ? Json(*text) : number != nullptr ? Json(*number) : Json());
+  }
+  return {std::move(columns), std::make_shared<const Json>(Json::array({values}))};
+}
+
+iceberg::Table RequireLinked(Context& context, const store::TableLink& link, std::string_view user_kind) {
+  auto table = context.catalog->FindTable(link.name);
+  if (table && table->metadata->uuid() == link.uuid) return *std::move(table);
+  throw Error(kNotFound, "table {} was dropped", link.name.ToString())
+      .Hint("Drop the {}, and create it again", user_kind);
 }
 
 }  // namespace lakepipe::commands

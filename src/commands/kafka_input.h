@@ -3,7 +3,7 @@
 #include "commands/invocation.h"
 #include "query/sources/sources.h"
 
-// The three ways to name Kafka records in a query: read_kafka, an external table, and a table stream.
+// The ways to name Kafka records in a query: read_kafka, an external table, a table stream and a source.
 namespace lakepipe::commands {
 
 struct KafkaInput {
@@ -22,6 +22,7 @@ struct KafkaInput {
   std::optional<int64_t> end_ms;
 
   std::optional<store::Stream> stream;
+  std::optional<store::Connector> source;
   query::ResolvedTable table;  // Its columns, without a source.
 
   kafka::ClientSettings settings() const { return kafka::MakeSettings(brokers, group, options); }
@@ -33,6 +34,7 @@ std::optional<KafkaInput> FindKafkaInput(Context& context, const query::Settings
 KafkaInput ParseReadKafka(Context& context, const query::Settings& settings, const sql::Expr& call);
 KafkaInput ExternalInput(Context& context, const store::ExternalTable& table);
 KafkaInput StreamInput(Context& context, const store::Stream& stream);
+KafkaInput SourceInput(Context& context, const store::Connector& source);
 
 // The offsets that a one-off read covers, as of now.
 std::vector<query::TopicRanges> ResolveRanges(const KafkaInput& input, kafka::Broker& broker);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "commands/flows.h"
 #include "commands/pipe_options.h"
 #include "commands/statements.h"
 #include "flow/replay.h"
@@ -37,18 +38,21 @@ void Set(Invocation& call, const sql::AlterPipe& statement) {
         .Hint("First run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = true", QuoteFullName(current.name));
   }
   if (resumes) context.pipes.TargetOf(current);
-  context.pipes.Change(current.name, [&](store::Pipe& pipe) {
-    if (options.contains(kResetOption)) ResetPosition(context, pipe, ResetOf(options));
-    if (auto comment = options.extract("comment")) pipe.comment = comment.mapped();
-    for (const auto& [key, value] : options) pipe.options[key] = value;
-    pipe.modified_ms = NowMillis();
-    // If the batch in hand has just failed the pipe, a pause must not hide that.
-    if (pauses && pipe.status == Status::kFailed)
-      call.warnings.push_back("the pipe is FAILED: " + pipe.failure);
-    if (pauses && pipe.status == Status::kRunning) pipe.status = Status::kPaused;
-    if (resumes) pipe.status = Status::kRunning;
-    if (pipe.status != Status::kFailed) pipe.failure.clear();
-  });
+  context.pipes.Change(
+      current.name,
+      [&](store::Pipe& pipe) {
+        if (options.contains(kResetOption)) ResetPosition(context, pipe, ResetOf(options));
+        if (auto comment = options.extract("comment")) pipe.comment = comment.mapped();
+        for (const auto& [key, value] : options) pipe.options[key] = value;
+        pipe.modified_ms = NowMillis();
+        // If the batch in hand has just failed the pipe, a pause must not hide that.
+        if (pauses && pipe.status == Status::kFailed)
+          call.warnings.push_back("the pipe is FAILED: " + pipe.failure);
+        if (pauses && pipe.status == Status::kRunning) pipe.status = Status::kPaused;
+        if (resumes) pipe.status = Status::kRunning;
+        if (pipe.status != Status::kFailed) pipe.failure.clear();
+      },
+      &call);
 }
 
 void Refresh(Invocation& call, const sql::Name& name) {
@@ -86,22 +90,11 @@ void Refresh(Invocation& call, const sql::Name& name) {
   }
 }
 
-Result ReplayLetters(Invocation& call, const sql::Name& name) {
-  const flow::ReplayResult result = flow::Replay(
-      call.context.services, call.context.pipes.SpecOf(Require<store::Pipe>(call, name)), call.job);
-  return OneRow(call,
-                {{"replayed", Type::kBigInt},
-                 {"rows_inserted", Type::kBigInt},
-                 {"still_open", Type::kBigInt},
-                 {"first_error", Type::kString}},
-                {result.closed, result.rows_inserted, result.still_open,
-                 result.first_error.empty() ? Cell() : result.first_error});
-}
-
 }  // namespace
 
 Result Execute(Invocation& call, const sql::AlterPipe& statement) {
-  if (statement.action == sql::AlterPipe::kReplay) return ReplayLetters(call, statement.name);
+  if (statement.action == sql::AlterPipe::kReplay)
+    return ReplayLetters(call, call.context.pipes.SpecOf(Require<store::Pipe>(call, statement.name)));
   statement.action == sql::AlterPipe::kRefresh ? Refresh(call, statement.name) : Set(call, statement);
   return {};
 }
@@ -110,16 +103,8 @@ void DropPipe(Invocation& call, const sql::Drop& drop) {
   const auto pipe = Existing<store::Pipe>(call, drop);
   if (!pipe) return;
   call.context.pipes.Stop(*pipe);
-  call.context.definitions.Remove(*pipe);
-  call.context.pipes.Forget(*pipe);
-}
-
-Strings PipesReading(Context& context, const ObjectName& table) {
-  Strings pipes;
-  for (const auto& pipe : context.definitions.List<store::Pipe>()) {
-    if (std::ranges::contains(pipe.tables_read, table)) pipes.push_back("pipe " + pipe.name.ToString());
-  }
-  return pipes;
+  Erase(call, *pipe);
+  call.context.brokers.Forget(pipe->id);
 }
 
 }  // namespace lakepipe::commands

@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "commands/pipe_options.h"
 #include "commands/queries.h"
+#include "commands/sinks.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
 #include "flow/transformer.h"
@@ -13,6 +14,8 @@ namespace lakepipe::commands {
 namespace {
 
 void CheckInput(const KafkaInput& input, bool is_function) {
+  if (input.source)
+    throw Error(kUnsupported, "a pipe cannot read a connector table").Hint("Use CREATE STREAMING PIPELINE");
   if (input.topics.size() != 1)
     throw Error(kUnsupported, "a pipe reads exactly one topic, and no topic pattern")
         .Hint("Create a pipe for each topic");
@@ -50,7 +53,7 @@ KafkaInput ReadBody(Invocation& call, const sql::Insert& body, const iceberg::Ta
     CheckInput(*found, reference.kind == sql::TableRef::kFunction);
     return (input = std::move(found))->table;
   };
-  const query::Target target = TargetOf(table, body.columns, body.table.span);
+  const query::Target target = TargetOf(table, FilledColumns(call, body), body.table.span);
   const query::Plan plan = query::CompileFlow(*body.query, resolver, settings, target);
   if (!input)
     throw Error(kInvalid, "a pipe must read from read_kafka or a table stream").At(body.query->span);
@@ -58,14 +61,11 @@ KafkaInput ReadBody(Invocation& call, const sql::Insert& body, const iceberg::Ta
   const flow::Transformer trial(call.context.engine,
                                 {.compile = [&](const iceberg::Table&) { return query::Plan(plan); }}, table);
 
-  pipe.query = call.text.substr(0, body.query->span.end);
+  pipe.query = call.request.sql.substr(0, body.query->span.end);
   for (const auto& [begin, name] : full_names | std::views::reverse)
     pipe.query.replace(begin, name.first - begin, name.second);
   pipe.query = sql::OnOneLine(pipe.query.substr(body.query->span.begin));
-  pipe.columns = body.columns;
-  for (const sql::ColumnDefinition& column : target.columns) {
-    if (body.columns.empty() && !column.generated) pipe.columns.push_back(column.name);
-  }
+  pipe.columns = FixedColumns(target);
   return *std::move(input);
 }
 
@@ -100,15 +100,18 @@ void Replace(Invocation& call, const store::Pipe& old, store::Pipe pipe, const k
   if (pipe.options.erase(kResetOption) > 0)
     call.warnings.emplace_back(
         "RESET_KAFKA_GROUP_OFFSETS is ignored, because CREATE OR REPLACE keeps the position");
-  call.context.pipes.Change(old.name, [&](store::Pipe& stored) {
-    pipe.id = stored.id;
-    pipe.creator = stored.creator;
-    pipe.created_ms = stored.created_ms;
-    pipe.position_key = stored.position_key;
-    // A failed pipe gets its chance with the new query; a paused one was paused on purpose.
-    if (stored.status == store::Pipe::Status::kPaused) pipe.status = stored.status;
-    stored = pipe;
-  });
+  call.context.pipes.Change(
+      old.name,
+      [&](store::Pipe& stored) {
+        pipe.id = stored.id;
+        pipe.creator = stored.creator;
+        pipe.created_ms = stored.created_ms;
+        pipe.position_key = stored.position_key;
+        // A failed pipe gets its chance with the new query; a paused one was paused on purpose.
+        if (stored.status == store::Pipe::Status::kPaused) pipe.status = stored.status;
+        stored = pipe;
+      },
+      &call);
 }
 
 }  // namespace
@@ -145,7 +148,7 @@ Result Execute(Invocation& call, const sql::CreatePipe& statement) {
   const std::scoped_lock lock(context.definitions_mutex);
   // Whatever it uses may have been dropped meanwhile.
   NewName(call, statement.name);
-  context.pipes.ClusterNamed(ClusterOf(pipe));
+  context.pools.Named(ClusterOf(pipe));
   CompilePipe(context, pipe, context.catalog->Reload(table));
   if (const auto old = context.definitions.Find<store::Pipe>(pipe.name)) {
     if (!statement.or_replace) return AlreadyExists(store::Pipe::kKind, statement);
@@ -167,7 +170,7 @@ Result Execute(Invocation& call, const sql::CreatePipe& statement) {
     if (error.code() != kDataLoss) throw;
     throw Error(error).Hint("Say where to start, such as RESET_KAFKA_GROUP_OFFSETS = 'earliest'");
   }
-  context.definitions.Put(pipe);
+  Save(call, pipe);
   context.pipes.Start(pipe);
   return {};
 }

@@ -1,6 +1,9 @@
-#include <future>
+
+
+#include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "commands/flows.h"
 #include "commands/pipe_options.h"
 #include "commands/statements.h"
 #include "flow/replay.h"
@@ -38,14 +41,7 @@ Health Examine(Context& context, const store::Pipe& pipe) {
     const iceberg::Table target = context.pipes.TargetOf(pipe);
     has_table = true;
     health.position = flow::RequirePosition(target, pipe.position_key);
-    const auto broker = context.pipes.BrokerOf(pipe);
-    const Deadline deadline(limits::kKafkaProbeTimeout);
-    const kafka::Topic topic = broker->Describe(pipe.topic, deadline);
-    flow::CheckSameTopic(*health.position, topic);
-    kafka::Offsets lags = broker->Latest(topic, deadline);
-    for (auto& [partition, lag] : lags)
-      lag = std::max<int64_t>(lag - health.position->OffsetOf(partition), 0);
-    health.lags = std::move(lags);
+    health.lags = MeasureLag(*context.pipes.BrokerOf(pipe), *health.position);
   } catch (const Error& error) {
     if (!has_table && error.code() == kNotFound) return {"INVALID", error.Describe()};
     if (health.reason.empty()) health.reason = error.Describe();
@@ -84,25 +80,37 @@ std::string CopyStatement(const store::Pipe& pipe, const Strings& columns) {
                      columns.empty() ? "" : " (" + Join(quoted) + ")", sql::MaskSecrets(pipe.query));
 }
 
+Json PipeMetadata(Context& context, const store::Pipe& pipe) {
+  const Health health = Examine(context, pipe);
+  Json json = {{"pipe_id", pipe.id},
+               {"name", pipe.name.name},
+               {"schema", pipe.name.schema},
+               {"status", health.status},
+               {"copy_statement", CopyStatement(pipe, ColumnsToShow(context, pipe))},
+               {"options", pipe.options},
+               {"topic", pipe.topic},
+               {"table", FullName(pipe.target.name)},
+               {"creator", pipe.creator},
+               {"created_at", pipe.created_ms * 1000},
+               {"error", health.reason.empty() ? Json() : Json(health.reason)}};
+  json.update(Progress(health.position, health.lags));
+  return json;
+}
+
 ResolvedTable ShowPipes(Invocation& call, const sql::Show& show) {
-  // Side by side, so that brokers that are down cost one timeout between them.
-  std::vector<std::future<Row>> examinations;
-  for (const auto& pipe : call.context.definitions.List<store::Pipe>()) {
-    if (!IsListed(call, show, pipe.name)) continue;
-    examinations.push_back(std::async(std::launch::async, [&context = call.context, pipe]() -> Row {
-      const Health health = Examine(context, pipe);
-      const bool has_run = health.position && health.position->last_batch_ms > 0;
-      return {pipe.name.name,
-              "KAFKA",
-              health.status,
-              CopyStatement(pipe, ColumnsToShow(context, pipe)),
-              has_run ? Cell(health.position->last_batch_ms * 1000) : Cell(),
-              health.lags ? Cell(health.total_lag()) : Cell()};
-    }));
-  }
-  std::vector<Row> rows;
-  rows.reserve(examinations.size());
-  for (auto& examination : examinations) rows.push_back(examination.get());
+  Context& context = call.context;
+  auto pipes = context.definitions.List<store::Pipe>();
+  std::erase_if(pipes, [&](const store::Pipe& pipe) { return !IsListed(call, show, pipe.name); });
+  std::vector<Row> rows = ExamineAll(pipes, [&](const store::Pipe& pipe) -> Row {
+    const Health health = Examine(context, pipe);
+    const bool has_run = health.position && health.position->last_batch_ms > 0;
+    return {pipe.name.name,
+            "KAFKA",
+            health.status,
+            CopyStatement(pipe, ColumnsToShow(context, pipe)),
+            has_run ? Cell(health.position->last_batch_ms * 1000) : Cell(),
+            health.lags ? Cell(health.total_lag()) : Cell()};
+  });
   return query::RowsTable({{"pipe_name", Type::kString},
                            {"pipe_kind", Type::kString},
                            {"status", Type::kString},

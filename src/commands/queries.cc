@@ -3,6 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "commands/flows.h"
+#include "commands/sinks.h"
+#include "commands/sources.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
 #include "commands/tolerance.h"
@@ -31,7 +34,7 @@ ConsumedStream Consume(Invocation& call, const sql::Name& name, const iceberg::T
   auto stream = Require<store::Stream>(call, name);
   // A table dropped meanwhile must not become the position's holder.
   context.catalog->Reload(target);
-  if (const Strings pipes = PipesReading(context, stream.name); !pipes.empty()) {
+  if (const Strings pipes = FlowsReading(context, stream.name); !pipes.empty()) {
     throw Error(kInUse, "table stream {} belongs to {}, so INSERT cannot read it", stream.name.ToString(),
                 pipes[0])
         .Hint("Create a second stream on the same table");
@@ -71,6 +74,8 @@ std::optional<KafkaInput> FindKafkaInput(Context& context, const query::Settings
   if (const auto stream = context.definitions.Find<store::Stream>(name)) return StreamInput(context, *stream);
   if (const auto table = context.definitions.Find<store::ExternalTable>(name))
     return ExternalInput(context, *table);
+  if (const auto source = context.definitions.Find<store::Connector>(name); source && source->is_source)
+    return SourceInput(context, *source);
   return std::nullopt;
 }
 
@@ -88,10 +93,13 @@ ResolvedTable ResolveIceberg(Context& context, const query::Settings& settings,
 ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sql::Query* query,
                       const query::Target* target) {
   if (reference.kind == sql::TableRef::kShow) return Show(call, reference.show);
+  if (const auto& parts = reference.name.parts; parts.size() == 1 && call.request.attached.contains(parts[0]))
+    return call.request.attached.at(parts[0]);
   auto input = FindKafkaInput(call.context, call.session.settings, reference);
   if (!input) return ResolveIceberg(call.context, call.session.settings, reference);
   input->group.clear();
   const auto broker = kafka::Connect(input->settings());
+  if (input->source) return ReadSource(call, *input, broker);
   const bool tolerant = query != nullptr && input->max_bad_records > 0;
   auto filter =
       tolerant ? PassOverBadRecords(call, *query, target, reference, *input) : query::RecordFilter();
@@ -108,6 +116,14 @@ query::Target TargetOf(const iceberg::Table& table, Strings columns, Span span) 
   return {table.name.ToString(), query::ColumnsOf(*table.metadata), std::move(columns), span};
 }
 
+Strings FixedColumns(const query::Target& target) {
+  Strings names = target.listed_columns;
+  for (const sql::ColumnDefinition& column : target.columns) {
+    if (target.listed_columns.empty() && !column.generated) names.push_back(column.name);
+  }
+  return names;
+}
+
 Result WriteRows(Invocation& call, const query::Plan& plan, const iceberg::Table& table,
                  const iceberg::Stamper& stamper) {
   Context& context = call.context;
@@ -115,24 +131,38 @@ Result WriteRows(Invocation& call, const query::Plan& plan, const iceberg::Table
   query::PreparedQuery(context.engine, plan.sql, plan.sources, iceberg::ToArrow(table.metadata->schema()))
       .Run([&](const auto& rows) { writer.Write(rows); });
   const std::vector<iceberg::DataFile> files = writer.Finish();
-  if (!files.empty() || stamper)
-    flow::ReportCommit(call.job, files, iceberg::Append(*context.catalog, table, files, stamper));
-  return OneRow(call, {{"rows_inserted", Type::kBigInt}}, {call.job.rows_inserted});
+  int64_t rows = 0;
+  for (const iceberg::DataFile& file : files) rows += file.records;
+  Result result = OneRow({{"rows_inserted", Type::kBigInt}}, {rows});
+  if (files.empty() && !stamper) return result;
+  flow::ReportCommit(call.job, files,
+                     iceberg::Append(*context.catalog, table, files,
+                                     [&](const iceberg::Table& head, int64_t sequence_number) {
+                                       iceberg::Stamp stamp =
+                                           stamper ? stamper(head, sequence_number) : iceberg::Stamp();
+                                       call.receipt.Stamp(&head, stamp.properties, result);
+                                       return stamp;
+                                     }));
+  return result;
+}
+
+query::Plan CompileQuery(Invocation& call, const sql::Query& query, const query::Target* target) {
+  const auto resolver = [&](const sql::TableRef& reference) {
+    return Resolve(call, reference, &query, target);
+  };
+  return query::Compile(query, resolver, call.session.settings, target);
 }
 
 Result Execute(Invocation& call, const sql::QueryPointer& statement) {
-  const auto resolver = [&](const sql::TableRef& reference) {
-    return Resolve(call, reference, statement.get());
-  };
-  Result result = RunQuery(call.context, query::Compile(*statement, resolver, call.session.settings),
-                           call.session.settings);
+  Result result = RunQuery(call.context, CompileQuery(call, *statement), call.session.settings);
   call.job.rows_produced = std::ssize(*result.rows);
   return result;
 }
 
 Result Execute(Invocation& call, const sql::Insert& statement) {
   const iceberg::Table table = RequireWritableTable(call, statement.table);
-  const query::Target target = TargetOf(table, statement.columns, statement.table.span);
+  if (auto earlier = call.receipt.FindIn(table)) return *std::move(earlier);
+  const query::Target target = TargetOf(table, FilledColumns(call, statement), statement.table.span);
   std::map<ObjectName, ConsumedStream> streams;
   const auto resolver = [&](const sql::TableRef& reference) {
     if (reference.kind != sql::TableRef::kTable)

@@ -1,21 +1,15 @@
 #include "commands/running_pipes.h"
 
-#include <sched.h>
-
 #include <utility>
 
 #include "base/log.h"
+#include "commands/flows.h"
 #include "commands/pipe_options.h"
 #include "commands/queries.h"
 #include "commands/statements.h"
 
 namespace lakepipe::commands {
 namespace {
-
-int AvailableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 std::string WayOut(const store::Pipe& pipe, const Error& error) {
   const std::string alter = "ALTER PIPE " + QuoteFullName(pipe.name);
@@ -50,7 +44,6 @@ query::Plan CompilePipe(Context& context, const store::Pipe& pipe, const iceberg
 }
 
 void RunningPipes::StartAll() {
-  for (const auto& cluster : context_.definitions.List<store::Cluster>()) Configure(cluster);
   for (const auto& pipe : context_.definitions.List<store::Pipe>()) {
     try {
       // A crash may have come between a batch's commit and the delivery of its dead letters.
@@ -85,9 +78,10 @@ void RunningPipes::Launch(const store::Pipe& pipe) {
   flow::Spec spec = SpecOf(pipe);
   const std::scoped_lock lock(mutex_);
   if (closed_) return;
-  flows_[pipe.id] =
-      std::make_shared<flow::Flow>(context_.services, std::move(spec),
-                                   [this, name = pipe.name](const Error& error) { MarkFailed(name, error); });
+  flows_[pipe.id] = std::make_shared<flow::Flow>(
+      context_.services, std::move(spec), [this, name = pipe.name](const std::optional<Error>& failure) {
+        if (failure) MarkFailed(name, *failure);
+      });
 }
 
 void RunningPipes::Start(const store::Pipe& pipe) {
@@ -105,18 +99,11 @@ void RunningPipes::Stop(const store::Pipe& pipe) {
     const std::scoped_lock lock(mutex_);
     flows_.erase(pipe.id);
   }
-  try {
-    const iceberg::Table target = TargetOf(pipe);
-    if (const auto position = flow::ReadPosition(target, pipe.position_key))
-      context_.dead_letters.Deliver(target, pipe.position_key, *position);
-  } catch (const Error& error) {
-    // A pipe whose table is gone or damaged must still stop. The letters stay named in its position.
-    if (error.code() != kNotFound)
-      LogWarning(fmt::format("pipe {}: {}", pipe.name.ToString(), error.message()));
-  }
+  DeliverLetters(context_, pipe.target, pipe.position_key);
 }
 
-void RunningPipes::Change(const store::ObjectName& name, const std::function<void(store::Pipe&)>& edit) {
+void RunningPipes::Change(const store::ObjectName& name, const std::function<void(store::Pipe&)>& edit,
+                          Invocation* call) {
   const auto stored = [&] { return context_.definitions.Find<store::Pipe>(name).value(); };
   const auto start = [&] {
     try {
@@ -129,17 +116,12 @@ void RunningPipes::Change(const store::ObjectName& name, const std::function<voi
   try {
     store::Pipe pipe = stored();
     edit(pipe);
-    context_.definitions.Put(pipe);
+    call != nullptr ? Save(*call, pipe) : context_.definitions.Put(pipe);
   } catch (...) {
     start();
     throw;
   }
   start();
-}
-
-void RunningPipes::Forget(const store::Pipe& pipe) {
-  const std::scoped_lock lock(mutex_);
-  brokers_.erase(pipe.id);
 }
 
 std::shared_ptr<flow::Flow> RunningPipes::FlowOf(const store::Pipe& pipe) {
@@ -149,20 +131,11 @@ std::shared_ptr<flow::Flow> RunningPipes::FlowOf(const store::Pipe& pipe) {
 }
 
 iceberg::Table RunningPipes::TargetOf(const store::Pipe& pipe) {
-  auto table = context_.catalog->FindTable(pipe.target.name);
-  if (table && table->metadata->uuid() == pipe.target.uuid) return *std::move(table);
-  throw Error(kNotFound, "table {} was dropped", pipe.target.name.ToString())
-      .Hint("Drop the pipe, and create it again");
+  return RequireLinked(context_, pipe.target, store::Pipe::kKind);
 }
 
 std::shared_ptr<kafka::Broker> RunningPipes::BrokerOf(const store::Pipe& pipe) {
-  kafka::Options identity = pipe.kafka_options;
-  identity[""] = pipe.brokers;
-  const std::scoped_lock lock(mutex_);
-  CachedBroker& cached = brokers_[pipe.id];
-  if (cached.options != identity)
-    cached = {identity, kafka::Connect(kafka::MakeSettings(pipe.brokers, pipe.group, pipe.kafka_options))};
-  return cached.broker;
+  return context_.brokers.For(pipe.id, kafka::MakeSettings(pipe.brokers, pipe.group, pipe.kafka_options));
 }
 
 flow::Spec RunningPipes::SpecOf(const store::Pipe& pipe) {
@@ -176,31 +149,10 @@ flow::Spec RunningPipes::SpecOf(const store::Pipe& pipe) {
                   .compile = [&context = context_, pipe](
                                  const iceberg::Table& target) { return CompilePipe(context, pipe, target); },
                   .time_zone = TimeZone::Named(SettingsOf(pipe).time_zone),
-                  .cluster = ClusterNamed(ClusterOf(pipe)),
+                  .cluster = context_.pools.Named(ClusterOf(pipe)),
                   .max_bad_records = pipe.max_bad_records};
   ApplyPipeOptions(pipe, spec);
   return spec;
-}
-
-void RunningPipes::Configure(const store::Cluster& cluster) {
-  const flow::Cluster::Settings settings{
-      cluster.threads > 0 ? cluster.threads : AvailableCores(), cluster.suspended,
-      std::chrono::seconds(cluster.auto_suspend_seconds), cluster.auto_resume};
-  const std::scoped_lock lock(mutex_);
-  auto& pool = clusters_[cluster.name.name];
-  if (!pool) pool = std::make_shared<flow::Cluster>(settings);
-  pool->Configure(settings);
-}
-
-void RunningPipes::ForgetCluster(const std::string& name) {
-  const std::scoped_lock lock(mutex_);
-  clusters_.erase(name);
-}
-
-std::shared_ptr<flow::Cluster> RunningPipes::ClusterNamed(const std::string& name) {
-  const std::scoped_lock lock(mutex_);
-  if (!clusters_.contains(name)) throw Error(kNotFound, "virtual cluster {} does not exist", name);
-  return clusters_[name];
 }
 
 }  // namespace lakepipe::commands

@@ -7,8 +7,9 @@
 namespace lakepipe::commands {
 
 struct Context;
+struct Invocation;
 
-// Keeps a flow running for each pipe whose definition says so, and a thread pool for each virtual cluster.
+// Keeps a flow running for each pipe whose definition says so.
 // Thread-safe, but those who start, stop or change a pipe must hold the definitions' lock.
 class RunningPipes {
  public:
@@ -23,8 +24,9 @@ class RunningPipes {
   // Commits the batch in hand. The definition stays as it is, unless that batch fails the pipe.
   void Stop(const store::Pipe& pipe);
   // Stops the pipe, stores what `edit` makes of it, and starts it again, as it was if `edit` throws.
-  void Change(const store::ObjectName& name, const std::function<void(store::Pipe&)>& edit);
-  void Forget(const store::Pipe& pipe);
+  // `call` is the statement, if this is its change.
+  void Change(const store::ObjectName& name, const std::function<void(store::Pipe&)>& edit,
+              Invocation* call = nullptr);
 
   // Null unless it is running.
   std::shared_ptr<flow::Flow> FlowOf(const store::Pipe& pipe);
@@ -35,26 +37,14 @@ class RunningPipes {
   flow::Spec SpecOf(const store::Pipe& pipe);
   std::shared_ptr<kafka::Broker> BrokerOf(const store::Pipe& pipe);
 
-  void Configure(const store::Cluster& cluster);
-  void ForgetCluster(const std::string& name);
-  std::shared_ptr<flow::Cluster> ClusterNamed(const std::string& name);
-
  private:
-  struct CachedBroker {
-    kafka::Options options;
-    std::shared_ptr<kafka::Broker> broker;
-  };
-
   void Launch(const store::Pipe& pipe);
   void MarkFailed(const store::ObjectName& name, const Error& error);
 
   Context& context_;
   std::mutex mutex_;
   bool closed_ = false;
-  std::map<std::string, std::shared_ptr<flow::Cluster>> clusters_;
-  // These two are by the pipe's id.
-  std::map<std::string, CachedBroker> brokers_;
-  std::map<std::string, std::shared_ptr<flow::Flow>> flows_;
+  std::map<std::string, std::shared_ptr<flow::Flow>> flows_;  // By the pipe's id.
 };
 
 // Plans a pipe's stored query for the target as it is now.

@@ -1,7 +1,12 @@
 #include "commands/service.h"
 
+#include <arrow/record_batch.h>
+
 #include "base/limits.h"
+#include "commands/pipelines.h"
+#include "commands/queries.h"
 #include "commands/statements.h"
+#include "query/results.h"
 #include "sql/script.h"
 
 namespace lakepipe::commands {
@@ -13,6 +18,7 @@ Result Execute(Invocation& call, const sql::Drop& drop) {
     case sql::ObjectKind::kSchema: DropSchema(call, drop); break;
     case sql::ObjectKind::kTable: DropTable(call, drop); break;
     case sql::ObjectKind::kPipe: DropPipe(call, drop); break;
+    case sql::ObjectKind::kPipeline: DropPipeline(call, drop); break;
     case sql::ObjectKind::kConnection: DropConnection(call, drop); break;
     case sql::ObjectKind::kStream: DropStream(call, drop); break;
     case sql::ObjectKind::kCluster: DropCluster(call, drop); break;
@@ -24,11 +30,58 @@ Result Dispatch(Invocation& call, const sql::Statement& statement) {
   return std::visit([&](const auto& one) { return Execute(call, one); }, statement);
 }
 
+// A pipeline's state moves on, so a retry gets the present one.
+Result Replayed(Invocation& call, Result earlier) {
+  const auto pipeline = call.context.definitions.FindById<store::Pipeline>(earlier.resource_id);
+  if (!pipeline) return earlier;
+  Result present = PipelineResult(call, *pipeline);
+  present.warnings = std::move(earlier.warnings);
+  return present;
+}
+
+template <typename T>
+T ParseAs(const std::string& text, std::string_view wanted) {
+  sql::Statement statement = sql::ParseStatement(text);
+  if (!std::holds_alternative<T>(statement)) throw Error(kInvalid, "this must be {}", wanted);
+  return std::get<T>(std::move(statement));
+}
+
+sql::Insert ParsePipelineBody(const std::string& text) {
+  return ParseAs<sql::Insert>(text, "one INSERT INTO sink SELECT ... FROM source");
+}
+
+Error Stopping() { return {kCancelled, "the server is stopping"}; }
+
 }  // namespace
 
+// Lets Shutdown() cancel the statement that this thread runs.
+class Service::Running {
+ public:
+  Running(Service& service, const Request& request)
+      : service_(service),
+        cancellation_(request.cancellation ? request.cancellation : std::make_shared<Cancellation>()),
+        scope_(*cancellation_) {
+    const std::scoped_lock lock(service.mutex_);
+    if (service.stopping_) throw Stopping();
+    entry_ = service.running_.insert(cancellation_.get());
+  }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() {
+    const std::scoped_lock lock(service_.mutex_);
+    service_.running_.erase(entry_);
+    service_.statement_ended_.notify_all();
+  }
+
+ private:
+  Service& service_;
+  std::shared_ptr<Cancellation> cancellation_;
+  Cancellation::Scope scope_;
+  std::multiset<Cancellation*>::iterator entry_;
+};
+
 Service::Service(const std::string& data_directory, int64_t memory_limit)
-    : context_(std::make_unique<Context>(data_directory, memory_limit)),
-      sessions_(std::make_unique<Sessions>()) {
+    : context_(std::make_unique<Context>(data_directory, memory_limit)) {
   context_->catalog->CreateNamespace(query::Settings().schema);
   if (!context_->definitions.Find<store::Cluster>({"", kDefaultCluster})) {
     context_->definitions.Put(store::Cluster{{.name = {"", kDefaultCluster},
@@ -36,39 +89,122 @@ Service::Service(const std::string& data_directory, int64_t memory_limit)
                                               .created_ms = NowMillis(),
                                               .modified_ms = NowMillis()}});
   }
+  for (const auto& cluster : context_->definitions.List<store::Cluster>()) context_->pools.Configure(cluster);
   context_->pipes.StartAll();
+  context_->pipelines.StartAll();
 }
 
 Service::~Service() { Shutdown(); }
 
 void Service::Shutdown() {
-  // The pipes go first, since a statement may take a while to notice.
+  // The flows go first, since a statement may take a while to notice.
   context_->pipes.Close();
-  context_->engine.CancelStatements();
+  context_->pipelines.Close();
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  while (!running_.empty()) {
+    for (Cancellation* statement : running_) statement->Cancel(Stopping());
+    statement_ended_.wait_for(lock, Millis(10));
+  }
+}
+
+store::Sessions& Service::sessions() { return context_->sessions; }
+
+void Service::Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work) {
+  if (std::max(request.session_id.size(), request.operation_id.size()) > limits::kNameBytes)
+    throw Error(kLimitExceeded, "a session id or an operation id has at most {} bytes", limits::kNameBytes);
+  const Running running(*this, request);
+  Receipt receipt(*context_, request);
+  std::string_view text = request.sql;
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  Session session = context_->sessions.Get(request.user, request.session_id);
+  store::Job untracked{"SQL", sql::MaskSecrets(Trim(FirstCodePoints(text, 2 * limits::kJobTextCharacters))),
+                       request.user, ClusterDisplayName(session.cluster), session.tag};
+  const auto run = [&](store::Job& job) {
+    Invocation call{*context_, session, request, receipt, job};
+    work(call);
+  };
+  tracked ? context_->jobs.Track(untracked, run) : run(untracked);
 }
 
 Result Service::Execute(const Request& request) {
-  if (request.session_id.size() > limits::kNameBytes)
-    throw Error(kLimitExceeded, "a session id has at most {} bytes", limits::kNameBytes);
-  std::string_view text = request.sql;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  Session session = sessions_->Get(request.session_id);
-  const std::string shown = sql::MaskSecrets(Trim(FirstCodePoints(text, 2 * limits::kJobTextCharacters)));
   Result result;
-  context_->jobs.Track(
-      {"SQL", shown, request.user, ClusterDisplayName(session.cluster), session.tag}, [&](store::Job& job) {
-        const sql::Statement statement = sql::ParseStatement(request.sql);
-        Invocation call{*context_, session, request.sql, job};
-        result = Dispatch(call, statement);
-        result.warnings = std::move(call.warnings);
-        if (!std::holds_alternative<sql::Set>(statement) && !std::holds_alternative<sql::Use>(statement))
-          return;
-        if (request.session_id.empty()) {
-          result.warnings.emplace_back("without a session_id, this has no effect on later statements");
-        } else {
-          sessions_->Put(request.session_id, session);
-        }
-      });
+  Invoke(request, true, [&](Invocation& call) {
+    call.receipt.RequireSameStatement();
+    if (auto earlier = call.receipt.outcome()) {
+      result = Replayed(call, *std::move(earlier));
+      return;
+    }
+    const sql::Statement statement = sql::ParseStatement(request.sql);
+    result = Dispatch(call, statement);
+    result.warnings = std::move(call.warnings);
+    if (!std::holds_alternative<sql::QueryPointer>(statement)) call.receipt.Finish(result);
+  });
+  return result;
+}
+
+std::optional<Result> Service::Recall(const Request& identity) {
+  std::optional<Result> result;
+  Invoke(identity, false, [&](Invocation& call) {
+    if (auto earlier = call.receipt.outcome()) result = Replayed(call, *std::move(earlier));
+  });
+  return result;
+}
+
+std::vector<query::Column> Service::Analyze(const Request& request) {
+  std::vector<query::Column> columns;
+  Invoke(request, false, [&](Invocation& call) {
+    call.receipt.RequireSameStatement();
+    columns = CompileQuery(call, *ParseAs<sql::QueryPointer>(request.sql, "a query")).columns;
+  });
+  return columns;
+}
+
+void Service::Stream(const Request& request, const RowSink& sink) {
+  Invoke(request, true, [&](Invocation& call) {
+    call.receipt.RequireSameStatement();
+    const query::Plan plan = CompileQuery(call, *ParseAs<sql::QueryPointer>(request.sql, "a query"));
+    sink.begin(plan.columns);
+    query::PreparedQuery(context_->engine, plan.sql, plan.sources, query::ResultSchema(plan))
+        .Run([&](const auto& rows) {
+          call.job.rows_produced += rows->num_rows();
+          sink.add(rows);
+        });
+  });
+}
+
+std::vector<query::Column> Service::Validate(const Request& request) {
+  std::vector<query::Column> columns;
+  Invoke(request, false, [&](Invocation& call) {
+    store::Pipeline pipeline;
+    for (const auto& column : ReadPipelineBody(call, ParsePipelineBody(request.sql), pipeline))
+      columns.push_back({column.name, column.type});
+  });
+  return columns;
+}
+
+Result Service::Preview(const Request& request, int64_t limit) {
+  Result result;
+  Invoke(request, true, [&](Invocation& call) {
+    const sql::Statement statement = sql::ParseStatement(request.sql);
+    std::optional<query::Target> target;
+    sql::QueryPointer query;
+    if (const auto* select = std::get_if<sql::QueryPointer>(&statement)) {
+      query = *select;
+    } else {
+      const sql::Insert insert = ParsePipelineBody(request.sql);
+      store::Pipeline pipeline;
+      auto columns = ReadPipelineBody(call, insert, pipeline);
+      target = query::Target{Join(insert.table.parts, "."), std::move(columns), pipeline.columns,
+                             insert.table.span};
+      query = insert.query;
+    }
+    call.samples_sources = true;
+    query::Plan plan = CompileQuery(call, *query, target ? &*target : nullptr);
+    plan.sql += fmt::format(" LIMIT {}", limit);
+    result = RunQuery(call.context, plan, call.session.settings);
+    result.warnings = std::move(call.warnings);
+  });
   return result;
 }
 

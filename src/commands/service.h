@@ -1,44 +1,59 @@
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <arrow/type_fwd.h>
 
-#include "base/json.h"
-#include "base/text.h"
-#include "query/source.h"
+#include <condition_variable>
+#include <set>
+
+#include "commands/resources.h"
+#include "store/sessions.h"
 
 namespace lakepipe::commands {
 
-struct Context;
-class Sessions;
-
-struct Request {
-  std::string sql;
-  std::string session_id;  // Without one, the statement has a session of its own.
-  std::string user;
-};
-
-struct Result {
-  std::vector<query::Column> columns;
-  std::shared_ptr<const Json> rows;  // An array of arrays, or null if the statement has no result.
-  Strings warnings;
-};
+struct Invocation;
 
 // Everything that lakepipe does with one data directory, behind every front door. Thread-safe.
 class Service {
  public:
-  // Locks the directory and starts its pipes. Throws kInUse if another server has it.
+  // Takes a query's columns, then its rows in the layout of query::ArrowType.
+  struct RowSink {
+    std::function<void(const std::vector<query::Column>&)> begin;
+    std::function<void(const std::shared_ptr<arrow::RecordBatch>&)> add;
+  };
+
+  // Locks the directory and starts its flows. Throws kInUse if another server has it.
   Service(const std::string& data_directory, int64_t memory_limit);
   ~Service();
 
   // Runs one statement.
   Result Execute(const Request& request);
-  // Cancels running statements, and commits every pipe's batch in hand.
+  // What a retry of the request with that identity would give, if it has made its change.
+  std::optional<Result> Recall(const Request& identity);
+
+  // These two take only queries.
+  std::vector<query::Column> Analyze(const Request& request);
+  void Stream(const Request& request, const RowSink& sink);
+
+  // These two take a pipeline's INSERT, and change nothing. A preview runs it on the newest records.
+  std::vector<query::Column> Validate(const Request& request);
+  Result Preview(const Request& request, int64_t limit);
+
+  store::Sessions& sessions();
+  Resources resources() { return Resources(*context_); }
+
+  // Cancels running statements, and commits every flow's batch in hand.
   void Shutdown();
 
  private:
+  class Running;
+  // `tracked` lists it in the job history.
+  void Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work);
+
   std::unique_ptr<Context> context_;
-  std::unique_ptr<Sessions> sessions_;
+  std::mutex mutex_;
+  std::condition_variable statement_ended_;
+  bool stopping_ = false;
+  std::multiset<Cancellation*> running_;
 };
 
 }  // namespace lakepipe::commands

@@ -7,21 +7,19 @@
 
 namespace lakepipe::commands {
 
-Session Sessions::Get(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = entries_.find(id);
-  if (found == entries_.end()) return {};
-  found->second.last_used = SteadyClock::now();
-  return found->second.session;
+namespace {
+
+Result SaveSession(Invocation& call) {
+  const Request& request = call.request;
+  if (request.session_id.empty()) {
+    call.warnings.emplace_back("without a session_id, this has no effect on later statements");
+  } else {
+    call.receipt.Seal([&] { call.context.sessions.Put(request.user, request.session_id, call.session); }, {});
+  }
+  return {};
 }
 
-void Sessions::Put(const std::string& id, const Session& session) {
-  const std::scoped_lock lock(mutex_);
-  entries_[id] = {session, SteadyClock::now()};
-  if (entries_.size() <= limits::kSessions) return;
-  entries_.erase(
-      std::ranges::min_element(entries_, {}, [](const auto& entry) { return entry.second.last_used; }));
-}
+}  // namespace
 
 bool ApplySetting(query::Settings& settings, const std::string& key, const std::string& value) {
   if (key == "cz.sql.timezone" || key == "spark.sql.session.timezone") {
@@ -48,7 +46,7 @@ Result Execute(Invocation& call, const sql::Set& statement) {
   } else if (!Located(span, [&] { return ApplySetting(call.session.settings, key, value); })) {
     RefuseOption(statement.setting, {"query_tag", "cz.sql.timezone", "cz.sql.cast.mode"});
   }
-  return {};
+  return SaveSession(call);
 }
 
 Result Execute(Invocation& call, const sql::Use& statement) {
@@ -57,7 +55,7 @@ Result Execute(Invocation& call, const sql::Use& statement) {
   } else {
     call.session.settings.schema = RequireSchema(call, statement.name);
   }
-  return {};
+  return SaveSession(call);
 }
 
 }  // namespace lakepipe::commands

@@ -26,6 +26,7 @@ ResolvedTable ShowTables(Invocation& call, const sql::Show& show) {
   std::map<ObjectName, bool> external;
   for (const std::string& name : call.context.catalog->ListTables(schema)) external[{schema, name}] = false;
   for (const auto& table : call.context.definitions.List<store::ExternalTable>()) external[table.name] = true;
+  for (const auto& table : call.context.definitions.List<store::Connector>()) external[table.name] = true;
   external[{kInformationSchema, "job_history"}] = false;
   std::vector<Row> rows;
   for (const auto& [name, is_external] : external) {
@@ -125,7 +126,7 @@ bool IsListed(const Invocation& call, const sql::Show& show, const ObjectName& n
 
 ResolvedTable Show(Invocation& call, const sql::Show& show) {
   const bool in_schema = show.subject == Subject::kTables || show.subject == Subject::kPipes ||
-                         show.subject == Subject::kStreams;
+                         show.subject == Subject::kPipelines || show.subject == Subject::kStreams;
   if (in_schema && !show.name.parts.empty()) RequireSchema(call, show.name);
   if (!in_schema && show.subject <= Subject::kFunctions && show.subject != Subject::kJobs &&
       !show.name.parts.empty()) {
@@ -138,6 +139,9 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
     case Subject::kFunctions: return NameList(call, show, "name", query::FunctionNames());
     case Subject::kTables: return ShowTables(call, show);
     case Subject::kPipes: return ShowPipes(call, show);
+    case Subject::kPipelines: return ShowPipelines(call, show);
+    case Subject::kPipeline: return DescribePipeline(call, show);
+    case Subject::kPipelineLetters: return ShowPipelineLetters(call, show);
     case Subject::kConnections: return ShowConnections(call, show);
     case Subject::kStreams: return ShowStreams(call, show);
     case Subject::kClusters: return ShowClusters(call, show);

@@ -32,6 +32,16 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show);
 ResolvedTable ShowCreatePipe(Invocation& call, const sql::Show& show);
 ResolvedTable ShowDeadLetters(Invocation& call, const sql::Show& show);
 
+Result Execute(Invocation& call, const sql::CreateConnector& statement);
+void DropConnector(Invocation& call, const sql::Drop& drop);
+
+Result Execute(Invocation& call, const sql::CreatePipeline& statement);
+Result Execute(Invocation& call, const sql::AlterPipeline& statement);
+void DropPipeline(Invocation& call, const sql::Drop& drop);
+ResolvedTable ShowPipelines(Invocation& call, const sql::Show& show);
+ResolvedTable DescribePipeline(Invocation& call, const sql::Show& show);
+ResolvedTable ShowPipelineLetters(Invocation& call, const sql::Show& show);
+
 Result Execute(Invocation& call, const sql::CreateConnection& statement);
 Result Execute(Invocation& call, const sql::CreateExternalTable& statement);
 void DropConnection(Invocation& call, const sql::Drop& drop);
@@ -66,7 +76,6 @@ std::string FormatProperties(const store::Options& properties);
 std::string ClusterDisplayName(const std::string& name);
 // With secrets masked.
 std::string CopyStatement(const store::Pipe& pipe, const Strings& columns);
-// As "pipe schema.name".
-Strings PipesReading(Context& context, const ObjectName& table);
+Json PipeMetadata(Context& context, const store::Pipe& pipe);
 
 }  // namespace lakepipe::commands

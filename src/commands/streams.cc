@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "commands/flows.h"
 #include "commands/statements.h"
 #include "flow/start.h"
 
@@ -128,7 +129,7 @@ Result Execute(Invocation& call, const sql::CreateStream& statement) {
   store::Stream stream{NewDefinition(call, NewName(call, statement.name), statement.comment)};
   if (const auto kind = KindOfRelation(context, stream.name); !kind.empty()) {
     if (!statement.or_replace || kind != store::Stream::kKind) return AlreadyExists(kind, statement);
-    RequireUnused(kind, statement.name, PipesReading(context, stream.name));
+    RequireUnused(kind, statement.name, FlowsReading(context, stream.name));
   }
   if (KindOfRelation(context, Qualify(call.session.settings, statement.table)) == "table") {
     throw Error(kUnsupported, "a table stream can only be on a Kafka external table")
@@ -146,15 +147,15 @@ Result Execute(Invocation& call, const sql::CreateStream& statement) {
   stream.topic_id = broker->Describe(input.topics[0], Deadline(limits::kKafkaTimeout)).id;
   const auto topics = ResolveRanges(input, *broker);
   for (const kafka::Range& range : topics.at(0).ranges) stream.offsets[range.partition] = range.begin;
-  context.definitions.Put(stream);
+  Save(call, stream);
   return {};
 }
 
 void DropStream(Invocation& call, const sql::Drop& drop) {
   const auto stream = Existing<store::Stream>(call, drop);
   if (!stream) return;
-  RequireUnused(store::Stream::kKind, drop.name, PipesReading(call.context, stream->name));
-  call.context.definitions.Remove(*stream);
+  RequireUnused(store::Stream::kKind, drop.name, FlowsReading(call.context, stream->name));
+  Erase(call, *stream);
 }
 
 ResolvedTable ShowStreams(Invocation& call, const sql::Show& show) {

@@ -32,14 +32,10 @@ store::Options UserProperties(const iceberg::TableMetadata& table) {
   return properties;
 }
 
-std::string Shown(const std::string& key, const std::string& value) {
-  return sql::IsSecretKey(key) ? std::string(sql::kMask) : value;
-}
-
 std::string OptionList(const store::Options& options) {
   Strings entries;
   for (const auto& [key, value] : options)
-    entries.push_back(sql::QuoteText(key) + " = " + sql::QuoteText(Shown(key, value)));
+    entries.push_back(sql::QuoteText(key) + " = " + sql::QuoteText(sql::ShownValue(key, value)));
   return "(" + Join(entries) + ")";
 }
 
@@ -58,22 +54,42 @@ std::string ExternalDefinition(Context& context, const store::ExternalTable& tab
                      sql::QuoteName(table.connection), Comment(table.comment));
 }
 
-std::string Definition(const iceberg::Table& table) {
-  const iceberg::TableMetadata& metadata = *table.metadata;
+std::string ColumnList(const std::vector<sql::ColumnDefinition>& definitions) {
   Strings columns;
-  for (const sql::ColumnDefinition& column : query::ColumnsOf(metadata)) {
+  for (const sql::ColumnDefinition& column : definitions) {
     columns.push_back(
-        fmt::format("{} {}{}{}{}{}", sql::QuoteName(column.name), column.type.ToString(),
+        fmt::format("{} {}{}{}{}{}{}", sql::QuoteName(column.name), column.type.ToString(),
                     column.not_null ? " NOT NULL" : "",
+                    column.metadata.empty() ? "" : " METADATA FROM " + sql::QuoteText(column.metadata),
                     column.default_value ? " DEFAULT " + column.default_value->text : "",
                     column.generated ? " GENERATED ALWAYS AS (" + column.generated->text + ")" : "",
                     Comment(column.comment)));
   }
-  std::string text =
-      fmt::format("CREATE TABLE {} (\n  {}\n)", QuoteFullName(table.name), Join(columns, ",\n  "));
-  if (!metadata.spec().fields.empty()) text += "\nPARTITIONED BY (" + Join(Partitioning(metadata)) + ")";
-  return text + Comment(metadata.Property("comment")) + "\nTBLPROPERTIES " +
-         OptionList(UserProperties(metadata));
+  return columns.empty() ? "" : " (\n  " + Join(columns, ",\n  ") + "\n)";
+}
+
+std::string PartitionClause(const Strings& entries) {
+  return entries.empty() ? "" : "\nPARTITIONED BY (" + Join(entries) + ")";
+}
+
+std::string Definition(const iceberg::Table& table) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  return fmt::format("CREATE TABLE {}{}{}{}\nTBLPROPERTIES {}", QuoteFullName(table.name),
+                     ColumnList(query::ColumnsOf(metadata)), PartitionClause(Partitioning(metadata)),
+                     Comment(metadata.Property("comment")), OptionList(UserProperties(metadata)));
+}
+
+std::string Definition(const store::Connector& connector) {
+  Strings entries;
+  for (const auto& [transform, column, width, span] : connector.partitioning) {
+    entries.push_back(transform == "identity"
+                          ? sql::QuoteName(column)
+                          : fmt::format("{}({}{})", transform, width > 0 ? fmt::format("{}, ", width) : "",
+                                        sql::QuoteName(column)));
+  }
+  return fmt::format("CREATE TABLE {}{}\nWITH {}{}{}", QuoteFullName(connector.name),
+                     ColumnList(connector.columns), OptionList(connector.options), PartitionClause(entries),
+                     Comment(connector.comment));
 }
 
 }  // namespace
@@ -81,7 +97,7 @@ std::string Definition(const iceberg::Table& table) {
 std::string FormatProperties(const store::Options& properties) {
   Strings entries;
   for (const auto& [key, value] : properties)
-    entries.push_back(fmt::format("({},{})", key, Shown(key, value)));
+    entries.push_back(fmt::format("({},{})", key, sql::ShownValue(key, value)));
   return "(" + Join(entries, ",") + ")";
 }
 
@@ -123,8 +139,10 @@ ResolvedTable DescribeTable(Invocation& call, const sql::Show& show) {
 ResolvedTable ShowCreateTable(Invocation& call, const sql::Show& show) {
   const ObjectName name = Qualify(call.session.settings, show.name);
   const auto external = call.context.definitions.Find<store::ExternalTable>(name);
-  const std::string text = external ? ExternalDefinition(call.context, *external)
-                                    : Definition(RequireTable(call.context, name, show.name.span));
+  const auto connector = call.context.definitions.Find<store::Connector>(name);
+  const std::string text = connector  ? Definition(*connector)
+                           : external ? ExternalDefinition(call.context, *external)
+                                      : Definition(RequireTable(call.context, name, show.name.span));
   return query::RowsTable({{"sql", Type::kString}}, std::vector<Row>{Row{text}});
 }
 
@@ -133,7 +151,7 @@ ResolvedTable ShowTableProperties(Invocation& call, const sql::Show& show) {
       RequireTable(call.context, Qualify(call.session.settings, show.name), show.name.span);
   std::vector<Row> rows;
   for (const auto& [key, value] : table.metadata->properties()) {
-    if (IsListed(call, show, {"", key})) rows.push_back({key, Shown(key, value)});
+    if (IsListed(call, show, {"", key})) rows.push_back({key, sql::ShownValue(key, value)});
   }
   return query::RowsTable({{"key", Type::kString}, {"value", Type::kString}}, std::move(rows));
 }

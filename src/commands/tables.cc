@@ -1,6 +1,11 @@
+#include "commands/tables.h"
+
 #include <algorithm>
 
+#include "base/ids.h"
+#include "commands/flows.h"
 #include "commands/queries.h"
+#include "commands/sinks.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
 #include "iceberg/parquet_file.h"
@@ -11,6 +16,9 @@ namespace lakepipe::commands {
 namespace {
 
 using iceberg::Transform;
+
+// Matches the note of the receipt under which a table was created.
+constexpr const char* kCreatedBy = "lakepipe.created-by";
 
 iceberg::PartitionField PartitionFieldOf(const sql::PartitionEntry& entry,
                                          const iceberg::TableDefinition& table) {
@@ -78,6 +86,8 @@ void CheckExpressions(Invocation& call, const std::string& name, std::vector<sql
     throw Error(kInvalid, "a table needs a column that is not generated");
   }
   for (sql::ColumnDefinition& column : columns) {
+    if (!column.metadata.empty())
+      throw Error(kInvalid, "only a Kafka source has METADATA columns").At(column.span);
     if (column.default_value && column.generated)
       throw Error(kInvalid, "a generated column cannot have a default").At(column.span);
     column.not_null = false;
@@ -103,20 +113,46 @@ void CheckExpressions(Invocation& call, const std::string& name, std::vector<sql
 
 }  // namespace
 
+std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span) {
+  std::vector<sql::ColumnDefinition> columns;
+  for (const query::Column& column : plan.columns) {
+    if (column.name.empty())
+      throw Error(kInvalid, "a column of the query has no name").Hint("Give it one with AS").At(span);
+    columns.push_back({.name = Lower(column.name), .type = column.type, .span = span});
+  }
+  return columns;
+}
+
+iceberg::TableDefinition DefineTable(Invocation& call, const ObjectName& name,
+                                     const std::vector<sql::ColumnDefinition>& columns,
+                                     const std::vector<sql::PartitionEntry>& partitioning) {
+  iceberg::TableDefinition definition;
+  query::AddColumns(definition, columns);
+  for (const sql::PartitionEntry& entry : partitioning) {
+    definition.spec.fields.push_back(
+        Located(entry.span, [&] { return PartitionFieldOf(entry, definition); }));
+  }
+  CheckExpressions(call, name.ToString(), columns);
+  return definition;
+}
+
 Result Execute(Invocation& call, const sql::CreateSchema& statement) {
   const std::string name = SchemaName(statement.name);
   if (name.contains('.'))
     throw Error(kInvalid, "a schema's name cannot hold a dot, since Iceberg would read it as two")
         .At(statement.name.span);
   const std::scoped_lock lock(call.context.definitions_mutex);
-  return name != kInformationSchema && call.context.catalog->CreateNamespace(name)
-             ? Result()
-             : AlreadyExists("schema", statement);
+  if (name == kInformationSchema || std::ranges::contains(call.context.catalog->ListNamespaces(), name))
+    return call.receipt.earlier_note().empty() ? AlreadyExists("schema", statement) : Result();
+  call.receipt.Begin();
+  call.context.catalog->CreateNamespace(name);
+  return {};
 }
 
 void DropSchema(Invocation& call, const sql::Drop& drop) {
   Context& context = call.context;
-  if (drop.if_exists && !std::ranges::contains(context.catalog->ListNamespaces(), SchemaName(drop.name)))
+  if ((drop.if_exists || !call.receipt.earlier_note().empty()) &&
+      !std::ranges::contains(context.catalog->ListNamespaces(), SchemaName(drop.name)))
     return;
   const std::string schema = NewName(call, {{RequireSchema(call, drop.name), ""}, drop.name.span}).schema;
   if (schema == query::Settings().schema)
@@ -131,14 +167,25 @@ void DropSchema(Invocation& call, const sql::Drop& drop) {
   add_users(context.definitions.List<store::Pipe>());
   add_users(context.definitions.List<store::Stream>());
   add_users(context.definitions.List<store::ExternalTable>());
+  add_users(context.definitions.List<store::Connector>());
+  add_users(context.definitions.List<store::Pipeline>());
   RequireUnused("schema", drop.name, users);
+  call.receipt.Begin();
   context.catalog->DropNamespace(schema);
 }
 
 Result Execute(Invocation& call, const sql::CreateTable& statement) {
   Context& context = call.context;
   const ObjectName name = NewName(call, statement.name);
-  if (const auto kind = KindOfRelation(context, name); !kind.empty()) return AlreadyExists(kind, statement);
+  // An earlier attempt at this request may have created the table, and perhaps filled it.
+  std::optional<iceberg::Table> created =
+      call.receipt.earlier_note().empty() ? std::nullopt : context.catalog->FindTable(name);
+  if (created) {
+    if (auto earlier = call.receipt.FindIn(*created)) return *std::move(earlier);
+    if (created->metadata->Property(kCreatedBy) != call.receipt.earlier_note()) created.reset();
+  }
+  if (const auto kind = KindOfRelation(context, name); !kind.empty() && !created)
+    return AlreadyExists(kind, statement);
 
   std::vector<sql::ColumnDefinition> columns = statement.columns;
   // The query is compiled twice, and must read the same both times.
@@ -148,34 +195,27 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
                ? resolved[&reference]
                : resolved[&reference] = Resolve(call, reference, statement.query.get());
   };
-  if (statement.query && columns.empty()) {
-    const query::Plan untargeted = query::Compile(*statement.query, resolver, call.session.settings);
-    for (const query::Column& column : untargeted.columns) {
-      columns.push_back({.name = Lower(column.name), .type = column.type, .span = statement.query->span});
-      if (column.name.empty())
-        throw Error(kInvalid, "a column of the query has no name")
-            .Hint("Give it one with AS")
-            .At(statement.query->span);
-    }
-  }
-  iceberg::TableDefinition definition;
-  query::AddColumns(definition, columns);
-  for (const sql::PartitionEntry& entry : statement.partitioning) {
-    definition.spec.fields.push_back(
-        Located(entry.span, [&] { return PartitionFieldOf(entry, definition); }));
-  }
+  if (statement.query && columns.empty())
+    columns =
+        ColumnsFor(query::Compile(*statement.query, resolver, call.session.settings), statement.query->span);
+
+  iceberg::TableDefinition definition = DefineTable(call, name, columns, statement.partitioning);
   SetProperties(definition.properties, statement.options);
   if (!statement.comment.empty()) definition.properties["comment"] = statement.comment;
-  CheckExpressions(call, name.ToString(), columns);
+
   const query::Target target{name.ToString(), columns, {}, statement.name.span};
   const query::Plan plan = statement.query
                                ? query::Compile(*statement.query, resolver, call.session.settings, &target)
                                : query::Plan();
 
   std::unique_lock lock(context.definitions_mutex);
-  if (const auto kind = KindOfRelation(context, NewName(call, statement.name)); !kind.empty())
-    return AlreadyExists(kind, statement);
-  const iceberg::Table table = context.catalog->CreateTable(name, std::move(definition));
+  if (!created) {
+    if (const auto kind = KindOfRelation(context, NewName(call, statement.name)); !kind.empty())
+      return AlreadyExists(kind, statement);
+    if (!call.request.operation_id.empty()) call.receipt.Begin(definition.properties[kCreatedBy] = NewUuid());
+    created = context.catalog->CreateTable(name, std::move(definition));
+  }
+  const iceberg::Table& table = *created;
   lock.unlock();
   if (!statement.query) return {};
   try {
@@ -193,6 +233,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
   Context& context = call.context;
   const std::scoped_lock lock(context.definitions_mutex);
   const iceberg::Table table = RequireWritableTable(call, statement.name);
+  if (auto earlier = call.receipt.FindIn(table)) return *std::move(earlier);
   for (const sql::ColumnDefinition& column : statement.added_columns) {
     if (column.not_null)
       throw Error(kInvalid, "a new column cannot be NOT NULL, since the existing rows have no value")
@@ -203,6 +244,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
     iceberg::TableDefinition definition{metadata.schema(), metadata.spec(), metadata.properties(),
                                         metadata.last_column_id()};
     SetProperties(definition.properties, statement.properties);
+    call.receipt.Stamp(&head, definition.properties, {});
     if (statement.added_columns.empty()) return iceberg::TableUpdate{.properties = definition.properties};
     query::AddColumns(definition, statement.added_columns);
     auto columns = query::ColumnsOf(metadata);
@@ -215,24 +257,41 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
   for (const auto& pipe : context.definitions.List<store::Pipe>()) {
     if (pipe.target.uuid == table.metadata->uuid()) context.pipes.Change(pipe.name, [](store::Pipe&) {});
   }
+  for (const auto& pipeline : context.definitions.List<store::Pipeline>()) {
+    if (pipeline.target.uuid == table.metadata->uuid())
+      context.pipelines.WhileHalted(pipeline.name, [](store::Pipeline&) {});
+  }
   return {};
 }
 
 void DropTable(Invocation& call, const sql::Drop& drop) {
   Context& context = call.context;
   const ObjectName name = Qualify(call.session.settings, drop.name);
-  const std::string_view kind = KindOfRelation(context, name);
+  const std::string_view kind = drop.name.is_id ? store::Connector::kKind : KindOfRelation(context, name);
+  if (const std::string& uuid = call.receipt.earlier_note(); !uuid.empty()) {
+    const auto table = context.catalog->FindTable(name);
+    if (!table || table->metadata->uuid() != uuid) return;
+  }
+  if (kind == store::Connector::kKind) return DropConnector(call, drop);
   if (kind == store::ExternalTable::kKind) return DropExternalTable(call, drop);
   if (kind.empty() && drop.if_exists) return;
   const iceberg::Table table = RequireWritableTable(call, drop.name);
-  Strings users = PipesReading(context, name);
+  Strings users = FlowsReading(context, name);
   for (const auto& pipe : context.definitions.List<store::Pipe>()) {
     if (pipe.target.uuid == table.metadata->uuid()) users.push_back("pipe " + pipe.name.ToString());
+  }
+  for (const auto& pipeline : context.definitions.List<store::Pipeline>()) {
+    if (pipeline.target.uuid == table.metadata->uuid())
+      users.push_back("pipeline " + pipeline.name.ToString());
+  }
+  for (const auto& sink : context.definitions.List<store::Connector>()) {
+    if (sink.table == name) users.push_back("sink " + sink.name.ToString());
   }
   RequireUnused("table", drop.name, users);
   for (auto& stream : context.definitions.List<store::Stream>()) {
     if (stream.holder.uuid == table.metadata->uuid()) MovePosition(context, stream, {});
   }
+  call.receipt.Begin(table.metadata->uuid());
   context.catalog->DropTable(table);
 }
 

@@ -1,5 +1,7 @@
 #include "flow/batch.h"
 
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -13,24 +15,23 @@ void Batch::Merge(Batch other) {
   std::ranges::move(other.letter_files, std::back_inserter(letter_files));
   last_timestamp_ms = std::max(last_timestamp_ms, other.last_timestamp_ms);
   input_bytes += other.input_bytes;
-  records_read += other.records_read;
-  records_filtered += other.records_filtered;
-  records_rejected += other.records_rejected;
+  counts += other.counts;
   first_rejection_micros = std::min(first_rejection_micros, other.first_rejection_micros);
   last_rejection_micros = std::max(last_rejection_micros, other.last_rejection_micros);
   if (first_rejection.empty()) first_rejection = std::move(other.first_rejection);
 }
 
 iceberg::Properties Batch::Ledger(const std::string& flow) const {
-  int64_t rows = 0;
-  for (const iceberg::DataFile& file : files) rows += file.records;
-  return {{"lakepipe.action", "load"},
-          {"lakepipe.flow", flow},
-          {"lakepipe.offsets", FormatSegments(segments)},
-          {"lakepipe.records-read", std::to_string(records_read)},
-          {"lakepipe.records-filtered", std::to_string(records_filtered)},
-          {"lakepipe.records-rejected", std::to_string(records_rejected)},
-          {"lakepipe.rows-written", std::to_string(rows)}};
+  iceberg::Properties ledger = {{"lakepipe.action", "load"},
+                                {"lakepipe.flow", flow},
+                                {"lakepipe.offsets", FormatSegments(segments)},
+                                {"lakepipe.records-read", std::to_string(counts.read)},
+                                {"lakepipe.records-filtered", std::to_string(counts.filtered)},
+                                {"lakepipe.records-rejected", std::to_string(counts.rejected)},
+                                {"lakepipe.rows-written", std::to_string(counts.rows)}};
+  if (counts.tombstones > 0) ledger["lakepipe.tombstones"] = std::to_string(counts.tombstones);
+  if (counts.dropped > 0) ledger["lakepipe.records-dropped"] = std::to_string(counts.dropped);
+  return ledger;
 }
 
 void Batch::Discard(iceberg::FileIo& io) const {
@@ -39,25 +40,31 @@ void Batch::Discard(iceberg::FileIo& io) const {
 }
 
 BatchWriter::BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target)
-    : services_(services), spec_(spec), rows_(target, services.memory) {}
+    : services_(services), spec_(spec), rows_(target, services.memory, spec.file_bytes) {}
 
 void BatchWriter::Add(Records records, const Transformer::Outcome& outcome) {
-  for (const auto& rows : outcome.rows) rows_.Write(rows);
+  for (const auto& rows : outcome.rows) {
+    rows_.Write(rows);
+    batch_.counts.rows += rows->num_rows();
+  }
   if (!outcome.rejections.empty()) AddLetters(records, outcome.rejections);
   for (const kafka::Record& record : records) {
     batch_.input_bytes += std::ssize(record.key.value_or("")) + std::ssize(record.value.value_or(""));
     batch_.last_timestamp_ms = std::max(batch_.last_timestamp_ms, record.timestamp_ms);
   }
-  batch_.records_read += std::ssize(records);
-  batch_.records_filtered += outcome.filtered;
+  batch_.counts += {std::ssize(records), outcome.filtered, outcome.tombstones};
 }
 
 void BatchWriter::AddLetters(Records records, const query::Rejections& rejections) {
+  if (spec_.drops_bad_records) {
+    batch_.counts += {.rejected = std::ssize(rejections), .dropped = std::ssize(rejections)};
+    return;
+  }
   if (!letters_) letters_.emplace(services_.dead_letters.table(), services_.memory);
   const int64_t now = NowMicros();
   letters_->Write(services_.dead_letters.MakeRows(spec_.name, spec_.topic, records, rejections, now));
   const auto& [index, reason] = *rejections.begin();
-  batch_.Merge({.records_rejected = std::ssize(rejections),
+  batch_.Merge({.counts = {.rejected = std::ssize(rejections)},
                 .first_rejection_micros = now,
                 .last_rejection_micros = now,
                 .first_rejection = DescribeRejection(spec_.topic, records[index], reason)});

@@ -13,9 +13,7 @@ struct Batch {
   std::vector<iceberg::DataFile> letter_files;
   int64_t last_timestamp_ms = -1;
   int64_t input_bytes = 0;
-  int64_t records_read = 0;
-  int64_t records_filtered = 0;
-  int64_t records_rejected = 0;
+  Counts counts;
   int64_t first_rejection_micros = INT64_MAX;
   int64_t last_rejection_micros = 0;
   std::string first_rejection;  // Which record, and why.
@@ -32,7 +30,7 @@ class BatchWriter {
  public:
   BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target);
 
-  bool started() const { return batch_.records_read > 0; }
+  bool started() const { return batch_.counts.read > 0; }
   void Add(Records records, const Transformer::Outcome& outcome);
   void AddSegment(const Segment& segment) { batch_.segments.push_back(segment); }
   Batch Finish();

@@ -6,14 +6,13 @@ namespace lakepipe::flow {
 namespace {
 
 void CountErrorBatch(const Spec& spec, const Batch& batch, Position& position) {
-  if (batch.records_read == 0) return;
-  position.error_batches = batch.records_rejected > spec.max_bad_records ? position.error_batches + 1 : 0;
+  if (batch.counts.read == 0) return;
+  position.error_batches = batch.counts.rejected > spec.max_bad_records ? position.error_batches + 1 : 0;
   if (position.error_batches <= spec.max_error_batches) return;
   throw Error(kBadValue,
               "bad record at {}. Its batch was not committed: it has {} bad record(s), {} are tolerated, and "
               "it follows {} such batch(es)",
-              batch.first_rejection, batch.records_rejected, spec.max_bad_records,
-              position.error_batches - 1);
+              batch.first_rejection, batch.counts.rejected, spec.max_bad_records, position.error_batches - 1);
 }
 
 void NameLetters(const Spec& spec, const Batch& batch, int64_t sequence_number, Position& position) {
@@ -32,8 +31,8 @@ void NameLetters(const Spec& spec, const Batch& batch, int64_t sequence_number, 
 Position CommitBatch(const Services& services, const Spec& spec, const iceberg::Table& target, int64_t epoch,
                      const Batch& batch, store::Job& job) {
   job.input_bytes = batch.input_bytes;
-  job.records_read = batch.records_read;
-  job.records_rejected = batch.records_rejected;
+  job.records_read = batch.counts.read;
+  job.records_rejected = batch.counts.rejected;
   job.offsets = FormatSegments(batch.segments);
   Position position;
   const iceberg::Table committed = iceberg::Append(
@@ -49,6 +48,7 @@ Position CommitBatch(const Services& services, const Spec& spec, const iceberg::
         }
         if (batch.last_timestamp_ms >= 0) position.last_timestamp_ms = batch.last_timestamp_ms;
         position.last_batch_ms = NowMillis();
+        position.totals += batch.counts;
         services.dead_letters.ForgetDelivered(head, spec.position_key, position);
         NameLetters(spec, batch, sequence_number, position);
         iceberg::Stamp stamp{batch.Ledger(spec.name)};

@@ -12,7 +12,7 @@ constexpr int64_t kMaxTasksPerPartition = 64;
 
 Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
            const kafka::Offsets& latest, const std::function<void()>& on_change)
-    : spec_(spec), threads_(spec.cluster->threads()) {
+    : spec_(spec), threads_(spec.workers > 0 ? spec.workers : spec.cluster->threads()) {
   const auto hire = [&] {
     workers_.push_back(
         std::make_unique<Worker>(services, spec, target, account_, [this] { return NextTask(); }, on_change));
@@ -23,7 +23,7 @@ Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& tar
   if (!split_) tasks_.resize(std::min<size_t>(threads_, latest.size()));
   for (const auto& [partition, log_end] : latest) {
     if (!split_) {
-      tasks_[partition % tasks_.size()].push_back(position.RangeFrom(partition));
+      tasks_[partition % tasks_.size()].push_back(position.RangeFrom(partition, EndOf(spec, partition)));
       continue;
     }
     kafka::Range range = position.RangeFrom(partition);

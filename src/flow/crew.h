@@ -16,6 +16,7 @@ class Crew {
 
   // Such a batch can be cut only when it is finished, or it would have holes.
   bool is_split() const { return split_; }
+  int size() const { return static_cast<int>(workers_.size()); }
   // Whether a new crew would split the backlog between `position` and `latest`.
   bool WouldSplit(const Position& position, const kafka::Offsets& latest) const;
   // Of all workers: full if any is, finished if all are.

@@ -62,14 +62,25 @@ struct Flow::Run {
   std::optional<Deadline> stop_deadline;
 };
 
-Flow::Flow(const Services& services, Spec spec, std::function<void(const Error&)> on_failure)
+Flow::Flow(const Services& services, Spec spec, EndHandler on_end)
     : services_(services),
       spec_(std::move(spec)),
-      on_failure_(std::move(on_failure)),
+      on_end_(std::move(on_end)),
       thread_(&Flow::Supervise, this) {}
 
-void Flow::RequestStop() {
+void Flow::Apply(Event event) {
   const std::scoped_lock lock(mutex_);
+  state_ = After(state_, event).value_or(state_);
+}
+
+State Flow::state() const {
+  const std::scoped_lock lock(mutex_);
+  return state_;
+}
+
+void Flow::RequestStop(Event how) {
+  const std::scoped_lock lock(mutex_);
+  state_ = After(state_, how).value_or(state_);
   requests_.stop = notified_ = true;
   changed_.notify_all();
 }
@@ -118,6 +129,7 @@ void Flow::SetTrouble(const std::optional<Error>& error) {
   std::unique_lock lock(mutex_);
   const std::optional<Error> before = std::exchange(trouble_, error);
   lock.unlock();
+  if (error ? MayPass(*error) : before.has_value()) Apply(error ? Event::kTrouble : Event::kWorkersUp);
   if (before && !error) LogInfo(spec_.name + " has recovered");
   if (!error || (before && before->message() == error->message())) return;
   LogWarning(fmt::format("{} {}: {}", spec_.name, MayPass(*error) ? "will try again" : "has failed",
@@ -130,22 +142,26 @@ void Flow::Supervise() {
   while (!requests.stop && requests.ends.empty() && NowMillis() < spec_.start_at_ms) {
     requests = WaitUntil(SteadyClock::now() + Millis(spec_.start_at_ms - NowMillis()));
   }
-  while (!requests.stop) {
+  std::optional<Error> failure;
+  while (!requests.stop && IsActive(state())) {
     try {
       Attempt();
     } catch (...) {
       const Error error = CurrentError();
       SetTrouble(error);
       if (!MayPass(error)) {
-        on_failure_(error);
+        failure = error;
         break;
       }
       backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLongestBackoff);
     }
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, backoff_, [&] { return requests_.stop; });
+    changed_.wait_for(lock, backoff_, [&] { return requests_.stop || !IsActive(state_); });
     requests = requests_;
   }
+  workers_ = 0;
+  Apply(failure ? Event::kFailure : Event::kWorkersDown);
+  on_end_(failure);
   const std::scoped_lock lock(mutex_);
   ended_ = true;
   changed_.notify_all();
@@ -160,6 +176,7 @@ void Flow::Attempt() {
     run.position = FenceOthers(services_.catalog, run.target, spec_.position_key);
   }
   services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
+  if (IsFinished(run)) return;
   run.topic = DescribeTopic(spec_);
   CheckSameTopic(run.position, run.topic);
   try {
@@ -167,6 +184,8 @@ void Flow::Attempt() {
               [this] { Notify(); });
     run.next_cut = SteadyClock::now() + spec_.interval;
     run.next_probe = SteadyClock::now() + kShortestProbeInterval;
+    workers_ = crew.size();
+    if (!trouble()) Apply(Event::kWorkersUp);
     Publish(run);
     while (Turn(run, crew)) {
     }
@@ -177,6 +196,12 @@ void Flow::Attempt() {
   }
 }
 
+bool Flow::IsFinished(const Run& run) {
+  if (!spec_.ends || !Reached(run.position.offsets, *spec_.ends)) return false;
+  Apply(Event::kSourceEnded);
+  return true;
+}
+
 // Waits for one thing to do, and does it. False when the attempt is over.
 bool Flow::Turn(Run& run, Crew& crew) {
   Requests requests = WaitUntil(SteadyClock::now());
@@ -184,7 +209,7 @@ bool Flow::Turn(Run& run, Crew& crew) {
   const auto awaited = [&] { return !Reached(run.position.offsets, requests.ends); };
   const auto batch_is_over = [&] {
     if (crew.is_split()) return status.finished;
-    return requests.stop || status.full || SteadyClock::now() >= run.next_cut ||
+    return requests.stop || status.full || status.finished || SteadyClock::now() >= run.next_cut ||
            (awaited() && Reached(status.next, requests.ends));
   };
   if (!batch_is_over()) {
@@ -194,6 +219,7 @@ bool Flow::Turn(Run& run, Crew& crew) {
     requests = WaitUntil(wake);
     status = crew.status();
   }
+  if (state() == State::kStopping) return false;
   run.read = status.next;
   const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, crew);
   if (crew.is_split() && !status.finished) {
@@ -201,7 +227,7 @@ bool Flow::Turn(Run& run, Crew& crew) {
     return !run.stop_deadline || !run.stop_deadline->passed();
   }
   if (outdated || batch_is_over()) Commit(run, crew);
-  return !outdated && !requests.stop && !crew.is_split();
+  return !outdated && !requests.stop && !status.finished;
 }
 
 void Flow::Commit(Run& run, Crew& crew) {
@@ -209,7 +235,7 @@ void Flow::Commit(Run& run, Crew& crew) {
   store::Job job = spec_.job;
   job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
   const auto advanced = [&](const auto& read) { return read.second != run.position.OffsetOf(read.first); };
-  if (!crew.is_split() && std::ranges::none_of(crew.status().next, advanced)) return;
+  if (!crew.is_split() && !spec_.ends && std::ranges::none_of(crew.status().next, advanced)) return;
   const Batch batch = crew.Cut();
   if (batch.segments.empty()) return;
   try {
@@ -254,8 +280,8 @@ void Flow::CheckProgress(Run& run, const kafka::Offsets& latest) const {
   for (const auto& [partition, offset] : run.read) {
     auto& [seen, since] = run.last_progress.try_emplace(partition, offset, now).first->second;
     const flow::Cluster::Load load = spec_.cluster->load();
-    if (std::exchange(seen, offset) != offset || offset >= latest.at(partition) || load.suspended ||
-        load.queued > 0)
+    const int64_t end = std::min(latest.at(partition), EndOf(spec_, partition));
+    if (std::exchange(seen, offset) != offset || offset >= end || load.suspended || load.queued > 0)
       since = now;
     if (now - since > limits::kKafkaStall) {
       throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",

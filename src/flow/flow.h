@@ -5,6 +5,7 @@
 
 #include "flow/position.h"
 #include "flow/spec.h"
+#include "flow/state.h"
 
 namespace lakepipe::flow {
 
@@ -15,18 +16,25 @@ class Crew;
 // there is only one way to recover. Thread-safe.
 class Flow {
  public:
-  // `on_failure` is called from the flow's thread, for an error that trying again would not mend.
-  Flow(const Services& services, Spec spec, std::function<void(const Error&)> on_failure);
+  // `on_end` is the last thing that the flow's thread calls. It gets the error that failed the flow, if one
+  // did.
+  using EndHandler = std::function<void(const std::optional<Error>& failure)>;
+
+  Flow(const Services& services, Spec spec, EndHandler on_end);
   ~Flow() { Stop(); }
 
-  // Asks it to commit the batch in hand and end. Stop() also waits for that.
-  void RequestStop();
+  // Asks it to end, after committing the batch in hand unless `how` is kStopAtOnce. Stop() also waits for
+  // that.
+  void RequestStop(Event how = Event::kStop);
   void Stop();
 
   // Returns when everything before `ends` is committed. Throws whatever stands in the way.
   void LoadUpTo(const kafka::Offsets& ends);
 
-  // The outage that it is waiting out, if any.
+  State state() const;
+  // How many workers it has now.
+  int workers() const { return workers_; }
+  // The outage that it is waiting out, or what made it fail.
   std::optional<Error> trouble() const;
 
  private:
@@ -44,12 +52,15 @@ class Flow {
   void CheckProgress(Run& run, const kafka::Offsets& latest) const;
   void Publish(Run& run);
   void SetTrouble(const std::optional<Error>& error);
+  void Apply(Event event);
+  bool IsFinished(const Run& run);
   void Notify();
   Requests WaitUntil(SteadyClock::time_point time);
 
   Services services_;
   Spec spec_;
-  std::function<void(const Error&)> on_failure_;
+  EndHandler on_end_;
+  std::atomic<int> workers_ = 0;
   // Only the flow's thread uses these.
   Millis backoff_{0};
   bool failure_is_recorded_ = false;  // As the failed job of a batch.
@@ -59,6 +70,7 @@ class Flow {
   std::condition_variable changed_;
   bool notified_ = false;
   bool ended_ = false;
+  State state_ = State::kScheduling;
   Requests requests_;
   std::optional<Position> committed_;
   std::optional<Error> trouble_;

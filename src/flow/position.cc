@@ -11,8 +11,9 @@ namespace lakepipe::flow {
 // These names are the stored format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterFile, sequence_number, path, records, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterSpan, flow, epoch, first_micros, last_micros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, epoch, topic, topic_id, offsets, leader_epochs,
-                                                last_timestamp_ms, last_batch_ms, error_batches,
+                                                last_timestamp_ms, last_batch_ms, error_batches, totals,
                                                 pending_letters, letter_spans, replays, closed_letters)
 
 namespace {
@@ -40,6 +41,16 @@ Stored Decode(const std::string& text) try {
 }
 
 }  // namespace
+
+Counts& Counts::operator+=(const Counts& other) {
+  read += other.read;
+  filtered += other.filtered;
+  tombstones += other.tombstones;
+  rejected += other.rejected;
+  dropped += other.dropped;
+  rows += other.rows;
+  return *this;
+}
 
 int64_t Position::OffsetOf(int32_t partition) const {
   return offsets.contains(partition) ? offsets.at(partition) : 0;

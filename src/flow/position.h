@@ -30,6 +30,18 @@ struct Segment {
   int32_t leader_epoch = -1;
 };
 
+// What became of records. Read = those that gave rows + filtered + rejected.
+struct Counts {
+  int64_t read = 0;
+  int64_t filtered = 0;
+  int64_t tombstones = 0;  // Among the filtered.
+  int64_t rejected = 0;
+  int64_t dropped = 0;  // Among the rejected: not kept as dead letters.
+  int64_t rows = 0;
+
+  Counts& operator+=(const Counts& other);
+};
+
 struct Position {
   // Raised by whoever takes the position over, so that a batch begun before cannot commit.
   int64_t epoch = 0;
@@ -40,6 +52,7 @@ struct Position {
   int64_t last_timestamp_ms = -1;  // Of the newest record in the last batch.
   int64_t last_batch_ms = 0;
   int64_t error_batches = 0;  // In a row.
+  Counts totals;
 
   std::vector<LetterFile> pending_letters;
   std::vector<LetterSpan> letter_spans;

@@ -143,7 +143,8 @@ class Letters final : public query::Source {
   std::set<LetterId> closed_;
 };
 
-ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& job) {
+ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& job,
+                        const ReplayStamper& stamper) {
   const iceberg::Table target = spec.load_target();
   const Letters letters(services, target, spec.position_key);
   Transformer transformer(services.engine, spec, target);
@@ -178,7 +179,8 @@ ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& 
   if (passed.empty()) return result;
 
   Batch batch = writer.Finish();
-  job.records_read = batch.records_read = result.closed = std::ssize(passed);
+  job.records_read = batch.counts.read = result.closed = std::ssize(passed);
+  result.rows_inserted = batch.counts.rows;
   const std::string closed_file = letters.SaveClosed(passed);
   const auto committed = iceberg::Append(
       services.catalog, target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
@@ -190,13 +192,15 @@ ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& 
           throw Error(kFenced, "the position changed during the replay").Hint("Run it again");
         }
         position.closed_letters = closed_file;
+        position.totals.rows += batch.counts.rows;
         iceberg::Stamp stamp{batch.Ledger(spec.name)};
         stamp.summary["lakepipe.action"] = "replay";
+        stamper(head, result, stamp);
         WritePosition(stamp, spec.position_key, position, sequence_number);
         return stamp;
       });
   ReportCommit(job, batch.files, committed);
-  result.rows_inserted = job.rows_inserted;
+
   return result;
 }
 
@@ -207,14 +211,15 @@ std::shared_ptr<query::Source> OpenLetters(const Services& services, const icebe
   return std::make_shared<Letters>(services, target, key);
 }
 
-ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job) {
+ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job,
+                    const ReplayStamper& stamper) {
   constexpr int kAttempts = 5;
   if (const auto target = spec.load_target(); RequirePosition(target, spec.position_key).rolled_back) {
     FenceOthers(services.catalog, target, spec.position_key);
   }
   for (int attempt = 1;; ++attempt) {
     try {
-      return ReplayOnce(services, spec, job);
+      return ReplayOnce(services, spec, job, stamper);
     } catch (const Error& error) {
       if (error.code() != kFenced || attempt == kAttempts) throw;
     }

@@ -2,6 +2,7 @@
 
 #include "flow/position.h"
 #include "flow/spec.h"
+#include "iceberg/append.h"
 
 // A dead letter is open until a replay has run it through the query without an error.
 namespace lakepipe::flow {
@@ -17,8 +18,12 @@ struct ReplayResult {
   std::string first_error;
 };
 
+// Adds to what the replay's commit records.
+using ReplayStamper = std::function<void(const iceberg::Table& head, const ReplayResult&, iceberg::Stamp&)>;
+
 // Loads the open letters that now pass. Their rows and the fact that they are closed land in one commit, so
 // no crash or second replay can load them twice. It can run beside the flow.
-ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job);
+ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job,
+                    const ReplayStamper& stamper);
 
 }  // namespace lakepipe::flow

@@ -8,7 +8,8 @@ Screen::Screen(query::Engine& engine, query::Plan plan, const std::string& topic
     : engine_(engine), plan_(std::move(plan)) {
   std::vector<int> kept;
   for (const auto& [column, field] : plan_.bypassing_columns) kept.push_back(field);
-  input_ = std::make_shared<query::RecordSource>(topic, plan_.json_fields, zone, std::move(kept));
+  input_ =
+      std::make_shared<query::RecordSource>(topic, plan_.json_fields, plan_.format, zone, std::move(kept));
   std::ranges::replace(plan_.sources, std::shared_ptr<query::Source>(), input_);
 }
 
@@ -22,6 +23,8 @@ RowBatches Screen::Run(query::PreparedQuery& query, Records records, query::Reje
   input_->set_records(records);
   query.Run([&](std::shared_ptr<arrow::RecordBatch> batch) { batches.push_back(std::move(batch)); },
             &rejections);
+  // That comes before whatever the query made of the nulls.
+  for (const auto& [index, reason] : input_->undecodable()) rejections[index] = reason;
   return batches;
 }
 
@@ -32,9 +35,10 @@ void Screen::Halve(query::PreparedQuery& query, Records all, Records part, const
   query::Rejections rejections;
   try {
     const RowBatches rows = Run(query, part, rejections);
-    if (accept) accept(rows, part.size(), rejections);
+    if (accept) accept(rows, part, rejections);
   } catch (const Error& error) {
     if (error.code() != kBadValue) throw;
+    const auto undecodable = input_->undecodable();
     // If it fails on no records too, it is not their fault.
     if (query::Rejections ignored; part.size() == all.size()) Run(query, {}, ignored);
     if (part.size() > 1) {
@@ -42,7 +46,8 @@ void Screen::Halve(query::PreparedQuery& query, Records all, Records part, const
       Halve(query, all, part.subspan(part.size() / 2), accept, found);
       return;
     }
-    rejections.try_emplace(0, error.message());
+
+    rejections.try_emplace(0, undecodable.empty() ? error.message() : undecodable.begin()->second);
   }
   for (auto& [index, reason] : rejections)
     found.try_emplace(static_cast<int32_t>(part.data() - all.data()) + index, std::move(reason));

@@ -14,7 +14,7 @@ class Screen {
  public:
   // Gets the rows of some of the records, and those records' rejections by their index among them. It may
   // add to those.
-  using Accept = std::function<void(const RowBatches& rows, size_t records, query::Rejections&)>;
+  using Accept = std::function<void(const RowBatches& rows, Records records, query::Rejections&)>;
 
   Screen(query::Engine& engine, query::Plan plan, const std::string& topic, const TimeZone& zone);
 

@@ -37,6 +37,9 @@ struct Spec {
   TimeZone time_zone;
 
   std::shared_ptr<Cluster> cluster;
+  int workers = 0;                     // At most. 0 is as many as the cluster has threads.
+  std::optional<kafka::Offsets> ends;  // If set, the flow finishes there.
+  int64_t file_bytes = 0;              // If above 0, it replaces the table's target size.
   int64_t start_at_ms = 0;
   Millis interval{60'000};
   int64_t batch_records = 500'000;  // Of one partition.
@@ -46,6 +49,11 @@ struct Spec {
   // flow.
   int64_t max_bad_records = 0;
   int64_t max_error_batches = 30;
+  bool drops_bad_records = false;  // They are counted, but not kept as dead letters.
 };
+
+inline int64_t EndOf(const Spec& spec, int32_t partition) {
+  return !spec.ends ? kafka::Range::kNoEnd : spec.ends->contains(partition) ? spec.ends->at(partition) : 0;
+}
 
 }  // namespace lakepipe::flow

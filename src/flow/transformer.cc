@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/arrow_retype.h"
 #include "base/arrow_status.h"
 #include "iceberg/table_writer.h"
 
@@ -39,6 +40,7 @@ void Transformer::Refresh() {
 void Transformer::RejectForFields(const RowBatches& batches, query::Rejections& rejections) const {
   for (const auto& batch : batches) {
     for (const auto& [column, field] : screen_.plan().bypassing_columns) {
+      if (!screen_.field(field).problems) continue;
       const auto& problems = static_cast<const arrow::StringArray&>(*screen_.field(field).problems);
       if (problems.null_count() == problems.length()) continue;
       for (const int32_t record : RecordsOf(*batch)) {
@@ -59,17 +61,14 @@ std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordB
     const auto taken =
         arrow::compute::Take(*screen_.field(bypassing.at(i)).values, *computed.columns().back(),
                              arrow::compute::TakeOptions::NoBoundsCheck());
-    columns.push_back(Unwrap(taken)->data()->Copy());
-    columns.back()->type = schema_->field(i)->type();  // It may differ by a time zone.
+    columns.push_back(Retyped(*Unwrap(taken)->data(), schema_->field(i)->type()));
   }
   return arrow::RecordBatch::Make(schema_, computed.num_rows(), std::move(columns));
 }
 
-void Transformer::KeepAccepted(const RowBatches& batches, size_t records, query::Rejections& rejections,
-                               Outcome& outcome) const {
+void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
+                               query::Rejections& rejections, Outcome& outcome) const {
   RejectForFields(batches, rejections);
-  enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
-  std::vector<Fate> fates(records, kFiltered);
   for (const auto& [index, reason] : rejections) fates[index] = kRejected;
   std::vector<int32_t> kept;
   for (const auto& batch : batches) {
@@ -117,14 +116,53 @@ Transformer::Outcome Transformer::ApplyToBatch(Records records) {
   }
 }
 
-Transformer::Outcome Transformer::Apply(Records records) {
-  if (needs_whole_batch()) return ApplyToBatch(records);
+Transformer::Outcome Transformer::ApplyToRows(Records records) {
   Outcome outcome;
+  fates_.assign(records.size(), kFiltered);
   outcome.rejections = screen_.RunSingling(
-      *query_, records, [&](const RowBatches& rows, size_t count, query::Rejections& rejected) {
-        KeepAccepted(rows, count, rejected, outcome);
+      *query_, records, [&](const RowBatches& rows, Records part, query::Rejections& rejected) {
+        KeepAccepted(rows, std::span(fates_).subspan(part.data() - records.data(), part.size()), rejected,
+                     outcome);
       });
   return outcome;
+}
+
+// A message is loaded whole or not at all, so the other pieces of a bad one are taken out and the rest run
+// again.
+Transformer::Outcome Transformer::ApplyToPieces(Records records, std::vector<kafka::Record> pieces,
+                                                std::vector<int32_t> origins) {
+  query::Rejections rejections;
+  Outcome outcome;
+  do {
+    size_t kept = 0;
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      if (rejections.contains(origins[i])) continue;
+      pieces[kept] = pieces[i];
+      origins[kept++] = origins[i];
+    }
+    pieces.resize(kept);
+    outcome = ApplyToRows(pieces);
+    for (auto& [index, reason] : outcome.rejections)
+      rejections.try_emplace(origins[index], std::move(reason));
+  } while (screen_.plan().format->lines && !outcome.rejections.empty());
+
+  outcome.filtered = std::ssize(records) - std::ssize(rejections);
+  for (int32_t i = 0, last_loaded = -1; i < std::ssize(pieces); ++i) {
+    if (fates_[i] == kLoaded && std::exchange(last_loaded, origins[i]) != origins[i]) --outcome.filtered;
+  }
+  outcome.tombstones = std::ranges::count(records, kafka::Bytes(), &kafka::Record::value);
+  outcome.rejections = std::move(rejections);
+  return outcome;
+}
+
+Transformer::Outcome Transformer::Apply(Records records) {
+  if (needs_whole_batch()) return ApplyToBatch(records);
+  std::vector<kafka::Record> pieces;
+  std::vector<int32_t> origins;
+  const auto& format = screen_.plan().format;
+  return format && query::SplitMessages(*format, records, pieces, origins)
+             ? ApplyToPieces(records, std::move(pieces), std::move(origins))
+             : ApplyToRows(records);
 }
 
 }  // namespace lakepipe::flow

@@ -12,6 +12,7 @@ class Transformer {
     RowBatches rows;  // None of them from a rejected record.
     query::Rejections rejections;
     int64_t filtered = 0;  // Good records that gave no row. Unknown, so 0, for a query over the whole batch.
+    int64_t tombstones = 0;  // Among the filtered: records without a value, which a format skips.
   };
 
   Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target);
@@ -24,8 +25,12 @@ class Transformer {
   Outcome Apply(Records records);
 
  private:
+  enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
+
   Outcome ApplyToBatch(Records records);
-  void KeepAccepted(const RowBatches& batches, size_t records, query::Rejections& rejections,
+  Outcome ApplyToRows(Records records);
+  Outcome ApplyToPieces(Records records, std::vector<kafka::Record> pieces, std::vector<int32_t> origins);
+  void KeepAccepted(const RowBatches& batches, std::span<Fate> fates, query::Rejections& rejections,
                     Outcome& outcome) const;
   void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
   std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;
@@ -33,6 +38,7 @@ class Transformer {
   Screen screen_;
   std::shared_ptr<arrow::Schema> schema_;
   std::unique_ptr<query::PreparedQuery> query_;
+  std::vector<Fate> fates_;  // Of the records of the last ApplyToRows().
 };
 
 }  // namespace lakepipe::flow

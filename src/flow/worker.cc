@@ -63,7 +63,7 @@ bool Worker::OpenNextRanges() {
 size_t Worker::Room() const {
   int64_t most = 0;
   for (const auto& [partition, progress] : reader_->progress()) {
-    if (progress.end == kafka::Range::kNoEnd)
+    if (progress.end == EndOf(spec_, partition))
       most = std::max(most, progress.records - batch_start_.at(partition).records);
   }
   return spec_.batch_records - most;

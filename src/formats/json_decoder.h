@@ -31,8 +31,6 @@ class JsonDecoder {
   JsonDecoder(const std::vector<JsonField>& fields, const TimeZone& zone);
   ~JsonDecoder();
 
-  // Starts columns for exactly `rows` calls of Add().
-  void Start(int64_t rows);
   // JsonReader::kPadding readable bytes must follow the message. A null one gives nulls.
   void Add(const std::optional<std::string_view>& message);
   std::vector<DecodedField> Finish();

@@ -89,6 +89,7 @@ class JsonReader::Walker {
   }
 
   void WatchMembers() { watch_members_ = true; }
+  void WatchTree() { watch_tree_ = true; }
 
   std::string_view Pad(std::string_view text) { return Copy(copy_, "", text, ""); }
 
@@ -107,9 +108,11 @@ class JsonReader::Walker {
     SIMDJSON_TRY(document_.get_value().get(root));
     JsonValue& result = reader_.values_[kRoot];
     collecting_ = scalar || watch_members_;
+    reader_.tree_.resize(1);
     SIMDJSON_TRY(Visit(root, scalar ? kUnwatched : kRoot, 0, result));
     if (!document_.at_end() || (scalar && reader_.members_.size() != 1)) return simdjson::TRAILING_CONTENT;
     if (scalar) result = std::exchange(reader_.members_, {})[0].value;
+    reader_.tree_[0] = {{{}, result}, scalar ? 1 : static_cast<uint32_t>(reader_.tree_.size())};
     return simdjson::SUCCESS;
   }
 
@@ -172,7 +175,10 @@ class JsonReader::Walker {
     if (out.kind >= JsonValue::kArray) [[unlikely]] {
       Forget(node);
     }
+    const size_t place = reader_.tree_.size();
+    if (watch_tree_) reader_.tree_.emplace_back();
     SIMDJSON_TRY(Visit(value, node, depth + 1, out));
+    if (watch_tree_) reader_.tree_[place] = {{key, out}, static_cast<uint32_t>(reader_.tree_.size() - place)};
     if (collecting_ && depth == 0) reader_.members_.push_back({key, out});
     return simdjson::SUCCESS;
   }
@@ -224,6 +230,7 @@ class JsonReader::Walker {
   JsonReader& reader_;
   std::vector<Node> nodes_{1};
   bool watch_members_ = false;
+  bool watch_tree_ = false;
   bool collecting_ = false;
   bool has_escapes_ = false;
   ondemand::parser parser_;
@@ -243,6 +250,8 @@ int JsonReader::Watch(const JsonPath& path) {
 }
 
 void JsonReader::WatchMembers() { walker_->WatchMembers(); }
+
+void JsonReader::WatchTree() { walker_->WatchTree(); }
 
 bool JsonReader::Read(std::string_view text) { return ReadPadded(walker_->Pad(text)); }
 

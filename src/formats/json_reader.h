@@ -27,6 +27,14 @@ struct JsonMember {
   JsonValue value;
 };
 
+// One value of a whole document. Those inside it follow it.
+struct JsonNode : JsonMember {
+  uint32_t size = 1;  // With them.
+
+  const JsonNode* first_child() const { return this + 1; }
+  const JsonNode* next() const { return this + size; }
+};
+
 // Checks a whole document and picks out the watched values, in one pass. Numbers stay text, so that
 // decimals are exact. Of two equal keys the last counts. Not thread-safe.
 class JsonReader {
@@ -41,6 +49,8 @@ class JsonReader {
   int Watch(const JsonPath& path);
   // Makes Read() fill members().
   void WatchMembers();
+  // Makes Read() fill tree().
+  void WatchTree();
 
   // False when the text is not one JSON value; problem() then says why.
   bool Read(std::string_view text);
@@ -50,6 +60,7 @@ class JsonReader {
   const JsonValue& value(int watched) const { return values_[watched]; }
   // The root's keys and values, or its elements.
   const std::vector<JsonMember>& members() const { return members_; }
+  const JsonNode& tree() const { return tree_[0]; }
   std::string_view problem() const { return problem_; }
 
  private:
@@ -57,6 +68,7 @@ class JsonReader {
 
   std::vector<JsonValue> values_;
   std::vector<JsonMember> members_;
+  std::vector<JsonNode> tree_;
   std::string_view problem_;
   std::unique_ptr<Walker> walker_;
 };

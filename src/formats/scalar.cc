@@ -46,9 +46,13 @@ std::string ScalarType::Name() const {
   if (kind == kDecimal) return fmt::format("DECIMAL({},{})", precision, scale);
   if (kind == kInteger)
     return precision == 8 ? "TINYINT" : precision == 16 ? "SMALLINT" : precision == 32 ? "INT" : "BIGINT";
-  static constexpr std::array kNames = {"JSON",   "STRING", "BOOLEAN", "",          "FLOAT",
-                                        "DOUBLE", "",       "DATE",    "TIMESTAMP", "TIMESTAMP_NTZ"};
+  static constexpr std::array kNames = {"JSON", "STRING",    "BOOLEAN",       "",      "FLOAT", "DOUBLE", "",
+                                        "DATE", "TIMESTAMP", "TIMESTAMP_NTZ", "BINARY"};
   return kNames.at(kind);
+}
+
+std::string ValueType::Name() const {
+  return shape == kScalar ? scalar.Name() : shape == kArray ? "ARRAY" : shape == kMap ? "MAP" : "STRUCT";
 }
 
 bool Convert(const JsonValue& value, const ScalarType& type, const TimeZone& zone, Scalar& out) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/calendar.h"
 #include "base/numbers.h"
 #include "formats/json_reader.h"
@@ -18,7 +20,8 @@ struct ScalarType {
     kDecimal,
     kDate,
     kTimestamp,
-    kTimestampNtz
+    kTimestampNtz,
+    kBinary,
   };
   Kind kind = kJson;
   int precision = 0;  // Bits of an integer, digits of a decimal.
@@ -27,6 +30,19 @@ struct ScalarType {
 
   std::string Name() const;
   bool operator==(const ScalarType&) const = default;
+};
+
+// What a column holds.
+struct ValueType {
+  enum Shape { kScalar, kArray, kMap, kStruct };
+
+  Shape shape = kScalar;
+  ScalarType scalar;
+  std::vector<ValueType> children;  // An array's element; a map's key and value; a struct's fields.
+  std::vector<std::string> names;   // Of a struct's fields.
+
+  std::string Name() const;
+  bool operator==(const ValueType&) const = default;
 };
 
 // The member that the type uses is set. Booleans, dates and timestamps are integers.

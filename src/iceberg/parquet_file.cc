@@ -95,13 +95,14 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const TableMetadata&
 
 void CheckParquetProperties(const Properties& properties) { CodecOf(properties); }
 
-ParquetFile::ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample)
+ParquetFile::ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample,
+                         int64_t target_bytes)
     : table_(std::move(table)),
       path_(std::move(path)),
       pool_(std::make_unique<arrow::ProxyMemoryPool>(arrow::system_memory_pool())),
       row_group_bytes_(
           std::clamp(table_.metadata->IntegerProperty("write.parquet.row-group-size-bytes", kRowGroupBytes),
-                     int64_t{1}, kRowGroupBytes)) {
+                     int64_t{1}, std::clamp(target_bytes, int64_t{1}, kRowGroupBytes))) {
   auto properties = WriterProperties(*table_.metadata, sample, pool_.get());
   sink_ = table_.io->Create(path_);
   writer_ =

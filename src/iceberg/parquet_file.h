@@ -16,7 +16,7 @@ void CheckParquetProperties(const Properties& properties);
 class ParquetFile {
  public:
   // Encodings are chosen by column from `sample`, which also gives the schema.
-  ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample);
+  ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample, int64_t target_bytes);
   ParquetFile(const ParquetFile&) = delete;
   ParquetFile& operator=(const ParquetFile&) = delete;
   ~ParquetFile();

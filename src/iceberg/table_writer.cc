@@ -33,12 +33,13 @@ std::shared_ptr<arrow::RecordBatch> TakeRows(const std::shared_ptr<arrow::Record
   return Unwrap(arrow::compute::Take(arrow::Datum(batch), arrow::Datum(indexes))).record_batch();
 }
 
-TableWriter::TableWriter(Table table, MemoryBudget& budget)
+TableWriter::TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes)
     : table_(std::move(table)),
       partitioner_(table_.metadata->schema(), table_.metadata->spec()),
       memory_(budget),
-      target_file_bytes_(
-          table_.metadata->IntegerProperty("write.target-file-size-bytes", kDefaultFileBytes)) {}
+      target_file_bytes_(file_bytes > 0 ? file_bytes
+                                        : table_.metadata->IntegerProperty("write.target-file-size-bytes",
+                                                                           kDefaultFileBytes)) {}
 
 TableWriter::~TableWriter() {
   for (const DataFile& file : finished_) table_.io->Discard(file.path);
@@ -96,7 +97,7 @@ void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch)
   } else {
     const std::string path = fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
                                          partitioner_.Directory(partition.values), NewUuid());
-    partition.file = std::make_unique<ParquetFile>(table_, path, batch);
+    partition.file = std::make_unique<ParquetFile>(table_, path, batch, target_file_bytes_);
     ++open_files_;
   }
   partition.file->Write(batch);

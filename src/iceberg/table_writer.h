@@ -11,7 +11,8 @@ namespace lakepipe::iceberg {
 // Not thread-safe. If it is destroyed before Finish(), its files are removed.
 class TableWriter {
  public:
-  TableWriter(Table table, MemoryBudget& budget);
+  // `file_bytes`, if above 0, replaces the table's target size.
+  TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes = 0);
   TableWriter(const TableWriter&) = delete;
   TableWriter& operator=(const TableWriter&) = delete;
   ~TableWriter();

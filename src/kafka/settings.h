@@ -13,6 +13,8 @@ struct ClientSettings {
   Options options;  // Under librdkafka's names. They may hold secrets.
   // What auto.offset.reset asked for: earliest, latest or error. It decides only where a new flow starts.
   std::string start_without_offsets = "latest";
+
+  bool operator==(const ClientSettings&) const = default;
 };
 
 // Takes settings as users write them: librdkafka's or Java's, with or without the prefix "kafka.".

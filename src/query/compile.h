@@ -3,6 +3,7 @@
 #include <map>
 
 #include "formats/json_decoder.h"
+#include "formats/message_decoder.h"
 #include "query/source.h"
 #include "sql/statement.h"
 
@@ -23,11 +24,16 @@ struct ResolvedTable {
     Type type;
     int source_column = 0;
     bool hidden = false;  // Left out of *.
+    // Spark SQL that gives its value instead: of the eight Kafka columns or, if `generated`, of the others.
+    std::string expression;
+    bool generated = false;
   };
   std::vector<Column> columns;
   Strings qualifier;
   // Null for a flow's Kafka input, which the flow supplies as a RecordSource.
   std::shared_ptr<Source> source;
+  // Set if messages are decoded into declared columns, which start at RecordSource::kFirstDecodedColumn.
+  std::shared_ptr<const formats::MessageFormat> format;
 };
 
 // Finds a named table, a table function or a SHOW.
@@ -49,8 +55,11 @@ struct Plan {
   // The rest is for flows.
   // Whatever the query takes from the message's JSON. The input provides these as columns.
   std::vector<formats::JsonField> json_fields;
+  // The input's, if it has declared columns. Unless it is raw, its columns stand in place of `json_fields`.
+  std::shared_ptr<const formats::MessageFormat> format;
   // If false, the query works row by row, and one more column gives each row's record.
   bool needs_whole_batch = false;
+  std::string whole_batch_reason;  // The construct that needs it.
   // Columns that are just a JSON field, and that field. The SQL leaves them out, since passing them through
   // DuckDB would only copy them. The flow takes them, and their problems, from the input.
   std::map<int, int> bypassing_columns;

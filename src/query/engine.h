@@ -14,9 +14,6 @@ class Engine {
   Engine(int64_t memory_limit, const std::string& spill_directory);
   ~Engine();
 
-  // Ends every running and later query with kCancelled, except those of flows.
-  void CancelStatements();
-
  private:
   friend class PreparedQuery;
   struct State;

@@ -6,7 +6,7 @@
 
 namespace lakepipe::query {
 
-// Runs a plan and gives its rows as a JSON array of arrays, in the forms that docs/api.md lists.
+// Runs a plan and gives its rows as a JSON array of arrays, in the forms that docs/server.md lists.
 // Throws kLimitExceeded for a result that is too large to hold.
 Json FetchRows(Engine& engine, const Plan& plan, const TimeZone& zone);
 

@@ -3,10 +3,31 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include <bit>
+
+#include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
 namespace lakepipe::query {
+namespace {
+
+using formats::ScalarType;
+using formats::ValueType;
+using KindPair = std::pair<Type::Kind, ScalarType::Kind>;
+
+constexpr KindPair kScalarKinds[] = {{Type::kJson, ScalarType::kJson},
+                                     {Type::kString, ScalarType::kString},
+                                     {Type::kBoolean, ScalarType::kBoolean},
+                                     {Type::kFloat, ScalarType::kFloat},
+                                     {Type::kDouble, ScalarType::kDouble},
+                                     {Type::kDecimal, ScalarType::kDecimal},
+                                     {Type::kDate, ScalarType::kDate},
+                                     {Type::kTimestamp, ScalarType::kTimestamp},
+                                     {Type::kTimestampNtz, ScalarType::kTimestampNtz},
+                                     {Type::kBinary, ScalarType::kBinary}};
+
+}  // namespace
 
 std::string DuckType(const Type& type) {
   switch (type.kind) {
@@ -113,6 +134,34 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
     common.children[i] = *child;
   }
   return common;
+}
+
+ValueType DecodedType(const Type& type, bool exact) {
+  if (type.is_nested()) {
+    ValueType nested{.shape = static_cast<ValueType::Shape>(ValueType::kArray + (type.kind - Type::kArray)),
+                     .names = type.names};
+    for (const Type& child : type.children) nested.children.push_back(DecodedType(child, exact));
+    return nested;
+  }
+  if (type.is_integer()) return {.scalar = {ScalarType::kInteger, type.integer_bits(), 0, exact}};
+  const auto* pair = std::ranges::find(kScalarKinds, type.kind, &KindPair::first);
+  if (pair == std::end(kScalarKinds)) throw Error(kInvalid, "cannot cast JSON to {}", Upper(type.ToString()));
+  return {.scalar = {pair->second, type.kind == Type::kDecimal ? type.precision : 0, type.scale, exact}};
+}
+
+Type SqlType(const ValueType& type) {
+  const ScalarType& scalar = type.scalar;
+  if (type.shape != ValueType::kScalar) {
+    Type nested(static_cast<Type::Kind>(Type::kArray + (type.shape - ValueType::kArray)));
+    for (const ValueType& child : type.children) nested.children.push_back(SqlType(child));
+    nested.names = type.names;
+    return nested;
+  }
+  if (scalar.kind == ScalarType::kInteger)
+    return static_cast<Type::Kind>(Type::kTinyInt +
+                                   std::countr_zero(static_cast<unsigned>(scalar.precision / 8)));
+  if (scalar.kind == ScalarType::kDecimal) return Type::Decimal(scalar.precision, scalar.scale);
+  return std::ranges::find(kScalarKinds, scalar.kind, &KindPair::second)->first;
 }
 
 }  // namespace lakepipe::query

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/scalar.h"
 #include "query/source.h"
 
 namespace lakepipe::query {
@@ -18,5 +19,9 @@ Type WithoutLengths(const Type& type);
 Type AsDecimal(const Type& type);
 // The type in which both can be compared or combined, by Spark's ANSI rules.
 std::optional<Type> CommonType(const Type& a, const Type& b);
+
+// Between SQL's types and those of decoded columns. `exact` is ScalarType's.
+formats::ValueType DecodedType(const Type& type, bool exact = true);
+Type SqlType(const formats::ValueType& type);
 
 }  // namespace lakepipe::query

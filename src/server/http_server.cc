@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/numbers.h"
-#include "server/sql_api.h"
+#include "server/api.h"
 
 namespace lakepipe::server {
 namespace {
@@ -15,6 +15,15 @@ void Send(httplib::Response& response, const Reply& reply) {
   response.status = reply.status;
   response.set_header("X-Content-Type-Options", "nosniff");
   response.set_content(reply.body, "application/json");
+}
+
+HttpRequest Plain(const httplib::Request& request, std::string body = "") {
+  return {request.method,
+          request.target.substr(0, request.target.find('?')),
+          {request.params.begin(), request.params.end()},
+          request.get_header_value("Idempotency-Key"),
+          std::move(body),
+          ServerUser()};
 }
 
 // A web page must not be able to drive a server on its visitor's machine. Its request would carry the
@@ -28,23 +37,6 @@ bool IsFromForeignPage(const httplib::Request& request, bool loopback) {
 }
 
 }  // namespace
-
-Address Address::Parse(const std::string& text) {
-  const size_t colon = text.rfind(':');
-  const int64_t port = colon == std::string::npos ? -1 : ParseInteger(text.substr(colon + 1)).value_or(-1);
-  if (port < 0 || port > UINT16_MAX || colon == 0)
-    throw Error(kInvalid, "'{}' is not an address", Excerpt(text)).Hint("Write it as 127.0.0.1:8640");
-  return {text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon), static_cast<int>(port)};
-}
-
-bool Address::is_loopback() const {
-  return EqualsIgnoreCase(host, "localhost") || host == "::1" ||
-         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
-}
-
-std::string Address::ToString() const {
-  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
-}
 
 struct HttpServer::Routes : httplib::Server {};
 
@@ -85,15 +77,26 @@ void HttpServer::Start(commands::Service& service) {
     });
   }
   // Reading the body here keeps the library from taking it for a form, as curl's -d labels it.
-  routes_->Post("/api/v1/sql", [&service](const httplib::Request& request, httplib::Response& response,
-                                          const httplib::ContentReader& read) {
+  const auto with_body = [&service](const httplib::Request& request, httplib::Response& response,
+                                    const httplib::ContentReader& read) {
     std::string body;
     const auto append = [&](const char* data, size_t size) {
       return body.append(data, size).size() <= limits::kRequestBytes;
     };
-    if (request.is_multipart_form_data() || read(append)) return Send(response, HandleSql(service, body));
+    const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
+    if (!has_body || request.is_multipart_form_data() || read(append))
+      return Send(response, HandleApi(service, Plain(request, std::move(body))));
     response.status = 413;
-  });
+  };
+  const auto without_body = [&service](const httplib::Request& request, httplib::Response& response) {
+    Send(response, HandleApi(service, Plain(request)));
+  };
+  const std::string api = "/api/v1/.*";
+  routes_->Post(api, with_body)
+      .Patch(api, with_body)
+      .Delete(api, with_body)
+      .Delete(api, without_body)
+      .Get(api, without_body);
   routes_->set_error_handler([](const httplib::Request& request, httplib::Response& response) {
     if (!response.body.empty()) return;
     const Error error =

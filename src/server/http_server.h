@@ -5,18 +5,9 @@
 #include <thread>
 
 #include "commands/service.h"
+#include "server/address.h"
 
 namespace lakepipe::server {
-
-struct Address {
-  std::string host;
-  int port = 0;  // 0 takes any free one.
-
-  // "host:port", or "[::1]:port".
-  static Address Parse(const std::string& text);
-  bool is_loopback() const;
-  std::string ToString() const;
-};
 
 // The HTTP API. It only carries requests to the service and answers back.
 class HttpServer {

@@ -17,6 +17,7 @@ struct Window;
 struct Name {
   Strings parts;
   Span span;
+  bool is_id = false;  // Written as a string: the one part is an object's id.
 };
 
 struct Expr {
@@ -73,17 +74,20 @@ struct Show {
     kSchemas,
     kTables,
     kPipes,
+    kPipelines,
     kConnections,
     kStreams,
     kClusters,
     kJobs,
     kFunctions,
     kDeadLetters,
+    kPipelineLetters,
     kCreateTable,
     kCreatePipe,
     kTableProperties,
     kTable,
     kPipe,
+    kPipeline,
     kConnection,
     kStream,
     kCluster,

@@ -9,7 +9,7 @@ namespace lakepipe::sql {
 namespace {
 
 constexpr std::string_view kSymbols[] = {"<=>", "->>", "::", "->", "=>", "<=", ">=", "<>", "!=", "==", "||"};
-constexpr std::string_view kSingleSymbols = "()[],.;:+-*/%=<>&|^~!";
+constexpr std::string_view kSingleSymbols = "()[],.;:+-*/%=<>&|^~!?";
 
 // Text pasted from a page or a word processor brings these along.
 bool IsWideSpace(char32_t c) {

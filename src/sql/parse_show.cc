@@ -14,6 +14,8 @@ constexpr Form kLists[] = {{"schemas", Show::kSchemas},
                            {"databases", Show::kSchemas},
                            {"tables", Show::kTables},
                            {"pipes", Show::kPipes},
+                           {"pipelines", Show::kPipelines},
+                           {"streaming pipelines", Show::kPipelines},
                            {"connections", Show::kConnections},
                            {"storage connections", Show::kConnections},
                            {"table streams", Show::kStreams},
@@ -23,10 +25,13 @@ constexpr Form kLists[] = {{"schemas", Show::kSchemas},
 constexpr Form kShownObjects[] = {{"create table", Show::kCreateTable},
                                   {"create pipe", Show::kCreatePipe},
                                   {"tblproperties", Show::kTableProperties},
-                                  {"dead letters for pipe", Show::kDeadLetters}};
+                                  {"dead letters for pipe", Show::kDeadLetters},
+                                  {"dead letters for pipeline", Show::kPipelineLetters},
+                                  {"dead letters for streaming pipeline", Show::kPipelineLetters}};
 constexpr Form kDescribedObjects[] = {
     {"table stream", Show::kStream},   {"table", Show::kTable},
     {"external table", Show::kTable},  {"pipe", Show::kPipe},
+    {"pipeline", Show::kPipeline},     {"streaming pipeline", Show::kPipeline},
     {"connection", Show::kConnection}, {"storage connection", Show::kConnection},
     {"vcluster", Show::kCluster},      {"job", Show::kJob}};
 
@@ -49,7 +54,9 @@ void ReadDescribe(TokenStream& tokens, Show& show) {
   if (tokens.AtName(1) || tokens.Peek(1).kind == Token::kString) AcceptForm(tokens, kDescribedObjects, show);
   accept_extended();
   const Span span = tokens.Peek().span;
-  show.name = show.subject == Show::kJob ? Name{{tokens.ExpectString()}, span} : tokens.ExpectQualifiedName();
+  show.name = show.subject == Show::kJob        ? Name{{tokens.ExpectString()}, span}
+              : show.subject == Show::kPipeline ? tokens.ExpectNameOrId()
+                                                : tokens.ExpectQualifiedName();
   show.extended |= tokens.Accept("extended");
 }
 

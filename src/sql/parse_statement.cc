@@ -24,8 +24,17 @@ class StatementParser {
     if (tokens_.Accept("drop")) {
       Drop drop{.kind = Kind()};
       drop.if_exists = tokens_.Accept("if exists");
-      drop.name = tokens_.ExpectQualifiedName();
+      const bool has_ids = drop.kind == ObjectKind::kTable || drop.kind == ObjectKind::kPipe ||
+                           drop.kind == ObjectKind::kPipeline;
+      drop.name = has_ids ? tokens_.ExpectNameOrId() : tokens_.ExpectQualifiedName();
       return drop;
+    }
+    for (const auto& [word, action] : {std::pair{"start", AlterPipeline::kStart},
+                                       {"stop", AlterPipeline::kStop},
+                                       {"restart", AlterPipeline::kRestart}}) {
+      if (!tokens_.Accept(word)) continue;
+      if (!AcceptPipeline()) tokens_.Fail("PIPELINE", {"PIPELINE"});
+      return AlterPipeline{tokens_.ExpectNameOrId(), action};
     }
     if (tokens_.Accept("use")) {
       const bool cluster = tokens_.AtName(1) && tokens_.Accept("vcluster");
@@ -37,8 +46,11 @@ class StatementParser {
       return Set{{"cz.sql.timezone", tokens_.ExpectString(), span}};
     }
     if (tokens_.Accept("set")) return Set{ReadOption()};
-    tokens_.Fail("a statement", SplitList("SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET"));
+    tokens_.Fail("a statement",
+                 SplitList("SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET,START,STOP,RESTART"));
   }
+
+  bool AcceptPipeline() { return tokens_.Accept("streaming pipeline") || tokens_.Accept("pipeline"); }
 
   ObjectKind Kind() {
     if (tokens_.Accept("schema") || tokens_.Accept("database")) return ObjectKind::kSchema;
@@ -46,10 +58,11 @@ class StatementParser {
     if (!stream_is_name && tokens_.Accept("table stream")) return ObjectKind::kStream;
     if (tokens_.Accept("table") || tokens_.Accept("external table")) return ObjectKind::kTable;
     if (tokens_.Accept("pipe")) return ObjectKind::kPipe;
+    if (AcceptPipeline()) return ObjectKind::kPipeline;
     if (tokens_.Accept("connection") || tokens_.Accept("storage connection")) return ObjectKind::kConnection;
     if (tokens_.Accept("vcluster")) return ObjectKind::kCluster;
-    const Strings kinds =
-        SplitList("SCHEMA,TABLE,PIPE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE STREAM,VCLUSTER");
+    const Strings kinds = SplitList(
+        "SCHEMA,TABLE,PIPE,STREAMING PIPELINE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE STREAM,VCLUSTER");
     tokens_.Fail("one of " + Join(kinds), kinds);
   }
 
@@ -61,6 +74,11 @@ class StatementParser {
       return Join(values, ",");
     }
     if (tokens_.Peek().kind == Token::kString) return tokens_.Take().text;
+    if (const Token::Kind next = tokens_.Peek(1).kind;
+        (next == Token::kString || next == Token::kNumber) && tokens_.Accept("interval")) {
+      const std::string amount = tokens_.Take().text;
+      return tokens_.Peek().kind == Token::kWord ? amount + " " + tokens_.Take().text : amount;
+    }
     // Bare values such as 10, -1, true and Asia/Shanghai: tokens that touch.
     const size_t begin = tokens_.position();
     const auto at_part = [&] { return tokens_.AtName() || tokens_.Peek().kind == Token::kNumber; };
@@ -78,6 +96,9 @@ class StatementParser {
     Option option;
     option.key = tokens_.Peek().kind == Token::kString ? tokens_.Take().text
                                                        : Join(tokens_.ExpectQualifiedName().parts, ".");
+    // Such as s3.access-key-id.
+    while (tokens_.position() == tokens_.SpanFrom(begin).end && tokens_.AtName(1) && tokens_.Accept("-"))
+      option.key += "-" + Join(tokens_.ExpectQualifiedName().parts, ".");
     option.span = tokens_.SpanFrom(begin);
     tokens_.Accept("=");
     option.value = OptionValue();
@@ -87,7 +108,8 @@ class StatementParser {
   // (key = value, ...)
   void OptionList(Options& options) {
     tokens_.Expect("(");
-    for (bool more = !tokens_.At(")"); more; more = tokens_.Accept(",")) options.push_back(ReadOption());
+    for (bool more = true; more && !tokens_.At(")"); more = tokens_.Accept(","))
+      options.push_back(ReadOption());
     tokens_.Expect(")");
   }
 
@@ -118,20 +140,34 @@ class StatementParser {
     const ObjectKind kind = Kind();
     create.if_not_exists = tokens_.Accept("if not exists");
     if (create.or_replace &&
-        ((kind != ObjectKind::kPipe && kind != ObjectKind::kStream) || create.if_not_exists)) {
-      throw Error(kUnsupported, "OR REPLACE is for pipes and table streams, and excludes IF NOT EXISTS")
+        ((kind != ObjectKind::kPipe && kind != ObjectKind::kPipeline && kind != ObjectKind::kStream) ||
+         create.if_not_exists)) {
+      throw Error(kUnsupported,
+                  "OR REPLACE is for pipes, pipelines and table streams, and excludes IF NOT EXISTS")
           .At(replace_span);
     }
     create.name = tokens_.ExpectQualifiedName();
     if (kind == ObjectKind::kSchema) return CreateSchema{create};
-    if (kind == ObjectKind::kTable)
-      return external ? Statement(ExternalTable({create})) : Statement(Table({create}));
+    if (kind == ObjectKind::kTable) return external ? Statement(ExternalTable({create})) : Table({create});
     if (kind == ObjectKind::kStream) return Stream({create});
+    if (kind == ObjectKind::kPipeline) return Pipeline({create});
     BareOptions(create.options);
     if (kind == ObjectKind::kConnection) return CreateConnection{create};
     if (kind == ObjectKind::kCluster) return CreateCluster{create};
     tokens_.Expect("as");
     return CreatePipe{create, InsertOrCopy()};
+  }
+
+  CreatePipeline Pipeline(CreatePipeline pipeline) {
+    AcceptComment(pipeline.comment);
+    if (tokens_.Accept("with")) OptionList(pipeline.options);
+    AcceptComment(pipeline.comment);
+    tokens_.Expect("as");
+    const size_t begin = tokens_.position();
+    if (!tokens_.At("insert")) tokens_.Fail("INSERT INTO", {"INSERT"});
+    pipeline.body = InsertOrCopy();
+    pipeline.body_span = tokens_.SpanFrom(begin);
+    return pipeline;
   }
 
   StoredExpr Stored() {
@@ -152,7 +188,10 @@ class StatementParser {
       } else if (tokens_.Accept("generated always as (")) {
         column.generated = Stored();
         tokens_.Expect(")");
-        tokens_.Accept("stored");
+        if (!tokens_.Accept("stored")) tokens_.Accept("virtual");
+      } else if (tokens_.Accept("metadata")) {
+        column.metadata = tokens_.Accept("from") ? Lower(tokens_.ExpectString()) : column.name;
+        tokens_.Accept("virtual");
       } else if (!AcceptComment(column.comment) && !tokens_.Accept("null")) {
         return column;
       }
@@ -190,7 +229,8 @@ class StatementParser {
     table.partitioning.push_back(std::move(entry));
   }
 
-  CreateTable Table(CreateTable table) {
+  Statement Table(CreateTable table) {
+    std::optional<Options> connector;
     if (tokens_.Accept("(")) table.columns = Columns(true);
     while (true) {
       if (tokens_.Accept("partitioned by (")) {
@@ -198,11 +238,21 @@ class StatementParser {
           Partition(table);
         } while (tokens_.Accept(","));
         tokens_.Expect(")");
+      } else if (!connector && tokens_.Accept("with")) {
+        OptionList(connector.emplace());
       } else if (tokens_.Accept("properties") || tokens_.Accept("tblproperties")) {
         OptionList(table.options);
       } else if (!AcceptComment(table.comment) && !tokens_.Accept("using iceberg")) {
         break;
       }
+    }
+    if (connector) {
+      if (!table.options.empty())
+        throw Error(kUnsupported, "a source or sink takes no PROPERTIES")
+            .Hint("Set them on the sink's table with ALTER TABLE")
+            .At(table.options[0].span);
+      table.options = *std::move(connector);
+      return CreateConnector{table, table.columns, table.partitioning};
     }
     if (tokens_.Accept("as")) table.query = ReadQuery(tokens_);
     if (table.columns.empty() && !table.query) tokens_.Fail("columns in parentheses, or AS SELECT");
@@ -263,10 +313,18 @@ class StatementParser {
 
   Statement AlterObject() {
     if (tokens_.Accept("pipe")) {
-      const Name name = tokens_.ExpectQualifiedName();
+      const Name name = tokens_.ExpectNameOrId();
       if (tokens_.Accept("refresh")) return AlterPipe{name, AlterPipe::kRefresh};
       if (tokens_.Accept("replay dead letters")) return AlterPipe{name, AlterPipe::kReplay};
       return AlterPipe{name, AlterPipe::kSet, SetClause("SET, REFRESH or REPLAY DEAD LETTERS")};
+    }
+    if (AcceptPipeline()) {
+      AlterPipeline alter{tokens_.ExpectNameOrId()};
+      if (tokens_.Accept("replay dead letters")) return AlterPipeline{alter.name, AlterPipeline::kReplay};
+      if (!tokens_.Accept("set")) tokens_.Fail("SET or REPLAY DEAD LETTERS");
+      tokens_.At("(") ? OptionList(alter.options) : BareOptions(alter.options);
+      if (alter.options.empty()) tokens_.Fail("an option");
+      return alter;
     }
     if (tokens_.Accept("vcluster")) {
       const bool if_exists = tokens_.Accept("if exists");
@@ -277,7 +335,8 @@ class StatementParser {
       if (alter.action == AlterCluster::kSet) alter.options = SetClause("SET, SUSPEND or RESUME");
       return alter;
     }
-    if (!tokens_.Accept("table")) tokens_.Fail("PIPE, TABLE or VCLUSTER", {"PIPE", "TABLE", "VCLUSTER"});
+    if (!tokens_.Accept("table"))
+      tokens_.Fail("PIPE, STREAMING PIPELINE, TABLE or VCLUSTER", {"PIPE", "PIPELINE", "TABLE", "VCLUSTER"});
     AlterTable alter{.name = tokens_.ExpectQualifiedName()};
     if (tokens_.Accept("add column") || tokens_.Accept("add columns")) {
       alter.added_columns = Columns(tokens_.Accept("("));

@@ -20,7 +20,9 @@ bool MentionsSecret(std::string_view text) {
 // so only a key that looks like a setting's hides whatever follows; any other hides just a string.
 std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t key) {
   const std::string name = Lower(tokens[key].text);
-  const bool setting = name.contains("sasl") || name.contains("ssl.");
+  const bool dotted = key > 0 && (tokens[key - 1].Is(".") || tokens[key - 1].Is("-")) && key > 1 &&
+                      (tokens[key - 2].Is("auth") || tokens[key - 2].Is("rest"));
+  const bool setting = name.contains("sasl") || name.contains("ssl.") || name.contains("auth.") || dotted;
   const bool paired = setting && tokens[key].kind == Token::kString && tokens[key + 1].Is(",");
   const size_t first = key + (paired || tokens[key + 1].Is("=") ? 2 : 1);
   if (!setting) return {first, first + (tokens[first].kind == Token::kString ? 1 : 0)};
@@ -70,6 +72,10 @@ LineAndColumn Locate(std::string_view text, size_t offset) {
 }
 
 bool IsSecretKey(std::string_view key) { return MentionsSecret(key); }
+
+std::string ShownValue(std::string_view key, std::string_view value) {
+  return std::string(MentionsSecret(key) || (value.contains('=') && MentionsSecret(value)) ? kMask : value);
+}
 
 std::string MaskSecrets(std::string_view text) {
   if (!MentionsSecret(text)) return std::string(text);

@@ -26,6 +26,8 @@ LineAndColumn Locate(std::string_view text, size_t offset);
 
 inline constexpr std::string_view kMask = "******";
 bool IsSecretKey(std::string_view key);
+// An option's value as it may be shown: masked if it is a secret, or a list of settings that holds one.
+std::string ShownValue(std::string_view key, std::string_view value);
 // Replaces the value after each secret's key. Errs towards hiding when the text is broken.
 std::string MaskSecrets(std::string_view text);
 

@@ -28,6 +28,7 @@ struct ColumnDefinition {
   std::optional<StoredExpr> default_value;
   std::optional<StoredExpr> generated;
   Span span;
+  std::string metadata;  // The part of a Kafka record that a source's column holds.
 };
 
 struct PartitionEntry {
@@ -56,6 +57,12 @@ struct CreateTable : Create {
   QueryPointer query;
 };
 
+// CREATE TABLE ... WITH (connector = ...)
+struct CreateConnector : Create {
+  std::vector<ColumnDefinition> columns;
+  std::vector<PartitionEntry> partitioning;
+};
+
 struct CreateExternalTable : Create {
   std::vector<ColumnDefinition> columns;
   Name connection;
@@ -75,6 +82,20 @@ struct Insert {
 
 struct CreatePipe : Create {
   Insert body;
+};
+
+struct CreatePipeline : Create {
+  Insert body;
+  Span body_span;
+};
+
+// Also START, STOP and RESTART.
+struct AlterPipeline {
+  enum Action { kSet, kStart, kStop, kRestart, kReplay };
+
+  Name name;
+  Action action = kSet;
+  Options options;
 };
 
 struct AlterTable {
@@ -98,7 +119,7 @@ struct AlterCluster {
   bool if_exists = false;
 };
 
-enum class ObjectKind { kSchema, kTable, kPipe, kConnection, kStream, kCluster };
+enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kCluster };
 
 struct Drop {
   ObjectKind kind;
@@ -115,9 +136,10 @@ struct Set {
   Option setting;
 };
 
-using Statement = std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable,
-                               CreateConnection, CreateStream, CreateCluster, CreatePipe, AlterTable,
-                               AlterPipe, AlterCluster, Drop, Use, Set>;
+using Statement =
+    std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable, CreateConnection,
+                 CreateStream, CreateCluster, CreatePipe, CreateConnector, CreatePipeline, AlterPipeline,
+                 AlterTable, AlterPipe, AlterCluster, Drop, Use, Set>;
 
 // These throw kSyntax with a position.
 Statement ParseStatement(std::string_view text);

@@ -75,6 +75,12 @@ Name TokenStream::ExpectQualifiedName() {
   return {std::move(parts), SpanFrom(begin)};
 }
 
+Name TokenStream::ExpectNameOrId() {
+  if (Peek().kind != Token::kString || text_[position()] == '"') return ExpectQualifiedName();
+  const Token& id = Take();
+  return {{id.text}, id.span, true};
+}
+
 Strings TokenStream::ExpectNameList() {
   Expect("(");
   Strings names{ExpectName()};

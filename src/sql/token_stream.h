@@ -24,6 +24,7 @@ class TokenStream {
   // Keeps the letter case.
   std::string ExpectNameAsWritten();
   Name ExpectQualifiedName();
+  Name ExpectNameOrId();
   // (a, b, c)
   Strings ExpectNameList();
   std::string ExpectString();

@@ -1,8 +1,5 @@
 #include "store/definitions.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
 
 // These names are the stored format. A field that a row lacks takes its default, so fields can be added.
@@ -10,11 +7,41 @@ namespace lakepipe::iceberg {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableName, schema, name)
 }
 
+namespace lakepipe::sql {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionEntry, transform, column, width)
+
+void to_json(Json& json, const ColumnDefinition& column) {
+  json = {{"name", column.name},
+          {"type", column.type.ToString()},
+          {"not_null", column.not_null},
+          {"comment", column.comment},
+          {"metadata", column.metadata}};
+  if (column.default_value) json["default"] = column.default_value->text;
+  if (column.generated) json["generated"] = column.generated->text;
+}
+
+void from_json(const Json& json, ColumnDefinition& column) {
+  column = {json.at("name"), ParseType(json.at("type").get<std::string>()), json.at("not_null"),
+            json.at("comment")};
+  column.metadata = json.at("metadata");
+  if (json.contains("default")) column.default_value = StoredExpr{json["default"]};
+  if (json.contains("generated")) column.generated = StoredExpr{json["generated"]};
+}
+
+}  // namespace lakepipe::sql
+
 namespace lakepipe::store {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Pipe::Status, {{Pipe::Status::kPaused, "paused"},
                                             {Pipe::Status::kRunning, "running"},
                                             {Pipe::Status::kFailed, "failed"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Pipeline::StopMode, {{Pipeline::StopMode::kCheckpoint, "checkpoint"},
+                                                  {Pipeline::StopMode::kNone, "none"},
+                                                  {Pipeline::StopMode::kImmediate, "immediate"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Pipeline::End, {{Pipeline::End::kFailed, "failed"},
+                                             {Pipeline::End::kNone, "none"},
+                                             {Pipeline::End::kFinished, "finished"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
@@ -22,6 +49,13 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, option
                                                         schema, time_zone, tolerant_casts, tables_read,
                                                         input_name, brokers, topic, group, kafka_options,
                                                         max_bad_records, position_key, status, failure)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, is_source, options, columns,
+                                                        partitioning, table)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipeline, Definition, job_id, query, schema,
+                                                        time_zone, tolerant_casts, parallelism,
+                                                        checkpoint_interval_micros, cluster, source, sink,
+                                                        target, columns, tables_read, end_offsets, stop_mode,
+                                                        end, failure)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
                                                         column_names)
@@ -31,14 +65,6 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, Definition, thr
                                                         auto_suspend_seconds, auto_resume, suspended)
 
 namespace {
-
-// Definitions hold passwords. SQLite gives its side files the mode of the main one.
-std::string CreatePrivately(const std::string& path) {
-  if (const int descriptor = open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-      descriptor >= 0)
-    close(descriptor);
-  return path;
-}
 
 template <typename T>
 Row KeyOf(const ObjectName& name) {
@@ -52,17 +78,17 @@ T Decode(const Row& row) {
 
 }  // namespace
 
-Definitions::Definitions(const std::string& path) : database_(CreatePrivately(path)) {
-  database_.Migrate({R"(
-      CREATE TABLE definitions (
-        kind TEXT NOT NULL, schema_name TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
-        PRIMARY KEY (kind, schema_name, name));)"});
-}
-
 template <typename T>
 std::optional<T> Definitions::Find(const ObjectName& name) {
   const auto rows = database_.Query(
       "SELECT body FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?", KeyOf<T>(name));
+  return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
+}
+
+template <typename T>
+std::optional<T> Definitions::FindById(const std::string& id) {
+  const auto rows = database_.Query("SELECT body FROM definitions WHERE kind = ? AND body ->> 'id' = ?",
+                                    {std::string(T::kKind), id});
   return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
 }
 
@@ -94,13 +120,16 @@ void Definitions::Remove(const T& definition) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
-#define LAKEPIPE_STORED(T)                                           \
-  template std::optional<T> Definitions::Find<T>(const ObjectName&); \
-  template std::vector<T> Definitions::List<T>();                    \
-  template void Definitions::Put<T>(const T&);                       \
+#define LAKEPIPE_STORED(T)                                                \
+  template std::optional<T> Definitions::Find<T>(const ObjectName&);      \
+  template std::optional<T> Definitions::FindById<T>(const std::string&); \
+  template std::vector<T> Definitions::List<T>();                         \
+  template void Definitions::Put<T>(const T&);                            \
   template void Definitions::Remove<T>(const T&)
 // NOLINTEND(bugprone-macro-parentheses)
 LAKEPIPE_STORED(Pipe);
+LAKEPIPE_STORED(Connector);
+LAKEPIPE_STORED(Pipeline);
 LAKEPIPE_STORED(Connection);
 LAKEPIPE_STORED(ExternalTable);
 LAKEPIPE_STORED(Stream);

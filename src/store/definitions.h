@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "iceberg/catalog.h"
 #include "kafka/broker.h"
+#include "sql/statement.h"
 
 // What users have defined. Progress is not here: it is in the tables.
 namespace lakepipe::store {
@@ -55,6 +56,41 @@ struct Pipe : Definition {
   std::string failure;
 };
 
+// A source or a sink.
+struct Connector : Definition {
+  static constexpr std::string_view kKind = "connector table";
+
+  bool is_source = false;
+  Options options;
+  std::vector<sql::ColumnDefinition> columns;
+  std::vector<sql::PartitionEntry> partitioning;
+  ObjectName table;  // A sink's.
+};
+
+struct Pipeline : Definition {
+  static constexpr std::string_view kKind = "pipeline";
+  enum class StopMode { kNone, kCheckpoint, kImmediate };
+  enum class End { kNone, kFailed, kFinished };
+
+  std::string job_id;
+  std::string query;  // The whole INSERT, as written.
+  std::string schema;
+  std::string time_zone;
+  bool tolerant_casts = false;
+  int parallelism = 1;
+  int64_t checkpoint_interval_micros = 10'000'000;
+  std::string cluster;
+  ObjectName source;
+  ObjectName sink;  // A connector, or the target itself.
+  TableLink target;
+  Strings columns;  // As of CREATE, so that a column added later does not shift them.
+  std::vector<ObjectName> tables_read;
+  kafka::Offsets end_offsets;  // Of a source that has an end.
+  StopMode stop_mode = StopMode::kNone;
+  End end = End::kNone;
+  std::string failure;
+};
+
 struct Connection : Definition {
   static constexpr std::string_view kKind = "connection";
   std::string brokers;
@@ -90,10 +126,12 @@ struct Cluster : Definition {
 // Thread-safe, and every change is durable when its call returns. T is one of the structs above.
 class Definitions {
  public:
-  explicit Definitions(const std::string& path);
+  explicit Definitions(Database& state) : database_(state) {}
 
   template <typename T>
   std::optional<T> Find(const ObjectName& name);
+  template <typename T>
+  std::optional<T> FindById(const std::string& id);
   // In order of name.
   template <typename T>
   std::vector<T> List();
@@ -103,7 +141,7 @@ class Definitions {
   void Remove(const T& definition);
 
  private:
-  Database database_;
+  Database& database_;
 };
 
 }  // namespace lakepipe::store

@@ -37,6 +37,8 @@ class JobHistory {
   static const std::vector<query::Column>& Columns();
   // Up to `limit` jobs older than the one numbered `before`, newest first. Moves `before` past them.
   std::vector<Row> Page(int64_t& before, int64_t limit);
+  // The number, time and error of the newest failed jobs with that tag.
+  std::vector<Row> Failures(const std::string& tag, int64_t since_micros, int64_t limit);
 
  private:
   int64_t Begin(const Job& job) noexcept;

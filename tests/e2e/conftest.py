@@ -1,10 +1,11 @@
+import json
 import os
 import shutil
 
 import pytest
 
 from harness.kafka import Kafka
-from harness.readers import start_spark
+from harness.readers import connect, start_spark
 from harness.server import Server
 
 # Nothing here may ask the real AWS for a region or for credentials.
@@ -49,3 +50,40 @@ def load(server, kafka):
         )
 
     return create
+
+
+@pytest.fixture
+def source(server, kafka):
+    """Registers a source on a new topic, and returns the topic."""
+
+    def create(columns="n INT", options="", *, name="src", partitions=1, topic=None, format="json"):
+        topic = topic or kafka.create_topic(partitions)
+        start = "" if "source.offset" in options else "source.offset = 'earliest', "
+        server.execute(
+            f"CREATE TABLE {name} {columns and f'({columns})'} WITH (connector = 'kafka', format = '{format}', "
+            f"bootstrap_servers = '{kafka.address}', topic = '{topic}', {start}{options})"
+        )
+        return topic
+
+    return create
+
+
+@pytest.fixture
+def pipeline(server):
+    """Creates a pipeline into a sink that takes the query's columns."""
+
+    def create(query="SELECT * FROM src", options="checkpoint_interval = '100 ms'", *, name="p", sink="t"):
+        server.execute(f"CREATE TABLE IF NOT EXISTS {sink} WITH (connector = 'iceberg')")
+        return json.loads(
+            server.value(f"CREATE STREAMING PIPELINE {name} WITH ({options}) AS INSERT INTO {sink} {query}")
+        )
+
+    return create
+
+
+@pytest.fixture
+def client(server):
+    """An unmodified PySpark 4 client."""
+    session = connect(server.spark_address)
+    yield session
+    session.stop()

@@ -148,3 +148,23 @@ def test_refusals_name_the_cause(server, kafka, listener, options, cause):
     )
     assert cause in refusal.text and PASSWORD not in refusal.text
     assert_no_secret_is_shown(server, kafka)
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        f"auth.type = 'sasl', auth.protocol = 'SASL_PLAINTEXT', auth.mechanism = 'SCRAM-SHA-256', auth.username = '{USER}', auth.password = '{PASSWORD}'",
+        f"client_configs = 'security.protocol=SASL_PLAINTEXT,sasl.mechanism=PLAIN,sasl.username={USER},sasl.password={PASSWORD}'",
+    ],
+    ids=["auth", "client_configs"],
+)
+def test_a_source_logs_in_and_hides_its_password(server, kafka, pipeline, login):
+    topic = kafka.create_topic()
+    server.execute(
+        f"CREATE TABLE src (n INT) WITH (connector = 'kafka', format = 'json', topic = '{topic}', bootstrap_servers = '{kafka.addresses['SASL']}', {login})"
+    )
+    pipeline()
+    kafka.send(topic, [{"n": 1}])
+    server.wait_for_count("t", 1)
+    assert_no_secret_is_shown(server, kafka, "SHOW CREATE TABLE src", "DESC EXTENDED src", "SHOW PIPELINES")
+    assert PASSWORD not in json.dumps(server.api("GET", "/connection_tables"))

@@ -57,3 +57,10 @@ def spark_attached(spark, server):
         session.conf.set(f"spark.sql.catalog.lakepipe.{key}", value)
     session.sql("USE lakepipe.public")
     return session
+
+
+def connect(address, parameters=""):
+    """A Spark Connect session that leaves the classic one in this process alone."""
+    from pyspark.sql.connect.session import SparkSession
+
+    return SparkSession(f"sc://{address}/{parameters}")

@@ -31,6 +31,7 @@ class Server:
         self.data = folder / "data"
         self.log = folder / "server.log"
         self.flags = flags
+        self.spark_address = "127.0.0.1:0"  # A restart keeps the port, so that clients can come back.
         self.start()
 
     def start(self) -> None:
@@ -43,6 +44,7 @@ class Server:
                 str(self.data),
                 "--http",
                 "127.0.0.1:0",
+                *([] if "--spark-connect" in self.flags else ["--spark-connect", self.spark_address]),
                 *self.flags,
             ]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -52,6 +54,7 @@ class Server:
             return re.findall(r"listening on (\S+) ", self.log.read_bytes()[offset:].decode())
 
         self.url = until(announced, "the server to start")[0]
+        self.spark_address = "".join(re.findall(r"sc://(\S+)", self.log.read_bytes()[offset:].decode()))
 
     def stop(self) -> None:
         self.process.send_signal(signal.SIGTERM)
@@ -68,17 +71,32 @@ class Server:
         self.kill() if crash else self.stop()
         self.start()
 
-    def post(self, body: bytes, headers: dict[str, str] | None = None) -> dict[str, Any]:
+    def request(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str] | None = None
+    ) -> Any:
         try:
             with HTTP.open(
-                urllib.request.Request(f"{self.url}/api/v1/sql", body, headers or {}), timeout=240
+                urllib.request.Request(self.url + path, body, headers or {}, method=method), timeout=240
             ) as response:
-                return dict(json.load(response))
+                return json.load(response)
         except urllib.error.HTTPError as error:
             raise Refused(error.code, json.load(error)["error"]) from None
 
-    def execute(self, sql: str, session: str = "test") -> dict[str, Any]:
-        return self.post(json.dumps({"sql": sql, "session_id": session}).encode())
+    def post(self, body: bytes, headers: dict[str, str] | None = None) -> dict[str, Any]:
+        return dict(self.request("POST", "/api/v1/sql", body, headers))
+
+    def api(self, method: str, path: str, **body: Any) -> Any:
+        return self.request(method, f"/api/v1{path}", json.dumps(body).encode() if body else None)
+
+    def execute(self, sql: str, session: str = "test", operation: str | None = None) -> dict[str, Any]:
+        return dict(self.api("POST", "/sql", sql=sql, session_id=session, operation_id=operation))
+
+    def pipeline(self, name: str = "p") -> dict[str, Any]:
+        return dict(json.loads(self.value(f"DESCRIBE PIPELINE {name}")))
+
+    def wait_for_state(self, state: str, name: str = "p") -> dict[str, Any]:
+        until_equal(lambda: self.pipeline(name)["state"], state)
+        return self.pipeline(name)
 
     def rows(self, sql: str) -> list[list[Any]]:
         return list(self.execute(sql)["rows"])

@@ -55,7 +55,7 @@ class CommitTest : public testing::Test {
     return {path, 1, 4};
   }
   Batch BatchOf(std::vector<Segment> segments) {
-    return {.segments = std::move(segments), .files = {NewFile()}, .records_read = 1};
+    return {.segments = std::move(segments), .files = {NewFile()}, .counts = {.read = 1}};
   }
   Position Commit(const Batch& batch, int64_t epoch = 1) {
     return CommitBatch(services_, spec_, target_, epoch, batch, job_);

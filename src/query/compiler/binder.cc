@@ -227,7 +227,7 @@ Value Binder::BindSubquery(const Expr& expr) {
   }
   const Relation rows = compilation_.AsRelation(CompileQuery(compilation_, *expr.query, &visible), &visible);
   const auto& columns = rows.scope.columns;
-  compilation_.EndRowWisePart(rows, {columns[0].value});
+  compilation_.EndRowWisePart("a subquery over the source", rows, {columns[0].value});
   if (expr.text == "exists") return {fmt::format("EXISTS (SELECT 1 FROM {})", rows.sql), Type::kBoolean};
   if (columns.size() != 1)
     throw Error(kInvalid, "this subquery must give one column, not {}", columns.size());

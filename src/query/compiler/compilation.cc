@@ -1,5 +1,7 @@
 #include "query/compiler/compilation.h"
 
+#include <utility>
+
 #include "base/clock.h"
 #include "base/limits.h"
 
@@ -15,7 +17,7 @@ Plan Finish(Compilation& compilation, const sql::Query& query, const Target* tar
   if (compilation.plan.needs_whole_batch) {
     Values values;
     for (const ScopeColumn& column : rows.scope.columns) values.push_back(column.value);
-    compilation.EndRowWisePart(rows, values);
+    compilation.EndRowWisePart("", rows, values);
   }
   Plan& plan = compilation.plan;
   plan.columns.clear();
@@ -57,9 +59,10 @@ std::string Compilation::CarriedColumns(const std::string& carrier) const {
   return list;
 }
 
-void Compilation::EndRowWisePart(const Relation& from, const Values& values, const std::string& where) {
+void Compilation::EndRowWisePart(std::string_view construct, const Relation& from, const Values& values,
+                                 const std::string& where) {
   if (!from.reads_input) return;
-  plan.needs_whole_batch = true;
+  if (!std::exchange(plan.needs_whole_batch, true)) plan.whole_batch_reason = construct;
   if (from.scope.carrier.empty()) return;
   plan.row_wise_parts.push_back(
       fmt::format("SELECT {} FROM {}{}", values.empty() ? "1" : JoinSql(values), from.sql, where));

@@ -60,7 +60,8 @@ struct Compilation {
   // The columns that a SELECT lists to pass the record on, each after a comma.
   std::string CarriedColumns(const std::string& carrier) const;
   // Notes that the rows of `from` stop belonging to single records, once `values` are computed.
-  void EndRowWisePart(const Relation& from, const Values& values, const std::string& where = "");
+  void EndRowWisePart(std::string_view construct, const Relation& from, const Values& values,
+                      const std::string& where = "");
   // `columns` as a SELECT from `from`, which `tail` follows.
   Block Select(const Relation& from, std::vector<ScopeColumn> columns, const std::string& tail = "",
                bool carry = true) const;

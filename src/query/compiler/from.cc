@@ -21,6 +21,36 @@ Relation Named(Relation relation, const std::string& alias, const Strings& names
   return relation;
 }
 
+// Fills in the columns that are expressions: first those of the message, then the generated ones.
+void DeriveColumns(Compilation& compilation, const ResolvedTable& table, const std::string& alias,
+                   Scope& scope) {
+  Scope message{.carrier = scope.carrier};
+  for (const Column& column : RecordSource::KafkaColumns()) {
+    message.columns.push_back(
+        {column.name, Typed(fmt::format("{}.c{}", alias, message.columns.size()), column.type)});
+  }
+  if (!scope.carrier.empty())
+    message.columns[RecordSource::kValueColumn].value.origin.kind = Origin::kMessageBytes;
+  for (const bool generated : {false, true}) {
+    Scope declared{.carrier = scope.carrier};
+    for (size_t i = 0; generated && i < table.columns.size(); ++i) {
+      if (!table.columns[i].generated) declared.columns.push_back(scope.columns[i]);
+    }
+    Binder binder(compilation, generated ? declared : message);
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      const ResolvedTable::Column& column = table.columns[i];
+      if (column.expression.empty() || column.generated != generated) continue;
+      try {
+        scope.columns[i].value =
+            binder.Coerce(binder.Bind(sql::ParseExpression(column.expression)), WithoutLengths(column.type));
+      } catch (const Error& error) {
+        throw Error(error.code(), "column {}: {}", sql::QuoteName(column.name), error.message())
+            .Hint("{}", error.hint());
+      }
+    }
+  }
+}
+
 Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* outer) {
   if (!compilation.resolved.contains(&reference)) {
     ResolvedTable found = compilation.resolver(reference);
@@ -43,8 +73,12 @@ Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* 
     Value value = Typed(fmt::format("{}.c{}", alias, column.source_column), WithoutLengths(column.type));
     if (is_input && column.source_column == RecordSource::kValueColumn)
       value.origin.kind = Origin::kMessageBytes;
+    if (is_input && column.source_column >= RecordSource::kFirstDecodedColumn)
+      value.origin.field = column.source_column - RecordSource::kFirstDecodedColumn;
     relation.scope.columns.push_back({column.name, std::move(value), table.qualifier, column.hidden});
   }
+  if (is_input) compilation.plan.format = table.format;
+  if (table.format) DeriveColumns(compilation, table, alias, relation.scope);
   return relation;
 }
 
@@ -130,7 +164,7 @@ void EndRecords(Compilation& compilation, Relation& side) {
     column.value.origin = {};
     values.push_back(column.value);
   }
-  compilation.EndRowWisePart(side, values);
+  compilation.EndRowWisePart("a join that needs all of the source at once", side, values);
   side.scope.carrier.clear();
 }
 

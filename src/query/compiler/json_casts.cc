@@ -1,30 +1,10 @@
 #include <algorithm>
 
 #include "query/compiler/binder.h"
+#include "query/types.h"
 
 // From text and JSON to other types.
 namespace lakepipe::query {
-namespace {
-
-using formats::ScalarType;
-
-ScalarType ScalarTypeOf(const Type& type, bool exact) {
-  if (type.is_integer()) return {ScalarType::kInteger, type.integer_bits(), 0, exact};
-  static const std::map<Type::Kind, ScalarType::Kind> kKinds = {
-      {Type::kJson, ScalarType::kJson},
-      {Type::kString, ScalarType::kString},
-      {Type::kBoolean, ScalarType::kBoolean},
-      {Type::kFloat, ScalarType::kFloat},
-      {Type::kDouble, ScalarType::kDouble},
-      {Type::kDecimal, ScalarType::kDecimal},
-      {Type::kDate, ScalarType::kDate},
-      {Type::kTimestamp, ScalarType::kTimestamp},
-      {Type::kTimestampNtz, ScalarType::kTimestampNtz}};
-  if (!kKinds.contains(type.kind)) throw Error(kInvalid, "cannot cast JSON to {}", Upper(type.ToString()));
-  return {kKinds.at(type.kind), type.precision, type.scale, exact};
-}
-
-}  // namespace
 
 Value Binder::ReadField(const formats::JsonField& field, const Type& type) {
   auto& fields = compilation_.plan.json_fields;
@@ -41,7 +21,7 @@ Value Binder::ReadField(const formats::JsonField& field, const Type& type) {
 }
 
 Value Binder::ConvertText(const Value& value, const Type& to, OnError on_error, bool exact) {
-  const ScalarType type = ScalarTypeOf(to, exact);
+  const formats::ScalarType type = DecodedType(to, exact).scalar;
   if (const Origin& origin = value.origin; origin.kind == Origin::kMessageJson) {
     return ReadField({origin.path, type, origin.null_if_malformed, on_error == OnError::kNull}, to);
   }

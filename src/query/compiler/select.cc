@@ -74,7 +74,10 @@ class SelectCompiler {
       if (query_.having) tail = " WHERE " + binder.BindCondition(*query_.having) + tail;
       Aggregate();
     } else if (merges_rows) {
-      compilation_.EndRowWisePart(from_, row_wise_, where_);
+      compilation_.EndRowWisePart(windowed          ? "a window function (OVER)"
+                                  : query_.distinct ? "DISTINCT"
+                                                    : "LIMIT or OFFSET",
+                                  from_, row_wise_, where_);
     }
     Block block = compilation_.Select(from_, outputs_, where_ + tail, !merges_rows);
     if (query_.distinct) block.sql.insert(std::string_view("SELECT").size(), " DISTINCT");
@@ -153,7 +156,7 @@ class SelectCompiler {
   }
 
   void Aggregate() {
-    compilation_.EndRowWisePart(from_, grouping_.inputs, where_);
+    compilation_.EndRowWisePart("an aggregate or GROUP BY", from_, grouping_.inputs, where_);
     Strings positions;
     while (positions.size() < grouping_.key_count) positions.push_back(std::to_string(positions.size() + 1));
     std::vector<ScopeColumn> columns;
@@ -198,7 +201,7 @@ Block SetOperation(Compilation& compilation, const Query& query, const Scope* ou
       const Value value = binder.Cast(side.scope.columns[i].value, binder.Unify(types));
       columns.push_back({side.scope.columns[i].name, {value.sql, value.type}});
     }
-    if (!carries) compilation.EndRowWisePart(side, ValuesOf(columns));
+    if (!carries) compilation.EndRowWisePart(query.set_operator, side, ValuesOf(columns));
     blocks.push_back(compilation.Select(side, std::move(columns), "", carries));
   }
   return {fmt::format("({}) {} ({})", blocks[0].sql, query.set_operator, blocks[1].sql), blocks[0].columns,

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/arrow_status.h"
+#include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/engine/execution.h"
@@ -33,8 +34,6 @@ class ExecutionScope {
   Execution* outer_;
 };
 
-Error Cancelled() { return {kCancelled, "the server is stopping"}; }
-
 // DuckDB's text is "Kind Error: what", then lines that quote the generated SQL.
 Error Translate(std::string_view text) {
   const size_t colon = text.find(": ");
@@ -47,7 +46,7 @@ Error Translate(std::string_view text) {
   }
   if (what.contains("expression depth"))
     return Error(kLimitExceeded, "the statement nests too deeply").Hint("Simplify it");
-  if (kind.starts_with("INTERRUPT")) return Cancelled();
+
   if (kind.starts_with("IO")) return {kStorage, "{}", what};
   for (const std::string_view in_data :
        {"Conversion", "Out of Range", "Invalid Input", "Divide by Zero", "Decimal"}) {
@@ -69,10 +68,6 @@ void Check(duckdb_error_data error) {
 
 struct Engine::State {
   Owned<duckdb_database, duckdb_close> database;
-  std::atomic<bool> cancelled = false;
-  std::mutex mutex;
-  std::condition_variable statement_ended;
-  std::set<duckdb_connection> statements;
 };
 
 Engine::Engine(int64_t memory_limit, const std::string& spill_directory) : state_(std::make_unique<State>()) {
@@ -113,16 +108,6 @@ Engine::Engine(int64_t memory_limit, const std::string& spill_directory) : state
 
 Engine::~Engine() = default;
 
-void Engine::CancelStatements() {
-  std::unique_lock lock(state_->mutex);
-  state_->cancelled = true;
-  // A query that is just starting forgets an interrupt, so it is repeated.
-  while (!state_->statements.empty()) {
-    for (duckdb_connection connection : state_->statements) duckdb_interrupt(connection);
-    state_->statement_ended.wait_for(lock, Millis(10));
-  }
-}
-
 struct PreparedQuery::State {
   Engine::State& engine;
   std::vector<std::shared_ptr<Source>> sources;
@@ -147,21 +132,12 @@ PreparedQuery::PreparedQuery(Engine& engine, const std::string& sql,
   }
 }
 
-PreparedQuery::~PreparedQuery() {
-  const std::scoped_lock lock(state_->engine.mutex);
-  state_->engine.statements.erase(state_->connection.get());
-  state_->engine.statement_ended.notify_all();
-}
+PreparedQuery::~PreparedQuery() = default;
 
 void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
-  Engine::State& engine = state_->engine;
-  Execution execution{state_->connection.get(), &state_->sources, rejections, nullptr, NowMicros()};
-  if (rejections == nullptr) {
-    const std::scoped_lock lock(engine.mutex);
-    if (engine.cancelled) throw Cancelled();
-    engine.statements.insert(execution.connection);
-    execution.cancelled = &engine.cancelled;
-  }
+  Execution execution{state_->connection.get(), &state_->sources, rejections, NowMicros()};
+  const Cancellation::Interrupt interrupt([&] { duckdb_interrupt(execution.connection); });
+  Cancellation::Check();
   const ExecutionScope scope(execution);
   Result result;
   if (duckdb_execute_prepared_streaming(state_->statement.get(), result.address()) == DuckDBSuccess) {
@@ -175,7 +151,7 @@ void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
     }
   }
   // Whatever DuckDB reports, the rows of an interrupted query may be incomplete.
-  if (rejections == nullptr && engine.cancelled) throw Cancelled();
+  Cancellation::Check();
   if (const char* problem = duckdb_result_error(result.address())) {
     if (execution.failure) std::rethrow_exception(execution.failure);
     throw Translate(problem);

@@ -34,7 +34,7 @@ struct Execution {
   duckdb_connection connection = nullptr;
   const std::vector<std::shared_ptr<Source>>* sources = nullptr;
   Rejections* rejections = nullptr;
-  const std::atomic<bool>* cancelled = nullptr;
+
   int64_t start_micros = 0;
   // Exceptions must not cross DuckDB, so a callback leaves its own here.
   std::exception_ptr failure;

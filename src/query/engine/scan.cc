@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/arrow_status.h"
+#include "base/cancellation.h"
 #include "base/text.h"
 #include "query/engine/execution.h"
 #include "query/types.h"
@@ -76,8 +77,7 @@ void Start(duckdb_init_info info) {
 void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
   Scan& scan = *static_cast<Scan*>(duckdb_function_get_init_data(info));
   const Execution& execution = CurrentExecution();
-  if (execution.cancelled != nullptr && *execution.cancelled)
-    throw Error(kCancelled, "the server is stopping");
+  Cancellation::Check();
   if (!scan.cursor) scan.cursor = scan.binding->source->Open(scan.columns);
   const std::optional<Chunk> chunk = scan.cursor();
   if (!chunk) return duckdb_data_chunk_set_size(output, 0);

@@ -11,17 +11,17 @@
 #include "base/arrow_status.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "query/types.h"
 
 namespace lakepipe::query {
 namespace {
 
-using formats::ScalarType;
 using kafka::Record;
 using Records = std::span<const Record>;
 using ArrayPointer = std::shared_ptr<arrow::Array>;
 
 static_assert(kafka::RecordBuffer::kPadding >= formats::JsonReader::kPadding);
-constexpr int kFirstFieldColumn = RecordSource::kIndexColumn + 1;
+
 constexpr size_t kChunkBytes = 16 * limits::kMiB;
 
 arrow::MemoryPool* Pool() { return arrow::system_memory_pool(); }
@@ -56,22 +56,6 @@ ArrayPointer BuildHeaders(Records records) {
     }
   }
   return Unwrap(builder.Finish());
-}
-
-Type TypeOf(const ScalarType& type) {
-  switch (type.kind) {
-    case ScalarType::kBoolean: return Type::kBoolean;
-    case ScalarType::kInteger:
-      return static_cast<Type::Kind>(Type::kTinyInt +
-                                     std::countr_zero(static_cast<unsigned>(type.precision / 8)));
-    case ScalarType::kFloat: return Type::kFloat;
-    case ScalarType::kDouble: return Type::kDouble;
-    case ScalarType::kDecimal: return Type::Decimal(type.precision, type.scale);
-    case ScalarType::kDate: return Type::kDate;
-    case ScalarType::kTimestamp:
-    case ScalarType::kTimestampNtz: return Type::kTimestamp;
-    default: return Type::kString;
-  }
 }
 
 Records NextChunk(Records rest) {
@@ -122,13 +106,19 @@ ArrayPointer KafkaColumn(int column, std::string_view topic, Records records) {
   }
 }
 
-RecordSource::RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone,
+RecordSource::RecordSource(std::string topic, std::vector<formats::JsonField> fields,
+                           std::shared_ptr<const formats::MessageFormat> format, const TimeZone& zone,
                            std::vector<int> kept)
-    : topic_(std::move(topic)), fields_(std::move(fields)), zone_(zone), kept_(std::move(kept)) {}
+    : topic_(std::move(topic)),
+      fields_(std::move(fields)),
+      format_(std::move(format)),
+      zone_(zone),
+      kept_(std::move(kept)) {}
 
 void RecordSource::set_records(Records records) {
   records_ = records;
   decoded_.clear();
+  undecodable_.clear();
 }
 
 std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const std::vector<int>& wanted) {
@@ -140,7 +130,7 @@ std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const
     decoders_.try_emplace(wanted, fields, zone_);
   }
   formats::JsonDecoder& decoder = decoders_.at(wanted);
-  decoder.Start(std::ssize(records));
+
   for (const Record& record : records) decoder.Add(record.value);
   std::map<int, formats::DecodedField> decoded;
   for (formats::DecodedField& field : decoder.Finish())
@@ -148,25 +138,42 @@ std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const
   return decoded;
 }
 
+void RecordSource::DecodeDeclared(const std::vector<int>& wanted) {
+  auto& decoder = message_decoders_[wanted];
+  if (!decoder) decoder = formats::NewDecoder(*format_, wanted, zone_);
+  messages_.clear();
+  for (const Record& record : records_) messages_.push_back({record.value.value_or("")});
+  formats::DecodedRows rows = decoder->Decode(messages_);
+  for (const int column : wanted) decoded_[column] = {rows.columns[column]};
+  undecodable_.merge(rows.problems);
+}
+
 std::vector<Type> RecordSource::types() const {
   std::vector<Type> types;
   for (const Column& column : KafkaColumns()) types.push_back(column.type);
   types.emplace_back(Type::kInt);
   for (const formats::JsonField& field : fields_)
-    types.insert(types.end(), {TypeOf(field.type), Type::kString});
+    types.insert(types.end(), {SqlType({.scalar = field.type}), Type::kString});
+  if (!has_declared_columns()) return types;
+  for (const formats::ValueType& column : format_->columns.children) types.push_back(SqlType(column));
   return types;
 }
 
 Cursor RecordSource::Open(const std::vector<int>& columns) {
+  const int stride = has_declared_columns() ? 1 : 2;
   std::set<int> used(kept_.begin(), kept_.end());
   for (const int column : columns) {
-    if (column >= kFirstFieldColumn) used.insert((column - kFirstFieldColumn) / 2);
+    if (column >= kFirstDecodedColumn) used.insert((column - kFirstDecodedColumn) / stride);
   }
   // Kept fields are needed for all records at once. Otherwise one chunk at a time takes less memory.
   const std::vector<int> wanted(used.begin(), used.end());
-  if (!kept_.empty()) decoded_ = Decode(records_, wanted);
+  if (has_declared_columns()) {
+    DecodeDeclared(wanted);
+  } else if (!kept_.empty()) {
+    decoded_ = Decode(records_, wanted);
+  }
 
-  return [this, columns, wanted, whole = decoded_, all = records_,
+  return [this, columns, wanted, stride, whole = decoded_, all = records_,
           rest = records_]() mutable -> std::optional<Chunk> {
     if (rest.empty()) return std::nullopt;
     const Records records = NextChunk(rest);
@@ -182,13 +189,35 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
           return static_cast<int32_t>(&record - all.data());
         }));
       } else {
-        const formats::DecodedField& field = decoded.at((column - kFirstFieldColumn) / 2);
-        chunk.columns.push_back(((column - kFirstFieldColumn) % 2 == 0 ? field.values : field.problems)
+        const formats::DecodedField& field = decoded.at((column - kFirstDecodedColumn) / stride);
+        chunk.columns.push_back(((column - kFirstDecodedColumn) % stride == 0 ? field.values : field.problems)
                                     ->Slice(first, chunk.rows));
       }
     }
     return chunk;
   };
+}
+
+bool SplitMessages(const formats::MessageFormat& format, Records records, std::vector<Record>& pieces,
+                   std::vector<int32_t>& origins) {
+  if (!format.lines &&
+      std::ranges::all_of(records, [](const Record& record) { return record.value.has_value(); }))
+    return false;
+  for (int32_t i = 0; i < std::ssize(records); ++i) {
+    if (!records[i].value) continue;
+    const auto add = [&](std::string_view bytes) {
+      pieces.emplace_back(records[i]).value = bytes;
+      origins.push_back(i);
+    };
+    if (!format.lines) add(*records[i].value);
+    for (std::string_view rest = format.lines ? *records[i].value : ""; !rest.empty();) {
+      std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      if (!Trim(line).empty()) add(line);
+    }
+  }
+  return true;
 }
 
 }  // namespace lakepipe::query

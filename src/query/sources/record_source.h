@@ -3,28 +3,34 @@
 #include <map>
 
 #include "formats/json_decoder.h"
+#include "formats/message_decoder.h"
 #include "kafka/record.h"
 #include "query/source.h"
 
 namespace lakepipe::query {
 
 // Kafka records in memory, as rows: the eight columns of read_kafka, the record's index, and then a value
-// and a problem for each JSON field. Only the columns that a query uses are built. Not thread-safe.
+// and a problem for each JSON field, or else the format's columns. Only the columns that a query uses are
+// built. Not thread-safe.
 class RecordSource final : public Source {
  public:
   static constexpr int kKeyColumn = 6;
   static constexpr int kValueColumn = 7;
   static constexpr int kIndexColumn = 8;
+  static constexpr int kFirstDecodedColumn = 9;
   static const std::vector<Column>& KafkaColumns();
 
   // The fields in `kept` are decoded whether or not the query asks for them.
-  RecordSource(std::string topic, std::vector<formats::JsonField> fields, const TimeZone& zone,
+  RecordSource(std::string topic, std::vector<formats::JsonField> fields,
+               std::shared_ptr<const formats::MessageFormat> format, const TimeZone& zone,
                std::vector<int> kept);
 
   // For the cursors opened from now on. They must outlive those.
   void set_records(std::span<const kafka::Record> records);
   // A kept field of all the records, once a cursor has been opened.
   const formats::DecodedField& field(int index) const { return decoded_.at(index); }
+  // The records that do not fit the format, by index. Their columns are null.
+  const std::map<int32_t, std::string>& undecodable() const { return undecodable_; }
 
   std::vector<Type> types() const override;
   Cursor Open(const std::vector<int>& columns) override;
@@ -34,19 +40,30 @@ class RecordSource final : public Source {
  private:
   std::map<int, formats::DecodedField> Decode(std::span<const kafka::Record> records,
                                               const std::vector<int>& wanted);
+  void DecodeDeclared(const std::vector<int>& wanted);
+  bool has_declared_columns() const { return format_ && format_->encoding != formats::MessageFormat::kRaw; }
 
   std::string topic_;
   std::vector<formats::JsonField> fields_;
+  std::shared_ptr<const formats::MessageFormat> format_;
   TimeZone zone_;
   std::vector<int> kept_;
   std::span<const kafka::Record> records_;
   std::map<int, formats::DecodedField> decoded_;
   // By the fields that they decode. A decoder's buffers and its guess at the key order carry over.
   std::map<std::vector<int>, formats::JsonDecoder> decoders_;
+  std::map<std::vector<int>, std::unique_ptr<formats::MessageDecoder>> message_decoders_;
+  std::vector<formats::Message> messages_;
+  std::map<int32_t, std::string> undecodable_;
 };
 
 // One of the eight columns, as an array of the type ArrowType(its type).
 std::shared_ptr<arrow::Array> KafkaColumn(int column, std::string_view topic,
                                           std::span<const kafka::Record> records);
+
+// What the format makes rows of: each record that has a value, or each of its lines. `origins` gets the index
+// of each piece's record. Returns false, and leaves both alone, when that is just the records.
+bool SplitMessages(const formats::MessageFormat& format, std::span<const kafka::Record> records,
+                   std::vector<kafka::Record>& pieces, std::vector<int32_t>& origins);
 
 }  // namespace lakepipe::query

@@ -18,6 +18,10 @@ ResolvedTable RowsTable(const std::vector<Column>& columns, std::vector<Row> row
 using RowReader = std::function<std::vector<Row>()>;
 ResolvedTable RowsTable(const std::vector<Column>& columns, std::function<RowReader()> open);
 
+// Rows in memory, whose arrays have the layout of ArrowType.
+ResolvedTable ArrowTable(const std::vector<Column>& columns,
+                         std::vector<std::shared_ptr<arrow::RecordBatch>> batches);
+
 struct TopicRanges {
   std::string topic;
   std::vector<kafka::Range> ranges;
@@ -27,6 +31,13 @@ using RecordFilter = std::function<void(const std::string& topic, std::vector<ka
 // Reads no further than the query asks. Every range needs an end.
 std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics,
                                     RecordFilter filter = {});
+
+// The same with a format's columns, laid out as in a RecordSource. `on_bad` is told of each record that does
+// not fit, which is then left out.
+using BadRecordHandler = std::function<void(const kafka::Record& record, const std::string& reason)>;
+std::shared_ptr<Source> DecodedTopicSource(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
+                                           std::shared_ptr<const formats::MessageFormat> format,
+                                           const TimeZone& zone, BadRecordHandler on_bad);
 
 // Each column of `source`, under these names.
 ResolvedTable AsTable(const std::vector<Column>& columns, std::shared_ptr<Source> source);

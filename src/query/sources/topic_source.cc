@@ -1,3 +1,6 @@
+#include <set>
+
+#include "base/cancellation.h"
 #include "base/limits.h"
 #include "kafka/range_reader.h"
 #include "query/sources/record_source.h"
@@ -8,48 +11,48 @@ namespace {
 
 constexpr Millis kPollWait{100};
 
-class TopicCursor {
+// Gives the records of some ranges, a few at a time.
+class TopicReader {
  public:
-  TopicCursor(kafka::Broker& broker, std::span<const TopicRanges> topics, const RecordFilter& filter,
-              std::vector<int> columns)
-      : broker_(broker), topics_(topics), filter_(filter), columns_(std::move(columns)) {}
+  TopicReader(kafka::Broker& broker, std::span<const TopicRanges> topics, RecordFilter filter)
+      : broker_(broker), topics_(topics), filter_(std::move(filter)) {}
 
-  std::optional<Chunk> Next() {
+  const std::string& topic() const { return topics_[0].topic; }
+
+  // None at the end. They are good until the next call.
+  std::span<const kafka::Record> Next() {
     buffer_.Clear();
     for (Deadline stall(limits::kKafkaStall); buffer_.records().empty();) {
       if (reader_ && reader_->finished()) {
         reader_.reset();
         topics_ = topics_.subspan(1);
       }
-      if (topics_.empty()) return std::nullopt;
-      if (!reader_) reader_.emplace(broker_.NewConsumer({}), topics_[0].topic, topics_[0].ranges);
+      if (topics_.empty()) break;
+      Cancellation::Check();
+      if (!reader_) reader_.emplace(broker_.NewConsumer({}), topic(), topics_[0].ranges);
       buffer_.Clear();
       if (reader_->Read(buffer_, kChunkRows, kPollWait)) {
-        if (filter_ && !buffer_.records().empty()) filter_(topics_[0].topic, buffer_.records());
+        if (filter_ && !buffer_.records().empty()) filter_(topic(), buffer_.records());
         stall = Deadline(limits::kKafkaStall);
       }
       if (stall.passed()) {
-        throw Error(kKafkaUnavailable, "topic '{}' sent nothing for {} seconds", topics_[0].topic,
+        throw Error(kKafkaUnavailable, "topic '{}' sent nothing for {} seconds", topic(),
                     limits::kKafkaStall.count())
             .Hint("Check that every broker is up and can be reached at the address it advertises");
       }
     }
-    Chunk chunk{std::ssize(buffer_.records())};
-    for (const int column : columns_)
-      chunk.columns.push_back(KafkaColumn(column, topics_[0].topic, buffer_.records()));
-    return chunk;
+    return buffer_.records();
   }
 
  private:
   kafka::Broker& broker_;
   std::span<const TopicRanges> topics_;
-  const RecordFilter& filter_;
-  std::vector<int> columns_;
+  RecordFilter filter_;
   std::optional<kafka::RangeReader> reader_;
   kafka::RecordBuffer buffer_;
 };
 
-class BoundedTopics final : public Source {
+class BoundedTopics : public Source {
  public:
   BoundedTopics(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics, RecordFilter filter)
       : broker_(std::move(broker)), topics_(std::move(topics)), filter_(std::move(filter)) {}
@@ -69,9 +72,18 @@ class BoundedTopics final : public Source {
   }
 
   Cursor Open(const std::vector<int>& columns) override {
-    return [cursor = std::make_shared<TopicCursor>(*broker_, topics_, filter_, columns)] {
-      return cursor->Next();
+    return [columns, reader = NewReader()]() -> std::optional<Chunk> {
+      const auto records = reader->Next();
+      if (records.empty()) return std::nullopt;
+      Chunk chunk{std::ssize(records)};
+      for (const int column : columns) chunk.columns.push_back(KafkaColumn(column, reader->topic(), records));
+      return chunk;
     };
+  }
+
+ protected:
+  std::shared_ptr<TopicReader> NewReader() const {
+    return std::make_shared<TopicReader>(*broker_, topics_, filter_);
   }
 
  private:
@@ -80,11 +92,72 @@ class BoundedTopics final : public Source {
   RecordFilter filter_;
 };
 
+class DecodedTopic final : public BoundedTopics {
+ public:
+  DecodedTopic(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
+               std::shared_ptr<const formats::MessageFormat> format, const TimeZone& zone,
+               BadRecordHandler on_bad)
+      : BoundedTopics(std::move(broker), {topic}, {}),
+        topic_(topic.topic),
+        format_(std::move(format)),
+        zone_(zone),
+        on_bad_(std::move(on_bad)) {}
+
+  std::vector<Type> types() const override { return NewRows()->types(); }
+
+  Cursor Open(const std::vector<int>& columns) override {
+    return [this, columns, reader = NewReader(), rows = NewRows(),
+            pieces = std::make_shared<std::vector<kafka::Record>>(),
+            cursor = Cursor()]() mutable -> std::optional<Chunk> {
+      while (true) {
+        if (auto chunk = cursor ? cursor() : std::nullopt) return chunk;
+        const auto records = reader->Next();
+        if (records.empty()) return std::nullopt;
+        std::vector<int32_t> origins;
+        pieces->clear();
+        if (!SplitMessages(*format_, records, *pieces, origins))
+          pieces->assign(records.begin(), records.end());
+        do {
+          rows->set_records(*pieces);
+          cursor = rows->Open(columns);
+        } while (DropUndecodable(*rows, *pieces));
+      }
+    };
+  }
+
+ private:
+  std::shared_ptr<RecordSource> NewRows() const {
+    return std::make_shared<RecordSource>(topic_, std::vector<formats::JsonField>(), format_, zone_,
+                                          std::vector<int>());
+  }
+
+  bool DropUndecodable(const RecordSource& rows, std::vector<kafka::Record>& pieces) const {
+    std::set<std::pair<int32_t, int64_t>> bad;
+    for (const auto& [index, reason] : rows.undecodable()) {
+      if (bad.emplace(pieces[index].partition, pieces[index].offset).second) on_bad_(pieces[index], reason);
+    }
+    return std::erase_if(pieces, [&](const kafka::Record& piece) {
+             return bad.contains({piece.partition, piece.offset});
+           }) > 0;
+  }
+
+  std::string topic_;
+  std::shared_ptr<const formats::MessageFormat> format_;
+  TimeZone zone_;
+  BadRecordHandler on_bad_;
+};
+
 }  // namespace
 
 std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics,
                                     RecordFilter filter) {
   return std::make_shared<BoundedTopics>(std::move(broker), std::move(topics), std::move(filter));
+}
+
+std::shared_ptr<Source> DecodedTopicSource(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
+                                           std::shared_ptr<const formats::MessageFormat> format,
+                                           const TimeZone& zone, BadRecordHandler on_bad) {
+  return std::make_shared<DecodedTopic>(std::move(broker), topic, std::move(format), zone, std::move(on_bad));
 }
 
 }  // namespace lakepipe::query

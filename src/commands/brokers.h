@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+
+#include "kafka/broker.h"
+
+namespace lakepipe::commands {
+
+// One connection for each flow, kept between its runs and the statements about it. Thread-safe.
+class Brokers {
+ public:
+  std::shared_ptr<kafka::Broker> For(const std::string& flow_id, const kafka::ClientSettings& settings) {
+    const std::scoped_lock lock(mutex_);
+    auto& [used, broker] = brokers_[flow_id];
+    if (!broker || used != settings) broker = kafka::Connect(settings);
+    used = settings;
+    return broker;
+  }
+
+  void Forget(const std::string& flow_id) {
+    const std::scoped_lock lock(mutex_);
+    brokers_.erase(flow_id);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::pair<kafka::ClientSettings, std::shared_ptr<kafka::Broker>>> brokers_;
+};
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,112 @@
+// START, STOP, RESTART, ALTER and DROP of pipelines.
+
+#include "base/numbers.h"
+#include "commands/flows.h"
+#include "commands/pipe_options.h"
+#include "commands/pipelines.h"
+#include "commands/statements.h"
+
+namespace lakepipe::commands {
+namespace {
+
+using flow::Event;
+using flow::State;
+using StopMode = store::Pipeline::StopMode;
+
+State StateOf(Invocation& call, const store::Pipeline& pipeline) {
+  return call.context.pipelines.StatusOf(pipeline).state;
+}
+
+void SetStopMode(store::Pipeline& pipeline, State state, StopMode mode) {
+  if (mode == StopMode::kNone && flow::After(state, Event::kRestart)) {
+    throw Error(kInvalid, "pipeline {} is {}, and START does not resume it", pipeline.name.ToString(),
+                flow::StateName(state))
+        .Hint("Run RESTART PIPELINE {}", QuoteFullName(pipeline.name));
+  }
+  pipeline.stop_mode = mode;
+}
+
+void Restart(Invocation& call, store::Pipeline& pipeline, State state) {
+  if (!flow::After(state, Event::kRestart)) {
+    throw Error(kInvalid, "pipeline {} is {}, and RESTART is for Failed and Finished pipelines",
+                pipeline.name.ToString(), flow::StateName(state))
+        .Hint("Use STOP PIPELINE and START PIPELINE");
+  }
+  if (state == State::kFinished) ResetPosition(call.context, pipeline, std::nullopt);
+  pipeline.end = store::Pipeline::End::kNone;
+  pipeline.failure.clear();
+  pipeline.stop_mode = StopMode::kNone;
+}
+
+void Set(Invocation& call, const sql::Options& options, store::Pipeline& pipeline, State state) {
+  std::optional<flow::Reset> reset;
+  for (const sql::Option& option : options) {
+    if (EqualsIgnoreCase(option.key, "stop_mode")) {
+      const std::string mode = ChoiceOption(option, {"none", "checkpoint", "immediate"});
+      SetStopMode(pipeline, state,
+                  mode == "none"         ? StopMode::kNone
+                  : mode == "checkpoint" ? StopMode::kCheckpoint
+                                         : StopMode::kImmediate);
+    } else if (EqualsIgnoreCase(option.key, "reset_offsets")) {
+      if (flow::IsActive(state))
+        throw Error(kInUse, "reset_offsets cannot be set while the pipeline runs")
+            .Hint("Stop it first")
+            .At(option.span);
+      if (!ParseInteger(option.value)) ChoiceOption(option, {"valid", "earliest", "latest"});
+      reset = ResetOf({{kResetOption, option.value}});
+    } else if (!ApplyPipelineOption(call, option, pipeline)) {
+      RefuseOption(option,
+                   {"parallelism", "checkpoint_interval", "virtual_cluster", "stop_mode", "reset_offsets"});
+    }
+  }
+  if (reset) ResetPosition(call.context, pipeline, reset);
+}
+
+}  // namespace
+
+Result Execute(Invocation& call, const sql::AlterPipeline& statement) {
+  using Action = sql::AlterPipeline::Action;
+  Context& context = call.context;
+  if (statement.action == Action::kReplay)
+    return ReplayLetters(call, SpecOf(context, Require<store::Pipeline>(call, statement.name)));
+  CheckOptions(statement.options);
+
+  const std::scoped_lock lock(context.definitions_mutex);
+  store::Pipeline current = Require<store::Pipeline>(call, statement.name);
+  const State state = StateOf(call, current);
+  current = context.pipelines.Reconcile(current.name);
+  const auto change = [&](store::Pipeline& pipeline) {
+    if (statement.action == Action::kStart) SetStopMode(pipeline, state, StopMode::kNone);
+    if (statement.action == Action::kStop) SetStopMode(pipeline, state, StopMode::kCheckpoint);
+    if (statement.action == Action::kRestart) Restart(call, pipeline, state);
+    Set(call, statement.options, pipeline, state);
+    pipeline.modified_ms = NowMillis();
+    Save(call, pipeline);
+  };
+  // Only a change to how it runs has to wait for the running flow.
+  if (std::ranges::all_of(statement.options, [](const sql::Option& option) {
+        return EqualsIgnoreCase(option.key, "stop_mode");
+      })) {
+    change(current);
+  } else {
+    context.pipelines.WhileHalted(current.name, change);
+  }
+  return PipelineResult(call, context.pipelines.Reconcile(current.name));
+}
+
+void DropPipeline(Invocation& call, const sql::Drop& drop) {
+  Context& context = call.context;
+  const auto pipeline = Existing<store::Pipeline>(call, drop);
+  if (!pipeline) return;
+  if (const State state = StateOf(call, context.pipelines.Reconcile(pipeline->name)); flow::IsActive(state)) {
+    throw Error(kInUse, "pipeline {} is {}, so it cannot be dropped", pipeline->name.ToString(),
+                flow::StateName(state))
+        .Hint("Run STOP PIPELINE {}, and wait until it is Stopped", QuoteFullName(pipeline->name))
+        .At(drop.name.span);
+  }
+  DeliverLetters(context, pipeline->target, PositionKey(*pipeline));
+  Erase(call, *pipeline);
+  context.pipelines.Forget(*pipeline);
+}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,187 @@
+#include "base/ids.h"
+#include "base/limits.h"
+#include "commands/pipelines.h"
+#include "commands/queries.h"
+#include "commands/sinks.h"
+#include "commands/sources.h"
+#include "commands/statements.h"
+#include "commands/tables.h"
+#include "flow/transformer.h"
+
+namespace lakepipe::commands {
+namespace {
+
+std::string NewId(std::string_view prefix) {
+  return fmt::format("{}_{}", prefix, ReplaceAll(NewUuid(), "-", ""));
+}
+
+// Nothing for a sink whose table the first pipeline is to create.
+std::optional<iceberg::Table> FindTarget(Invocation& call, const sql::Name& name) {
+  const auto sink = Find<store::Connector>(call, name);
+  return sink && !sink->is_source ? FindSinkTable(call.context, *sink) : RequireWritableTable(call, name);
+}
+
+void Replace(Invocation& call, const store::Pipeline& old, store::Pipeline pipeline,
+             const kafka::Topic& topic) {
+  Context& context = call.context;
+  const KafkaInput before = InputOf(context, old);
+  const KafkaInput after =
+      SourceInput(context, context.definitions.Find<store::Connector>(pipeline.source).value());
+  const auto position =
+      flow::LastWrittenPosition(RequireLinked(context, old.target, store::Pipeline::kKind), PositionKey(old));
+  const bool same_topic = before.topics == after.topics &&
+                          (before.brokers == after.brokers || (position && position->topic_id == topic.id));
+  if (!same_topic || SourceInput(context, *before.source).group != after.group ||
+      HasEnd(*before.source) != HasEnd(*after.source) || pipeline.target.uuid != old.target.uuid) {
+    throw Error(kInvalid,
+                "CREATE OR REPLACE keeps the pipeline's position, so it cannot change its source's topic, "
+                "group or end, nor its target")
+        .Hint("Drop the pipeline, and create it again");
+  }
+  context.pipelines.WhileHalted(old.name, [&](store::Pipeline& stored) {
+    pipeline.id = stored.id;
+    pipeline.job_id = stored.job_id;
+    pipeline.creator = stored.creator;
+    pipeline.created_ms = stored.created_ms;
+    pipeline.end_offsets = stored.end_offsets;
+    // A failed pipeline gets its chance with the new query; a stopped one was stopped on purpose.
+    if (stored.stop_mode != store::Pipeline::StopMode::kNone) pipeline.stop_mode = stored.stop_mode;
+    Save(call, pipeline);
+  });
+}
+
+}  // namespace
+
+bool ApplyPipelineOption(Invocation& call, const sql::Option& option, store::Pipeline& pipeline) {
+  const std::string key = Lower(option.key);
+  if (key == "parallelism") {
+    pipeline.parallelism = static_cast<int>(IntegerOption(option, 1, limits::kClusterThreads));
+  } else if (key == "checkpoint_interval") {
+    pipeline.checkpoint_interval_micros = DurationOption(option, "100 ms", "1 day");
+  } else if (key == "virtual_cluster") {
+    pipeline.cluster = Require<store::Cluster>(call, {{Lower(Trim(option.value))}, option.span}).name.name;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::vector<sql::ColumnDefinition> ReadPipelineBody(Invocation& call, const sql::Insert& body,
+                                                    store::Pipeline& pipeline) {
+  const query::Settings& settings = call.session.settings;
+  pipeline.source = {};
+  pipeline.tables_read.clear();
+  const auto resolver = [&](const sql::TableRef& reference) {
+    if (reference.kind == sql::TableRef::kShow)
+      throw Error(kUnsupported, "a pipeline cannot read a SHOW or DESC");
+    if (reference.kind == sql::TableRef::kTable)
+      pipeline.tables_read.push_back(Qualify(settings, reference.name));
+    const auto input = FindKafkaInput(call.context, settings, reference);
+    if (!input) return ResolveIceberg(call.context, settings, reference);
+    if (!input->source) {
+      throw Error(kUnsupported, "a pipeline reads Kafka through a source")
+          .Hint("Register one with CREATE TABLE ... WITH (connector = 'kafka', ...), or use CREATE PIPE");
+    }
+    if (!pipeline.source.name.empty())
+      throw Error(kUnsupported, "a pipeline reads one Kafka source")
+          .Hint("Create a pipeline for each, or name it once in a WITH clause");
+    pipeline.source = input->source->name;
+    return input->table;
+  };
+
+  const auto table = FindTarget(call, body.table);
+  std::optional<query::Target> target;
+  if (table) target = TargetOf(*table, FilledColumns(call, body), body.table.span);
+  if (const auto sink = Find<store::Connector>(call, body.table); !table && !sink->columns.empty())
+    target = query::Target{sink->name.ToString(), sink->columns, body.columns, body.table.span};
+  const query::Plan plan = target ? query::CompileFlow(*body.query, resolver, settings, *target)
+                                  : query::CompileTracingRecords(*body.query, resolver, settings, nullptr);
+  if (pipeline.source.name.empty()) {
+    throw Error(kInvalid, "a pipeline must read from a Kafka source")
+        .Hint("Register one with CREATE TABLE ... WITH (connector = 'kafka', ...)")
+        .At(body.query->span);
+  }
+  if (plan.needs_whole_batch || !body.query->order_by.empty()) {
+    throw Error(kUnsupported, "a pipeline works record by record, so it cannot have {}",
+                plan.needs_whole_batch ? plan.whole_batch_reason : "ORDER BY")
+        .Hint("Apply it when reading the table, or use a pipe, which applies it to each batch")
+        .At(body.query->span);
+  }
+  if (target) pipeline.columns = FixedColumns(*target);
+  // DuckDB has the last word on whether it can run the query.
+  if (table)
+    flow::Transformer(call.context.engine,
+                      {.compile = [&](const iceberg::Table&) { return query::Plan(plan); }}, *table);
+  return target ? target->columns : ColumnsFor(plan, body.query->span);
+}
+
+void ResetPosition(Context& context, store::Pipeline& pipeline, const std::optional<flow::Reset>& reset) {
+  const KafkaInput input = InputOf(context, pipeline);
+  if (!reset && !HasEnd(*input.source)) return;
+  const auto broker = kafka::Connect(input.settings());
+  const Deadline deadline(limits::kKafkaTimeout);
+  const kafka::Topic topic = broker->Describe(input.topics[0], deadline);
+  if (HasEnd(*input.source)) pipeline.end_offsets = broker->Latest(topic, deadline);
+  if (!reset) return;
+  flow::EstablishPosition(*context.catalog, RequireLinked(context, pipeline.target, store::Pipeline::kKind),
+                          PositionKey(pipeline), *broker, input.settings(), topic, *reset);
+}
+
+Result Execute(Invocation& call, const sql::CreatePipeline& statement) {
+  Context& context = call.context;
+  const query::Settings& settings = call.session.settings;
+  store::Pipeline pipeline{
+      NewDefinition(call, NewName(call, statement.name), statement.comment),
+      NewId("job"),
+      call.request.sql.substr(statement.body_span.begin, statement.body_span.end - statement.body_span.begin),
+      settings.schema,
+      settings.time_zone,
+      settings.tolerant_casts};
+  pipeline.id = NewId("pl");
+  pipeline.cluster = call.session.cluster;
+  pipeline.sink = Qualify(settings, statement.body.table);
+  const auto taken = [&] {
+    const auto old = context.definitions.Find<store::Pipeline>(pipeline.name);
+    if (old && !statement.or_replace) AlreadyExists(store::Pipeline::kKind, statement);
+    return old;
+  };
+  if (const auto old = taken(); old && !statement.or_replace) return PipelineResult(call, *old);
+  CheckOptions(statement.options);
+  for (const sql::Option& option : statement.options) {
+    if (EqualsIgnoreCase(option.key, "start_paused")) {
+      if (BooleanOption(option)) pipeline.stop_mode = store::Pipeline::StopMode::kCheckpoint;
+    } else if (!ApplyPipelineOption(call, option, pipeline)) {
+      RefuseOption(option, {"parallelism", "checkpoint_interval", "start_paused", "virtual_cluster"});
+    }
+  }
+  ReadPipelineBody(call, statement.body, pipeline);
+  // Before the lock, since a wrong address takes seconds to show.
+  const KafkaInput input = InputOf(context, pipeline);
+  const kafka::Topic topic =
+      kafka::Connect(input.settings())->Describe(input.topics[0], Deadline(limits::kKafkaTimeout));
+
+  const std::scoped_lock lock(context.definitions_mutex);
+  const auto old = taken();
+  if (old && !statement.or_replace) return PipelineResult(call, *old);
+  // Whatever it uses may have been dropped meanwhile.
+  NewName(call, statement.name);
+  context.pools.Named(pipeline.cluster);
+  const auto columns = ReadPipelineBody(call, statement.body, pipeline);
+  auto table = FindTarget(call, statement.body.table);
+  if (!table && !old) {
+    table = EnsureSinkTable(call, Require<store::Connector>(call, statement.body.table), columns);
+    ReadPipelineBody(call, statement.body, pipeline);
+  }
+  if (table) pipeline.target = {table->name, table->metadata->uuid()};
+  if (old) {
+    Replace(call, *old, pipeline, topic);
+    return PipelineResult(call, Require<store::Pipeline>(call, statement.name));
+  }
+  ResetPosition(context, pipeline, StartOf(*InputOf(context, pipeline).source));
+  Save(call, pipeline);
+  Result result = PipelineResult(call, pipeline);
+  context.pipelines.Reconcile(pipeline.name);
+  return result;
+}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,136 @@
+#include "commands/receipt.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/ids.h"
+#include "base/limits.h"
+#include "commands/context.h"
+#include "sql/script.h"
+
+namespace lakepipe::commands {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kProperty = "lakepipe.receipts";
+// Other servers that write the table leave receipts whose fate is not known here.
+constexpr size_t kMostInTable = 100;
+
+Json Encode(const Result& result) {
+  Json columns = Json::array();
+  for (const query::Column& column : result.columns)
+    columns.push_back({{"name", column.name}, {"type", column.type.ToString()}});
+  return {{"version", kFormatVersion},
+          {"columns", columns},
+          {"rows", result.rows ? *result.rows : Json()},
+          {"warnings", result.warnings},
+          {"resource_id", result.resource_id}};
+}
+
+Result Decode(const Json& json) {
+  Result result{.warnings = json.at("warnings"), .resource_id = json.at("resource_id")};
+  for (const Json& column : json.at("columns"))
+    result.columns.push_back({column.at("name"), sql::ParseType(column.at("type").get<std::string>())});
+  if (!json.at("rows").is_null()) result.rows = std::make_shared<const Json>(json["rows"]);
+  return result;
+}
+
+std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json StampsIn(const iceberg::Table* table) {
+  const Json stamps =
+      Json::parse(table != nullptr ? table->metadata->Property(kProperty) : "", nullptr, false);
+  return stamps.is_array() ? stamps : Json::array();
+}
+
+}  // namespace
+
+void IdentityLocks::Lock(const store::Identity& identity) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return held_.insert(identity).second; });
+}
+
+void IdentityLocks::Unlock(const store::Identity& identity) {
+  const std::scoped_lock lock(mutex_);
+  held_.erase(identity);
+  released_.notify_all();
+}
+
+Receipt::Receipt(Context& context, const Request& request)
+    : context_(context), statement_(Trim(request.sql)) {
+  if (request.operation_id.empty()) return;
+  const store::Identity identity{request.user, request.session_id, request.operation_id};
+  const std::string id = NewUuid();
+  receipt_ = {identity, id, Digest(id + std::string(statement_)), "", "", NowMillis()};
+  context.identity_locks.Lock(identity);
+  try {
+    receipt_ = context.receipts.Find(identity).value_or(receipt_);
+  } catch (...) {
+    context.identity_locks.Unlock(identity);
+    throw;
+  }
+  earlier_note_ = receipt_.note;
+}
+
+Receipt::~Receipt() {
+  if (active()) context_.identity_locks.Unlock(receipt_.identity);
+}
+
+void Receipt::RequireSameStatement() const {
+  if (!active() || receipt_.digest == Digest(receipt_.id + std::string(statement_))) return;
+  throw Error(kAlreadyExists, "the operation id '{}' was already used in this session, for different content",
+              Excerpt(receipt_.identity.operation_id))
+      .Hint("Retry with the same request, or give a new request a new operation id");
+}
+
+std::optional<Result> Receipt::outcome() const {
+  return receipt_.outcome.empty() ? std::nullopt : std::optional(Decode(Json::parse(receipt_.outcome)));
+}
+
+void Receipt::Seal(const std::function<void()>& change, const Result& result) {
+  store::Receipt sealed = receipt_;
+  sealed.outcome = Dump(Encode(result));
+  context_.state.Transaction([&] {
+    change();
+    if (active()) context_.receipts.Put(sealed);
+  });
+  receipt_ = std::move(sealed);
+}
+
+void Receipt::Finish(Result& result) {
+  if (const auto sealed = outcome()) result.resource_id = sealed->resource_id;
+  if (active() && receipt_.outcome != Dump(Encode(result))) Seal([] {}, result);
+}
+
+void Receipt::Begin(const std::string& note) {
+  if (!active() || receipt_.note == note) return;
+  receipt_.note = note;
+  context_.state.Transaction([&] { context_.receipts.Put(receipt_); });
+}
+
+void Receipt::Stamp(const iceberg::Table* head, iceberg::Properties& properties, const Result& result) {
+  if (!active()) return;
+  if (receipt_.note.empty()) Begin();
+  // A property outlives the expiry of snapshots. It keeps each id until the store has the outcome.
+  Json stamps = Json::array();
+  for (const Json& stamp : StampsIn(head)) {
+    if (stamp.at("id") == receipt_.id)
+      throw Error(kFenced, "an earlier attempt at this request has just landed")
+          .Hint("Retry it to get its answer");
+    if (stamp.at("created_ms") >= store::OldestReceiptMillis() &&
+        !context_.receipts.IsSettled(stamp.at("id")))
+      stamps.push_back(stamp);
+  }
+  if (stamps.size() >= kMostInTable) stamps.erase(0);
+  stamps.push_back({{"id", receipt_.id}, {"created_ms", receipt_.created_ms}, {"outcome", Encode(result)}});
+  properties[kProperty] = Dump(stamps);
+}
+
+std::optional<Result> Receipt::FindIn(const iceberg::Table& table) const {
+  if (earlier_note_.empty()) return std::nullopt;
+  for (const Json& stamp : StampsIn(&table)) {
+    if (stamp.at("id") == receipt_.id) return Decode(stamp.at("outcome"));
+  }
+  return std::nullopt;
+}
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "commands/connector_options.h"
+
+namespace lakepipe::commands {
+
+// Iceberg sinks: CREATE TABLE ... WITH (connector = 'iceberg').
+
+// Checks the options, and fills in which table the sink stands for.
+void CheckSink(store::Connector& sink, const ConnectorOptions& options);
+
+std::optional<iceberg::Table> FindSinkTable(Context& context, const store::Connector& sink);
+// Creates the table with `columns` if it is missing, and checks the sink's columns against it if it is not.
+iceberg::Table EnsureSinkTable(Invocation& call, const store::Connector& sink,
+                               const std::vector<sql::ColumnDefinition>& columns);
+
+// The columns that an INSERT lists, or else those that its sink declares. Empty means all of the table's.
+Strings FilledColumns(const Invocation& call, const sql::Insert& insert);
+
+void ApplyRollingPolicy(const ConnectorOptions& options, flow::Spec& spec);
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,227 @@
+#include "commands/sources.h"
+
+#include "base/limits.h"
+#include "flow/batch.h"
+#include "query/sources/record_source.h"
+#include "query/types.h"
+
+namespace lakepipe::commands {
+namespace {
+
+using formats::MessageFormat;
+using query::Type;
+
+const Strings kOptions = SplitList(
+    "connector, type, format, connection, bad_data, bootstrap_servers, topic, source.offset, "
+    "source.end_offset,"
+    "source.group_id, source.read_mode, client_configs, auth.type, auth.protocol, auth.mechanism, "
+    "auth.username,"
+    "auth.password, framing, json.timestamp_format, json.unstructured");
+
+std::string FormatOf(const ConnectorOptions& options) {
+  if (!options.Has("format"))
+    throw Error(kInvalid, "a source needs the option format").Hint("For example format = 'json'");
+  return options.Choice("format", {"json", "raw_string", "raw_bytes"});
+}
+
+// The type of the one column that holds the whole message, for the formats that have one.
+std::optional<Type> WholeMessageType(const ConnectorOptions& options) {
+  const std::string format = FormatOf(options);
+  if (format == "json")
+    return options.Flag("json.unstructured") ? std::optional<Type>(Type::kJson) : std::nullopt;
+  return format == "raw_string" ? Type::kString : Type::kBinary;
+}
+
+bool IsFromValue(const sql::ColumnDefinition& column) { return column.metadata.empty() && !column.generated; }
+
+// k=v,k=v. A value may hold commas, as lists and JAAS lines do.
+void AddClientConfigs(const sql::Option& option, kafka::Options& settings) {
+  std::string* last = nullptr;
+  for (const std::string& entry : SplitList(option.value)) {
+    const std::string key(Trim(entry.substr(0, entry.find('='))));
+    if (entry.contains('=') &&
+        key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._") == std::string::npos) {
+      last = &(settings["kafka." + key] = Trim(entry.substr(entry.find('=') + 1)));
+    } else if (last != nullptr) {
+      *last += "," + entry;
+    } else {
+      throw Error(kInvalid, "client_configs must be written as 'key=value,key=value'").At(option.span);
+    }
+  }
+}
+
+void AddConnection(Context& context, const ConnectorOptions& options, KafkaInput& input) {
+  input.brokers = options.Text("bootstrap_servers");
+  if (options.Has("connection") == options.Has("bootstrap_servers"))
+    throw Error(kInvalid, "a source needs either bootstrap_servers or connection");
+  if (options.Has("connection")) {
+    const ObjectName name{"", Lower(Trim(options.Text("connection")))};
+    const auto connection = context.definitions.Find<store::Connection>(name);
+    if (!connection) ThrowNotFound(store::Connection::kKind, name, {}, options.At("connection").span);
+    input.brokers = connection->brokers;
+    for (const auto& [key, value] : connection->kafka_options)
+      input.options[key.starts_with("kafka.") ? key : "kafka." + key] = value;
+  }
+  AddClientConfigs(options.At("client_configs"), input.options);
+  if (options.Has("source.read_mode"))
+    input.options["kafka.isolation.level"] =
+        options.Choice("source.read_mode", {"read_committed", "read_uncommitted"});
+  if (options.Choice("auth.type", {"none", "sasl"}) == "sasl")
+    input.options.try_emplace("kafka.security.protocol", "SASL_SSL");
+  if (options.Has("auth.protocol")) input.options["kafka.security.protocol"] = options.Text("auth.protocol");
+  for (const std::string part : {"mechanism", "username", "password"}) {
+    if (options.Has("auth." + part)) input.options["kafka.sasl." + part] = options.Text("auth." + part);
+  }
+}
+
+std::string MetadataExpression(const sql::ColumnDefinition& column) {
+  const std::string part = ChoiceOption({"METADATA FROM", column.metadata, column.span},
+                                        SplitList("offset_id,offset,partition,topic,timestamp,key,headers"));
+  if (part == "timestamp" && column.type.kind == Type::kBigInt) return "unix_millis(`timestamp`)";
+  if (part == "key" && column.type.kind == Type::kJson) return "parse_json(cast(`key` AS STRING))";
+  return fmt::format("cast(`{}` AS {})", part == "offset_id" ? "offset" : part,
+                     query::WithoutLengths(column.type).ToString());
+}
+
+query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOptions& options) {
+  const std::optional<Type> whole = WholeMessageType(options);
+  MessageFormat format{.encoding = whole ? MessageFormat::kRaw : MessageFormat::kJson,
+                       .lines = options.Choice("framing", {"none", "newline"}) == "newline"};
+  static const std::map<std::string, int> kDigits = {
+      {"unixseconds", 0}, {"unixmillis", 3}, {"unixmicros", 6}, {"unixnanos", 9}};
+  const std::string times = options.Choice(
+      "json.timestamp_format", {"RFC3339", "UnixSeconds", "UnixMillis", "UnixMicros", "UnixNanos"});
+  if (kDigits.contains(times)) format.epoch_digits = kDigits.at(times);
+
+  query::ResolvedTable table{
+      .qualifier = {std::string(query::kWorkspace), source.name.schema, source.name.name}};
+  for (const sql::ColumnDefinition& declared : source.columns) {
+    auto& column = table.columns.emplace_back(declared.name, declared.type);
+    if (!IsFromValue(declared)) {
+      column.generated = declared.generated.has_value();
+      column.expression = column.generated ? declared.generated->text : MetadataExpression(declared);
+      if (declared.not_null) {
+        column.expression = fmt::format("coalesce({}\n, raise_error({}))", column.expression,
+                                        sql::QuoteText("NULL in the NOT NULL column " + declared.name));
+      }
+    } else if (whole) {
+      column.expression = whole->kind == Type::kJson     ? "parse_json(cast(value AS STRING))"
+                          : whole->kind == Type::kString ? "cast(value AS STRING)"
+                                                         : "value";
+    } else {
+      const int index = static_cast<int>(format.columns.names.size());
+      column.source_column = query::RecordSource::kFirstDecodedColumn + index;
+      if (declared.not_null) format.required.push_back(index);
+      format.columns.names.push_back(declared.name);
+      format.columns.children.push_back(
+          Located(declared.span, [&] { return query::DecodedType(declared.type); }));
+    }
+  }
+  table.format = std::make_shared<const MessageFormat>(std::move(format));
+  return table;
+}
+
+KafkaInput InputOf(Context& context, const store::Connector& source, const ConnectorOptions& options) {
+  KafkaInput input{.name = "kafka_source:" + FullName(source.name),
+                   .topics = SplitList(options.Text("topic")),
+                   .group = std::string(Trim(options.Text("source.group_id"))),
+                   .source = source};
+  if (input.topics.size() != 1)
+    throw Error(kInvalid, "a source needs the option topic, with one topic's name");
+  AddConnection(context, options, input);
+  input.table = TableOf(source, options);
+  return input;
+}
+
+void CheckColumns(store::Connector& source, const ConnectorOptions& options) {
+  const auto from_value = std::ranges::count_if(source.columns, IsFromValue);
+  const std::optional<Type> whole = WholeMessageType(options);
+  if (whole && from_value == 0) source.columns.insert(source.columns.begin(), {"value", *whole});
+  if (source.columns.empty())
+    throw Error(kInvalid, "a JSON source needs columns")
+        .Hint("Declare them, or set json.unstructured = true");
+  if (source.columns.size() > limits::kColumns)
+    throw Error(kLimitExceeded, "a table has at most {} columns", limits::kColumns);
+  std::set<std::string> names;
+  for (const sql::ColumnDefinition& column : source.columns) {
+    if (!names.insert(column.name).second)
+      throw Error(kInvalid, "the column {} is declared twice", sql::QuoteName(column.name)).At(column.span);
+    if (column.default_value)
+      throw Error(kUnsupported, "a source's column takes no DEFAULT")
+          .Hint("Use coalesce in the query")
+          .At(column.span);
+    const bool text_for_json = whole && whole->kind == Type::kJson && column.type.kind == Type::kString;
+    if (whole && IsFromValue(column) &&
+        (from_value > 1 || (column.type.kind != whole->kind && !text_for_json))) {
+      throw Error(kInvalid, "this format gives one column, of type {}", Upper(whole->ToString()))
+          .Hint("Other columns must be METADATA or GENERATED")
+          .At(column.span);
+    }
+  }
+}
+
+}  // namespace
+
+KafkaInput SourceInput(Context& context, const store::Connector& source) {
+  return InputOf(context, source, ConnectorOptions(source.options));
+}
+
+void CheckSource(Invocation& call, store::Connector& source, const ConnectorOptions& options) {
+  options.RequireKnown(kOptions);
+  options.BadData();
+  options.Choice("source.end_offset", {"none", "latest"});
+  if (options.Choice("source.offset", {"latest", "earliest", "group"}) == "group" &&
+      !options.Has("source.group_id"))
+    throw Error(kInvalid, "source.offset = 'group' needs source.group_id")
+        .At(options.At("source.offset").span);
+  if (!source.partitioning.empty())
+    throw Error(kInvalid, "a source takes no PARTITIONED BY").At(source.partitioning[0].span);
+  CheckColumns(source, options);
+  const KafkaInput input = InputOf(call.context, source, options);
+  kafka::Connect(input.settings());
+  const auto only_source = [&](const sql::TableRef&) { return input.table; };
+  try {
+    query::CompileTracingRecords(*sql::ParseQuery("SELECT * FROM source"), only_source, call.session.settings,
+                                 nullptr);
+  } catch (Error& error) {
+    error.set_span(std::nullopt);
+    throw;
+  }
+}
+
+flow::Reset StartOf(const store::Connector& source) {
+  const std::string offset = Lower(Trim(ConnectorOptions(source.options).Text("source.offset")));
+  return {offset == "earliest" ? flow::Reset::kEarliest
+          : offset == "group"  ? flow::Reset::kNone
+                               : flow::Reset::kLatest};
+}
+
+bool HasEnd(const store::Connector& source) {
+  return Lower(Trim(ConnectorOptions(source.options).Text("source.end_offset"))) == "latest";
+}
+
+query::ResolvedTable ReadSource(Invocation& call, const KafkaInput& input,
+                                const std::shared_ptr<kafka::Broker>& broker) {
+  query::TopicRanges topic = ResolveRanges(input, *broker).at(0);
+  for (kafka::Range& range : topic.ranges) {
+    if (call.samples_sources) range.begin = std::max(range.begin, range.end - limits::kPreviewOffsets);
+  }
+  const bool fails = ConnectorOptions(input.source->options).BadData() == "fail";
+  const auto on_bad = [&call, fails, name = topic.topic, first = std::string(), warning = size_t{0}](
+                          const kafka::Record& record, const std::string& reason) mutable {
+    if (first.empty()) {
+      first = flow::DescribeRejection(name, record, reason);
+      if (fails) throw Error(kBadValue, "bad record at {}", first);
+      warning = call.warnings.size();
+      call.warnings.emplace_back();
+    }
+    call.warnings[warning] =
+        fmt::format("passed over {} bad record(s); the first is at {}", ++call.job.records_rejected, first);
+  };
+  query::ResolvedTable table = input.table;
+  table.source = query::DecodedTopicSource(broker, topic, table.format,
+                                           TimeZone::Named(call.session.settings.time_zone), on_bad);
+  return table;
+}
+
+}  // namespace lakepipe::commands

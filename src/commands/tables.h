@@ -1,0 +1,15 @@
+#pragma once
+
+#include "commands/invocation.h"
+
+namespace lakepipe::commands {
+
+// Checks the columns and the partitioning, and gives what a catalog needs to create the table.
+iceberg::TableDefinition DefineTable(Invocation& call, const ObjectName& name,
+                                     const std::vector<sql::ColumnDefinition>& columns,
+                                     const std::vector<sql::PartitionEntry>& partitioning);
+
+// The columns of a table that takes the plan's rows as they are.
+std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span);
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "formats/message_decoder.h"
+
+namespace lakepipe::formats {
+
+std::unique_ptr<MessageDecoder> NewJsonRowDecoder(const MessageFormat& format, const std::vector<int>& wanted,
+                                                  const TimeZone& zone);
+
+}  // namespace lakepipe::formats

@@ -1,0 +1,151 @@
+#include "server/api.h"
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "server/api_statements.h"
+
+namespace lakepipe::server {
+namespace {
+
+using commands::Resources;
+
+constexpr int64_t kDefaultItems = 100;
+
+Json ColumnsOf(const std::vector<query::Column>& columns) {
+  Json list = Json::array();
+  for (const query::Column& column : columns)
+    list.push_back({{"name", column.name}, {"type", column.type.ToString()}});
+  return list;
+}
+
+// The rows can be many, so they are not copied into a new document.
+std::string RowsText(const commands::Result& result) {
+  return fmt::format(R"({{"columns":{},"rows":{}{}}})", Dump(ColumnsOf(result.columns)),
+                     result.rows ? Dump(*result.rows) : "[]",
+                     result.warnings.empty() ? "" : R"(,"warnings":)" + Dump(result.warnings));
+}
+
+int64_t CheckedLimit(std::optional<int64_t> limit) {
+  if (limit && *limit >= 1 && *limit <= limits::kPageItems) return *limit;
+  throw Error(kInvalid, "limit must be a whole number from 1 to {}", limits::kPageItems);
+}
+
+class ApiCall {
+ public:
+  ApiCall(commands::Service& service, const HttpRequest& http)
+      : service_(service), resources_(service.resources()), http_(http) {}
+
+  Reply Answer() try {
+    route_ = FindRoute(http_);
+    statement_ = StatementFor(route_);
+    return {200, Dispatch()};
+  } catch (...) {
+    Error error = CurrentError();
+    // A position counts only within SQL that the caller wrote.
+    const size_t start = statement_.query_start;
+    const auto span = error.span();
+    error.set_span(span && start != std::string::npos && span->begin >= start
+                       ? std::optional(Span{span->begin - start})
+                       : std::nullopt);
+    Reply reply =
+        ErrorReply(error, std::string_view(statement_.sql).substr(std::min(start, statement_.sql.size())));
+    if (reply.status == 500) LogWarning("a statement failed: " + error.message());
+    return reply;
+  }
+
+ private:
+  std::string Parameter(const std::string& name) const {
+    return http_.parameters.contains(name) ? http_.parameters.at(name) : "";
+  }
+
+  commands::Request Request() const {
+    const std::string operation_id = route_.body.value("operation_id", Parameter("operation_id"));
+    return {statement_.sql, route_.body.value("session_id", Parameter("session_id")), http_.user,
+            operation_id.empty() ? http_.idempotency_key : operation_id};
+  }
+
+  Resources::Kind kind() const {
+    return route_.operation.contains("Pipeline") ? Resources::kPipeline
+           : route_.operation.contains("Pipe")   ? Resources::kPipe
+                                                 : Resources::kConnectionTable;
+  }
+
+  Json One(const std::string& id) const {
+    const Json found = resources_.Describe(kind(), {id});
+    if (found.empty()) throw commands::NoSuchResource(kind(), id);
+    return found[0];
+  }
+
+  // Cuts a list whose items have ids down to the page that was asked for.
+  Json Page(Json items) const {
+    const int64_t limit =
+        CheckedLimit(Parameter("limit").empty() ? kDefaultItems : ParseInteger(Parameter("limit")));
+    if (const std::string after = Parameter("starting_after"); !after.empty()) {
+      const auto last =
+          std::find_if(items.begin(), items.end(), [&](const Json& item) { return item["id"] == after; });
+      if (last == items.end())
+        throw Error(kInvalid, "starting_after is '{}', which is not in the list", Excerpt(after))
+            .Hint("Start from the first page again");
+      items.erase(items.begin(), last + 1);
+    }
+    const bool has_more = std::ssize(items) > limit;
+    if (has_more) items.erase(items.begin() + limit, items.end());
+    return {{"data", std::move(items)}, {"has_more", has_more}};
+  }
+
+  Json List() const {
+    Json all = Json::array();
+    for (const std::string& id : resources_.Ids(kind())) all.push_back({{"id", id}});
+    Json page = Page(all);
+    Strings ids;
+    for (const Json& item : page["data"]) ids.push_back(item["id"]);
+    page["data"] = resources_.Describe(kind(), ids);
+    return page;
+  }
+
+  Json Validate() {
+    try {
+      return {
+          {"valid", true}, {"columns", ColumnsOf(service_.Validate(Request()))}, {"errors", Json::array()}};
+    } catch (const Error& error) {
+      if (error.code() > kLimitExceeded) throw;
+      return {{"valid", false},
+              {"columns", Json::array()},
+              {"errors", Json::array({Json::parse(ErrorReply(error, statement_.sql).body)["error"]})}};
+    }
+  }
+
+  std::string Dispatch() {
+    const std::string& operation = route_.operation;
+    if (operation == "getOpenApi") return std::string(OpenApiText());
+    if (operation == "runSql") return RowsText(service_.Execute(Request()));
+    if (!statement_.sql.empty()) {
+      const commands::Result result = service_.Execute(Request());
+      Json answer = operation.starts_with("delete") ? Json::object() : One(result.resource_id);
+      if (!result.warnings.empty()) answer["warnings"] = result.warnings;
+      return Dump(answer);
+    }
+    if (route_.body.contains("query")) statement_ = {route_.body["query"], 0};
+    if (operation == "validateQuery") return Dump(Validate());
+    if (operation == "previewQuery")
+      return RowsText(service_.Preview(Request(), CheckedLimit(route_.body.value("limit", kDefaultItems))));
+    if (operation.ends_with("Checkpoints")) return Dump(Page(resources_.Checkpoints(kind(), route_.id)));
+    if (operation.ends_with("Errors")) return Dump(Page(resources_.Errors(kind(), route_.id)));
+    return Dump(operation.starts_with("list") ? List() : One(route_.id));
+  }
+
+  commands::Service& service_;
+  Resources resources_;
+  const HttpRequest& http_;
+  Route route_;
+  ApiStatement statement_;
+};
+
+}  // namespace
+
+Reply HandleApi(commands::Service& service, const HttpRequest& request) {
+  return ApiCall(service, request).Answer();
+}
+
+}  // namespace lakepipe::server

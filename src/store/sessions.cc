@@ -1,0 +1,47 @@
+#include "store/sessions.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/limits.h"
+
+// These names are the stored format.
+namespace lakepipe::query {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, schema, time_zone, tolerant_casts)
+}
+
+namespace lakepipe::store {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Session, settings, cluster, tag, spark_options)
+
+Session Sessions::Get(const std::string& user, const std::string& id) {
+  const auto rows =
+      database_.Query("SELECT body, used_ms FROM sessions WHERE user_name = ? AND id = ?", {user, id});
+  if (rows.empty()) return {};
+  // Roughly is enough, and spares most statements a write.
+  if (Millis(NowMillis() - std::get<int64_t>(rows[0][1])) > std::chrono::minutes(1))
+    database_.Execute("UPDATE sessions SET used_ms = ? WHERE user_name = ? AND id = ?",
+                      {NowMillis(), user, id});
+  return Json::parse(std::get<std::string>(rows[0][0]));
+}
+
+void Sessions::Put(const std::string& user, const std::string& id, const Session& session) {
+  const std::string body = Json(session).dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (body.size() > limits::kSessionSettingsBytes)
+    throw Error(kLimitExceeded, "a session's settings have at most {} bytes", limits::kSessionSettingsBytes);
+  database_.Execute(
+      "INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (user_name, id) DO UPDATE SET body = "
+      "excluded.body, used_ms = excluded.used_ms",
+      {user, id, body, NowMillis()});
+  database_.Execute(
+      "DELETE FROM sessions WHERE used_ms < (SELECT used_ms FROM sessions ORDER BY used_ms DESC LIMIT 1 "
+      "OFFSET ?)",
+      {int64_t{limits::kSessions - 1}});
+}
+
+void Sessions::Remove(const std::string& user, const std::string& id) {
+  database_.Execute("DELETE FROM sessions WHERE user_name = ? AND id = ?", {user, id});
+}
+
+}  // namespace lakepipe::store

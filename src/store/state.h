@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/database.h"
+
+namespace lakepipe::store {
+
+// The file that holds definitions, receipts and sessions, so that one transaction can change them all.
+class State : public Database {
+ public:
+  explicit State(const std::string& path);
+};
+
+}  // namespace lakepipe::store

@@ -1,0 +1,212 @@
+import json
+
+import jsonschema
+import pytest
+from openapi_spec_validator import validate
+
+from harness.server import Refused
+from harness.wait import until_equal
+
+QUERY = "INSERT INTO t SELECT n * 2 FROM src"
+
+
+class Checked:
+    """Calls the API, holds each request and answer against the document, and notes which routes it has used."""
+
+    def __init__(self, server):
+        self.server = server
+        self.document = server.api("GET", "/openapi.json")
+        self.unused = {
+            (method, path) for path, methods in self.document["paths"].items() for method in methods
+        }
+
+    def conforms(self, value, part):
+        jsonschema.validate(
+            value, part["content"]["application/json"]["schema"] | {"components": self.document["components"]}
+        )
+
+    def __call__(self, method, path, id="", parameters="", **body):
+        operation = self.document["paths"][f"/api/v1{path}"][method.lower()]
+        try:
+            answer = self.server.api(method, path.format(id=id) + parameters, **body)
+        except Refused as refused:
+            self.conforms({"error": refused.error}, self.document["components"]["responses"]["Failure"])
+            raise
+        if body:
+            self.conforms(body, operation["requestBody"])
+        self.conforms(answer, operation["responses"]["200"])
+        self.unused.discard((method.lower(), f"/api/v1{path}"))
+        return answer
+
+
+def use_pipelines(api, server):
+    assert api("POST", "/pipelines/validate_query", query=QUERY)["columns"] == [{"name": "n", "type": "int"}]
+    [error] = api("POST", "/pipelines/validate_query", query="INSERT INTO t\nSELECT m FROM src")["errors"]
+    assert (error["line"], error["column"]) == (2, 8)
+    preview = api("POST", "/pipelines/preview", query=QUERY)
+    assert preview["rows"] == [[2], [4]] and "1 bad record" in preview["warnings"][0]
+    assert api("POST", "/pipelines/preview", query="SELECT * FROM src", limit=1)["rows"] == [[1, 0]]
+    assert server.rows("SELECT * FROM t") == []
+
+    created = api(
+        "POST",
+        "/pipelines",
+        name="My pipeline",
+        query=QUERY,
+        parallelism=2,
+        checkpoint_interval_micros=100_000,
+    )
+    id = created["id"]
+    assert (
+        server.pipeline("`my pipeline`")["pipeline_id"]
+        == id
+        == json.loads(server.value("SHOW PIPELINES"))["pipeline_id"]
+    )
+    until_equal(lambda: api("GET", "/pipelines/{id}", id)["state"], "Failed")
+    assert "field n" in api("GET", "/pipelines/{id}/errors", id)["data"][0]["message"]
+    with pytest.raises(Refused, match="RESTART"):
+        api("PATCH", "/pipelines/{id}", id, stop="none")
+    server.execute("ALTER PIPELINE `my pipeline` SET (reset_offsets = 'latest')")
+    assert api("POST", "/pipelines/{id}/restart", id)["error"] is None
+    return id
+
+
+def test_every_route_behaves_as_the_document_says(server, kafka):
+    api = Checked(server)
+    validate(api("GET", "/openapi.json"))
+    topic = kafka.create_topic()
+    kafka.send(topic, [{"n": 1}, {"n": 2}, {"n": "x"}])
+    options = {
+        "bootstrap_servers": kafka.address,
+        "topic": topic,
+        "format": "json",
+        "source.offset": "earliest",
+    }
+    columns = [
+        {"name": "n", "type": "int", "nullable": False},
+        {"name": "at", "type": "bigint", "metadata": "offset_id"},
+    ]
+    source = api(
+        "POST", "/connection_tables", name="src", connector="kafka", columns=columns, options=options
+    )
+    sink = api(
+        "POST",
+        "/connection_tables",
+        name="t",
+        connector="iceberg",
+        columns=columns[:1],
+        partitioned_by=["bucket(2, n)"],
+        options={"bad_data": "fail"},
+    )
+    assert (
+        api("GET", "/connection_tables")["data"] == [source, sink]
+        and api("GET", "/connection_tables/{id}", sink["id"]) == sink
+    )
+
+    id = use_pipelines(api, server)
+    kafka.send(topic, [{"n": 4}])
+    server.wait_for_count("t", 1)
+    [checkpoint] = api("GET", "/pipelines/{id}/checkpoints", id)["data"]
+    assert checkpoint["offsets"] == {"0": [3, 4]} and checkpoint["rows_written"] == 1
+    for path, held in (("/pipelines/{id}", id), ("/connection_tables/{id}", source["id"])):
+        with pytest.raises(Refused, match="409"):
+            api("DELETE", path, held)
+    assert api("PATCH", "/pipelines/{id}", id, stop="checkpoint", parallelism=1)["stop_mode"] == "checkpoint"
+    until_equal(lambda: [one["state"] for one in api("GET", "/pipelines")["data"]], ["Stopped"])
+    for _ in range(2):
+        api("DELETE", "/pipelines/{id}", id, "?operation_id=gone")
+
+    copy = f"COPY INTO t FROM (SELECT offset FROM {kafka.read_kafka(topic)})"
+    pipe = api(
+        "POST", "/pipes", name="p", query=copy, paused=True, options={"reset_kafka_group_offsets": "earliest"}
+    )
+    assert (pipe["status"], pipe["offset_lag"]) == ("PAUSED", 4)
+    assert (
+        api("PATCH", "/pipes/{id}", pipe["id"], options={"batch_interval_in_seconds": 0.1})["status"]
+        == "PAUSED"
+    )
+    assert api("POST", "/pipes/{id}/restart", pipe["id"])["status"] == "RUNNING"
+    until_equal(lambda: api("GET", "/pipes/{id}", pipe["id"])["rows_written"], 4)
+    assert (
+        len(api("GET", "/pipes/{id}/checkpoints", pipe["id"])["data"])
+        == len(api("GET", "/pipes")["data"])
+        == 1
+    )
+    assert api("GET", "/pipes/{id}/errors", pipe["id"]) == {"data": [], "has_more": False}
+    api("DELETE", "/pipes/{id}", pipe["id"])
+
+    for table in (source, sink):
+        api("DELETE", "/connection_tables/{id}", table["id"])
+    assert api("POST", "/sql", sql="SELECT count(*) FROM t")["rows"] == [[5]]
+    assert api.unused == set()
+
+
+def test_pages_and_pipelines_made_in_sql(server, source, pipeline):
+    source()
+    ids = [pipeline(options="start_paused = true", name=name)["pipeline_id"] for name in "abc"]
+    first = server.api("GET", "/pipelines?limit=2")
+    rest = server.api("GET", f"/pipelines?limit=2&starting_after={ids[1]}")
+    assert [one["id"] for one in first["data"] + rest["data"]] == ids and (
+        first["has_more"],
+        rest["has_more"],
+    ) == (True, False)
+
+
+def test_a_retried_request_returns_the_same_resource(server, source):
+    source()
+    server.execute("CREATE TABLE t (n INT)")
+    body = json.dumps({"name": "p", "query": QUERY}).encode()
+    first = server.request("POST", "/api/v1/pipelines", body, {"Idempotency-Key": "k"})
+    server.api("PATCH", f"/pipelines/{first['id']}", stop="immediate", session_id="s", operation_id="stop")
+    server.api("PATCH", f"/pipelines/{first['id']}", stop="none")
+    server.restart(crash=True)
+    assert server.request("POST", "/api/v1/pipelines", body, {"Idempotency-Key": "k"})["id"] == first["id"]
+    assert (
+        server.api(
+            "PATCH", f"/pipelines/{first['id']}", stop="immediate", session_id="s", operation_id="stop"
+        )["stop"]
+        == "none"
+    )
+
+
+def test_bad_requests_are_explained(server, source):
+    source()
+    server.execute("CREATE TABLE t (n INT)")
+    for method, path, body, status, text in [
+        ("POST", "/pipelines", {"name": "p"}, 400, "no field 'query'"),
+        ("POST", "/pipelines", {"name": "p", "query": QUERY, "paralelism": 2}, 400, "parallelism"),
+        ("POST", "/pipelines", {"name": "p", "query": QUERY, "parallelism": "2"}, 400, "an integer"),
+        (
+            "POST",
+            "/pipelines",
+            {"name": "p", "query": QUERY, "checkpoint_interval_micros": 10},
+            400,
+            "100 ms",
+        ),
+        (
+            "POST",
+            "/pipelines",
+            {"name": "p", "query": QUERY + "; DROP TABLE t"},
+            400,
+            "more than one statement",
+        ),
+        ("POST", "/pipelines/preview", {"query": "DROP TABLE t"}, 400, "INSERT INTO"),
+        (
+            "POST",
+            "/connection_tables",
+            {"name": "x", "columns": [{"name": "a", "type": "int) --"}]},
+            400,
+            "expected",
+        ),
+        ("PATCH", "/pipelines/x", {"stop": "now"}, 400, "checkpoint"),
+        ("PATCH", "/pipelines/x'y", {"stop": "none"}, 404, "x'y"),
+        ("DELETE", "/connection_tables/t", {}, 404, "has the id"),
+        ("GET", "/pipelines/x/errors", {}, 404, "has the id"),
+        ("GET", "/pipelines?limit=0", {}, 400, "1 to 1000"),
+        ("GET", "/pipelines?limt=1", {}, 400, "limit"),
+        ("GET", "/nothing", {}, 404, "openapi.json"),
+    ]:
+        with pytest.raises(Refused) as refused:
+            server.api(method, path, **body)
+        assert refused.value.status == status and text in refused.value.text, (path, body, refused.value)
+    assert server.rows("SELECT * FROM t") == server.rows("SHOW PIPELINES") == []
