@@ -8,13 +8,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(LAKEPIPE_SANITIZER "" CACHE STRING "Value for -fsanitize, or empty")
 
-foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC)
+foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC cpr)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
-foreach(library duckdb rdkafka sqlite3 edit jemalloc)
+foreach(library duckdb rdkafka sqlite3 edit jemalloc aws-cpp-sdk-core aws-crt-cpp curl)
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
 
@@ -42,9 +42,9 @@ function(lakepipe_layer name)
 endfunction()
 
 lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::arrow_shared
-               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB ${sqlite3_LIBRARY})
-lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared)
-lakepipe_layer(formats lakepipe_base)
+               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB cpr::cpr ${curl_LIBRARY} ${sqlite3_LIBRARY})
+lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared ${aws-cpp-sdk-core_LIBRARY} ${aws-crt-cpp_LIBRARY})
+lakepipe_layer(formats lakepipe_base protobuf::libprotobuf)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})
 lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n

@@ -21,7 +21,7 @@ CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
 CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo test unit e2e bench lint format clean configure build-all build-env tools jars
+.PHONY: build demo test unit e2e bench bench-commits lint format clean configure build-all build-env tools jars
 .NOTPARALLEL:
 
 build: configure
@@ -40,6 +40,9 @@ e2e: build-all jars
 
 bench: build-all jars
 	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+bench-commits: build jars
+	PYTHONPATH=tests $(PYTHON) bench/commits.py $(ARGS)
 
 lint: configure tools
 	@$(TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)

@@ -20,6 +20,8 @@ DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in fol
 LIBRARY_HOMES = {
     "librdkafka/": {"kafka"},
     "parquet/": {"iceberg"},
+    "aws/": {"iceberg"},
+    "cpr/": {"base"},
     "query/engine/duckdb_api.h": {"query"},
     "sqlite3.h": {"base"},
     "httplib.h": {"server", "cli"},

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/arrow_status.h"
+#include "base/avro_schema.h"
 #include "base/handle.h"
 #include "base/ids.h"
 #include "base/limits.h"
@@ -77,113 +78,38 @@ void Encode(std::string& out, const Json& schema, const Json& value) {
   }
 }
 
-class Input {
- public:
-  explicit Input(std::string_view bytes) : rest_(bytes) {}
-
-  bool done() const { return rest_.empty(); }
-
-  std::string_view Take(uint64_t count) {
-    if (count > rest_.size()) throw Error(kCorrupt, "Avro data ends early");
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(count);
-    return taken;
+Json Decode(Input& in, const Node& type, const Strings& skipped, int depth) {
+  RequireDepth(depth);
+  switch (type.kind) {
+    case Node::kNull: return nullptr;
+    case Node::kBoolean: return in.Take(1)[0] != 0;
+    case Node::kInt:
+    case Node::kLong: return in.Long();
+    case Node::kFloat: return in.Floating<float>();
+    case Node::kDouble: return in.Floating<double>();
+    case Node::kBytes:
+    case Node::kString: return in.Bytes();
+    case Node::kFixed: return in.Take(type.size);
+    case Node::kEnum: return type.names[in.Index(type.names.size())];
+    case Node::kUnion: return Decode(in, *type.children[in.Index(type.children.size())], skipped, depth + 1);
+    default: break;
   }
-
-  int64_t Long() {
-    uint64_t zigzag = 0;
-    for (int shift = 0; shift < 70; shift += 7) {
-      const auto byte = static_cast<unsigned char>(Take(1)[0]);
-      zigzag |= static_cast<uint64_t>(byte & 0x7F) << shift;
-      if (byte < 0x80) return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
-    }
-    throw Error(kCorrupt, "an Avro integer is too long");
-  }
-
-  std::string_view Bytes() { return Take(Long()); }
-
-  template <typename Float>
-  Float Floating() {
-    Float value;
-    Take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
-  }
-
-  // A count that the remaining bytes cannot hold would otherwise exhaust memory.
-  void RequireRoomFor(uint64_t items) const {
-    if (items > rest_.size()) throw Error(kCorrupt, "an Avro block claims {} items", items);
-  }
-
-  template <typename ReadItem>
-  void Blocks(const ReadItem& read_item) {
-    while (const int64_t count = Long()) {
-      if (count < 0) Long();
-      const uint64_t items = count < 0 ? -static_cast<uint64_t>(count) : count;
-      RequireRoomFor(items);
-      for (uint64_t i = 0; i < items; ++i) read_item();
+  Json value = type.kind == Node::kArray ? Json::array() : Json::object();
+  for (size_t i = 0; i < type.names.size(); ++i) {
+    if (std::ranges::contains(skipped, type.names[i])) {
+      in.Skip(*type.children[i], depth + 1);
+    } else if (Json field = Decode(in, *type.children[i], skipped, depth + 1); !field.is_null()) {
+      value[type.field_ids[i] >= kFirstKeyedId ? std::to_string(type.field_ids[i]) : type.names[i]] =
+          std::move(field);
     }
   }
-
- private:
-  std::string_view rest_;
-};
-
-class Decoder {
- public:
-  explicit Decoder(const Json& schema) { CollectNames(schema, 0); }
-
-  Json Decode(Input& in, const Json& schema, int depth = 0) const {
-    RequireDepth(depth);
-    if (schema.is_array()) return Decode(in, schema.at(static_cast<size_t>(in.Long())), depth + 1);
-    const std::string& type = TypeName(schema);
-    if (type == "null") return nullptr;
-    if (type == "int" || type == "long") return in.Long();
-    if (type == "string" || type == "bytes") return in.Bytes();
-    if (type == "boolean") return in.Take(1)[0] != 0;
-    if (type == "float") return in.Floating<float>();
-    if (type == "double") return in.Floating<double>();
-    if (type == "fixed") return in.Take(schema.at("size").get<size_t>());
-    if (type == "enum") return schema.at("symbols").at(static_cast<size_t>(in.Long()));
-    Json value = type == "array" ? Json::array() : Json::object();
-    if (type == "record") {
-      for (const Json& field : schema.at("fields")) {
-        value[field.at("name").get_ref<const std::string&>()] = Decode(in, field.at("type"), depth + 1);
-      }
-    } else if (type == "array") {
-      in.Blocks([&] { value.push_back(Decode(in, schema.at("items"), depth + 1)); });
-    } else if (type == "map") {
-      in.Blocks([&] {
-        const std::string key(in.Bytes());
-        value[key] = Decode(in, schema.at("values"), depth + 1);
-      });
-    } else if (const auto named = named_.find(ShortName(type)); named != named_.end()) {
-      return Decode(in, *named->second, depth + 1);
-    } else {
-      throw Error(kCorrupt, "unknown Avro type {}", Excerpt(type));
-    }
-    return value;
-  }
-
- private:
-  static std::string ShortName(const std::string& name) { return name.substr(name.rfind('.') + 1); }
-
-  static void RequireDepth(int depth) {
-    if (depth > limits::kAvroDepth)
-      throw Error(kCorrupt, "Avro data nests deeper than {}", limits::kAvroDepth);
-  }
-
-  void CollectNames(const Json& schema, int depth) {
-    RequireDepth(depth);
-    if (!schema.is_structured()) return;
-    if (schema.contains("name") &&
-        (schema.contains("fields") || schema.contains("size") || schema.contains("symbols"))) {
-      named_[ShortName(schema.at("name"))] = &schema;
-    }
-    for (const Json& child : schema) CollectNames(child, depth + 1);
-  }
-
-  std::map<std::string, const Json*> named_;
-};
+  if (type.kind == Node::kRecord) return value;
+  in.Blocks([&] {
+    Json& item = type.kind == Node::kArray ? value.emplace_back() : value[std::string(in.Bytes())];
+    item = Decode(in, *type.children[0], skipped, depth + 1);
+  });
+  return value;
+}
 
 // Avro's "deflate" has no zlib header, which negative window bits select.
 constexpr int kRawDeflate = -MAX_WBITS;
@@ -266,7 +192,7 @@ std::string WriteContainer(const Json& schema, std::map<std::string, std::string
   return out;
 }
 
-std::vector<Json> ReadContainer(std::string_view bytes) try {
+void ReadContainer(std::string_view bytes, const std::function<void(Json)>& take, const Strings& skipped) {
   Input in(bytes);
   if (in.Take(kMagic.size()) != kMagic) throw Error(kCorrupt, "not an Avro file");
   std::map<std::string, std::string> metadata{{"avro.codec", "null"}};
@@ -275,20 +201,17 @@ std::vector<Json> ReadContainer(std::string_view bytes) try {
     metadata[key] = in.Bytes();
   });
   const std::string_view sync = in.Take(kSyncBytes);
-  const Json schema = Json::parse(metadata["avro.schema"]);
-  const Decoder decoder(schema);
-  std::vector<Json> records;
+  Schema schema;
+  const Node& root = schema.Parse(metadata["avro.schema"]);
+
   while (!in.done()) {
     const auto count = static_cast<uint64_t>(in.Long());
     const std::string block = Decompress(metadata["avro.codec"], in.Bytes());
     if (in.Take(kSyncBytes) != sync) throw Error(kCorrupt, "an Avro block has the wrong end marker");
     Input block_input(block);
     block_input.RequireRoomFor(count);
-    for (uint64_t i = 0; i < count; ++i) records.push_back(decoder.Decode(block_input, schema));
+    for (uint64_t i = 0; i < count; ++i) take(Decode(block_input, root, skipped, 0));
   }
-  return records;
-} catch (const Json::exception& error) {
-  throw Error(kCorrupt, "Avro data does not follow its schema: {}", Excerpt(error.what(), 200));
 }
 
 }  // namespace lakepipe::avro

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/text.h"
 
 // Avro container files. Records are JSON objects; bytes and fixed are JSON strings holding raw bytes, and
 // a union is its branch's value.
@@ -16,7 +17,11 @@ namespace lakepipe::avro {
 std::string WriteContainer(const Json& schema, std::map<std::string, std::string> metadata, size_t count,
                            const std::function<Json(size_t index)>& record);
 
-// Decodes by the file's own schema. Throws kCorrupt.
-std::vector<Json> ReadContainer(std::string_view bytes);
+// A field whose field-id is at least this is keyed by that number, since its name may change.
+inline constexpr int kFirstKeyedId = 1000;
+
+// Decodes by the file's own schema, leaving out null fields and those named in `skipped`. Throws kCorrupt.
+void ReadContainer(std::string_view bytes, const std::function<void(Json record)>& take,
+                   const Strings& skipped = {});
 
 }  // namespace lakepipe::avro

@@ -19,6 +19,11 @@ std::string_view CodeName(ErrorCode code) {
     case kKafkaUnavailable: return "kafka_unavailable";
     case kStorage: return "storage_unavailable";
     case kOutOfMemory: return "out_of_memory";
+    case kCatalogUnavailable: return "catalog_unavailable";
+    case kRegistryUnavailable: return "registry_unavailable";
+    case kSchemaChanged: return "schema_changed";
+    case kUnauthenticated: return "unauthenticated";
+    case kForbidden: return "forbidden";
     case kCorrupt: return "corrupt";
     case kCancelled: return "cancelled";
     case kInternal: break;

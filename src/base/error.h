@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace lakepipe {
 
@@ -17,12 +19,17 @@ enum class ErrorCode {
   kInUse,
   kUnsupported,
   kLimitExceeded,
-  kBadValue,          // A value in the data: malformed JSON, a failed cast, an overflow.
-  kDataLoss,          // Going on would skip or repeat records.
-  kFenced,            // Another writer moved the position first.
-  kKafkaUnavailable,  // May pass by itself.
-  kStorage,           // May pass by itself. A commit that fails this way may still have landed.
-  kOutOfMemory,       // May pass by itself, since queries share the limit.
+  kBadValue,             // A value in the data: malformed JSON, a failed cast, an overflow.
+  kDataLoss,             // Going on would skip or repeat records.
+  kFenced,               // Another writer moved the position first.
+  kKafkaUnavailable,     // May pass by itself.
+  kStorage,              // May pass by itself. A commit that fails this way may still have landed.
+  kOutOfMemory,          // May pass by itself, since queries share the limit.
+  kCatalogUnavailable,   // May pass by itself. A commit that fails this way may still have landed.
+  kRegistryUnavailable,  // May pass by itself.
+  kSchemaChanged,        // The target has just gained columns. Start again at once.
+  kUnauthenticated,
+  kForbidden,
   kCorrupt,
   kCancelled,
   kInternal,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <charconv>
 
 #include "base/error.h"
 
@@ -32,6 +33,25 @@ std::string Digest(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string UuidBytes(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; text.size() == 36 && at < text.size(); at += 2) {
+    if ((at == 8 || at == 13 || at == 18 || at == 23) && text[at++] != '-') return "";
+    uint8_t byte = 0;
+    if (std::from_chars(&text[at], &text[at] + 2, byte, 16).ptr != &text[at] + 2) return "";
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::string UuidText(std::string_view bytes) {
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
+                        static_cast<uint8_t>(bytes[i]));
+  return text;
 }
 
 }  // namespace lakepipe

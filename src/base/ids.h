@@ -7,6 +7,9 @@
 namespace lakepipe {
 
 std::string NewUuid();
+// Between the 36 characters and the 16 bytes. Text that is no UUID gives no bytes.
+std::string UuidBytes(std::string_view text);
+std::string UuidText(std::string_view bytes);
 int64_t NewPositiveId();
 // SHA-256, in hexadecimal.
 std::string Digest(std::string_view bytes);

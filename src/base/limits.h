@@ -30,6 +30,15 @@ inline constexpr std::chrono::seconds kSparkReattach{60};
 
 inline constexpr int kJsonDepth = 256;
 inline constexpr int kAvroDepth = 64;
+inline constexpr int kProtobufDepth = 64;
+inline constexpr size_t kSchemaReferences = 200;
+inline constexpr size_t kCachedSchemas = 10'000;
+inline constexpr size_t kSampledRecords = 1000;
+inline constexpr size_t kHttpAnswerBytes = 256 * kMiB;
+inline constexpr std::chrono::seconds kHttpConnectTimeout{5};
+inline constexpr std::chrono::seconds kHttpTimeout{30};
+inline constexpr int64_t kDeletedRows = 20'000'000;
+inline constexpr std::chrono::hours kStatementTime{1};
 
 inline constexpr std::chrono::milliseconds kKafkaTimeout{8000};
 // For answers that are worth less than the wait: lag in SHOW, checks beside a running flow.

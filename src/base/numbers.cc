@@ -169,4 +169,10 @@ std::optional<int64_t> ParseDuration(std::string_view text) {
   return micros <= INT64_MAX ? std::optional<int64_t>(micros) : std::nullopt;
 }
 
+Int128 DecodeDecimal(std::string_view bytes) {
+  Int128 value = !bytes.empty() && (bytes[0] & 0x80) != 0 ? -1 : 0;
+  for (const char byte : bytes) value = (value << 8) | static_cast<unsigned char>(byte);
+  return value;
+}
+
 }  // namespace lakepipe

@@ -24,6 +24,8 @@ std::optional<Int128> ParseDecimal(std::string_view text, int precision, int sca
                                    Rounding rounding = Rounding::kHalfUp);
 
 std::string FormatDecimal(Int128 unscaled, int scale);
+// From big-endian two's complement. Bytes before the last 16 are ignored.
+Int128 DecodeDecimal(std::string_view bytes);
 // As Java prints them: 1.0, 1.0E10, NaN.
 std::string FormatDouble(double value);
 std::string FormatFloat(float value);

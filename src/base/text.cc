@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 
 // Declared here because simdjson.h takes seconds to compile. It picks a vector kernel at run time.
@@ -159,6 +160,21 @@ std::string FormEncode(std::string_view text) {
     }
   }
   return out;
+}
+
+std::string PathEncode(std::string_view text) { return ReplaceAll(FormEncode(text), "+", "%20"); }
+
+std::string FormDecode(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + i + 1;
+    const bool escape = text[i] == '%' && i + 2 < text.size() &&
+                        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += escape ? static_cast<char>(byte) : text[i] == '+' ? ' ' : text[i];
+    i += escape ? 2 : 0;
+  }
+  return plain;
 }
 
 std::string JsonQuote(std::string_view text) {

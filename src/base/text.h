@@ -48,6 +48,10 @@ std::string Base64(std::string_view bytes);
 std::optional<std::string> FromBase64(std::string_view text);
 // Escapes all but letters, digits and "-_.*" as %XX; a space becomes "+".
 std::string FormEncode(std::string_view text);
+// The same for a part of a URL's path, where a space is %20.
+std::string PathEncode(std::string_view text);
+// Undoes either.
+std::string FormDecode(std::string_view text);
 // As a JSON string, with its quotes.
 std::string JsonQuote(std::string_view text);
 

@@ -13,6 +13,9 @@ struct ServeOptions {
   std::string data_directory = "lakepipe-data";
   std::string http = kDefaultHttpAddress;
   std::string spark_connect;
+  std::string warehouse;
+  std::string s3_endpoint;
+  std::string s3_region;
   std::string memory_limit = "1GB";
   bool allow_unauthenticated = false;
 };

@@ -73,7 +73,7 @@ int RunDemo(int seconds) {
   QuietLog();
   const ScratchDirectory directory;
   const kafka::MockCluster broker("orders", kPartitions);
-  commands::Service service(directory.path, 1024 * limits::kMiB);
+  commands::Service service({directory.path, 1024 * limits::kMiB});
   const auto http = Listen();
   http->Start(service);
   const std::string url = "http://" + http->address().ToString();

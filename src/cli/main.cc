@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/render.h"
+#include "iceberg/s3.h"
 
 // jemalloc gives freed memory back within a second, from a thread of its own.
 extern "C" {
@@ -69,6 +70,10 @@ int Main(int argc, char** argv) {
   serve->add_option("--http", serve_options.http, "The HTTP API's address; port 0 takes any free one");
   serve->add_option("--spark-connect", serve_options.spark_connect, "Spark Connect's address, or off")
       ->default_str(kDefaultSparkAddress);
+  serve->add_option("--warehouse", serve_options.warehouse,
+                    "Where new tables go: s3://bucket/prefix or a folder");
+  serve->add_option("--s3-endpoint", serve_options.s3_endpoint, "The URL of an S3 server other than AWS's");
+  serve->add_option("--s3-region", serve_options.s3_region, "Instead of AWS_REGION");
   serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
   serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
                   "Allow an address other than loopback");
@@ -106,10 +111,12 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // Arrow would otherwise bring an allocator of its own.
   setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1);
+  int status = 1;
   try {
-    return lakepipe::cli::Main(argc, argv);
+    status = lakepipe::cli::Main(argc, argv);
   } catch (...) {
     std::cerr << lakepipe::cli::RenderError(lakepipe::CurrentError());
-    return 1;
   }
+  lakepipe::iceberg::ShutDownS3();
+  return status;
 }

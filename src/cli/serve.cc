@@ -46,20 +46,24 @@ int Serve(const ServeOptions& options) {
 
   RaiseOpenFileLimit();
   const StopSignal stop;
-  commands::Service service(options.data_directory, memory_limit);
+  commands::ServiceSettings settings{options.data_directory, memory_limit, options.warehouse};
+  if (!options.s3_endpoint.empty()) settings.s3["s3.endpoint"] = options.s3_endpoint;
+  if (!options.s3_region.empty()) settings.s3["s3.region"] = options.s3_region;
+  commands::Service service(settings);
   server::HttpServer http(address);
   std::optional<server::ConnectServer> spark;
   try {
-    if (spark_address)
-      LogInfo("Spark Connect is at sc://" + spark.emplace(*spark_address, service).address().ToString());
+    if (spark_address) spark.emplace(*spark_address, service);
   } catch (const Error& error) {
     // Nobody asked for that address, so a second server on the machine does without.
     if (!options.spark_connect.empty()) throw;
     LogWarning("Spark Connect is off: " + error.Describe());
   }
   http.Start(service);
-  LogInfo(fmt::format("lakepipe {} is listening on http://{} (data in {}, JSON kernel {})", LAKEPIPE_VERSION,
-                      http.address().ToString(), options.data_directory, formats::JsonKernelName()));
+  LogInfo(fmt::format("lakepipe {} is listening on http://{} {}(data in {}, JSON kernel {})",
+                      LAKEPIPE_VERSION, http.address().ToString(),
+                      spark ? fmt::format("and sc://{} ", spark->address().ToString()) : "",
+                      options.data_directory, formats::JsonKernelName()));
   while (!stop.WaitFor(std::chrono::hours(1))) {
   }
   stop.Release();

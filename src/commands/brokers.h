@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "formats/registry.h"
 #include "kafka/broker.h"
 
 namespace lakepipe::commands {
@@ -17,6 +18,18 @@ class Brokers {
     return broker;
   }
 
+  // Shared, so that each schema is fetched once.
+  std::shared_ptr<formats::SchemaRegistry> Registry(const std::string& url,
+                                                    const std::string& authorization) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(registries_, [](const auto& entry) { return entry.second.expired(); });
+    auto registry = registries_[{url, authorization}].lock();
+    if (!registry)
+      registries_[{url, authorization}] = registry =
+          std::make_shared<formats::SchemaRegistry>(url, authorization);
+    return registry;
+  }
+
   void Forget(const std::string& flow_id) {
     const std::scoped_lock lock(mutex_);
     brokers_.erase(flow_id);
@@ -24,6 +37,7 @@ class Brokers {
 
  private:
   std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<formats::SchemaRegistry>> registries_;
   std::map<std::string, std::pair<kafka::ClientSettings, std::shared_ptr<kafka::Broker>>> brokers_;
 };
 

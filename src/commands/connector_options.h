@@ -17,6 +17,12 @@ class ConnectorOptions {
     }
   }
 
+  ConnectorOptions With(const store::Options& values) const {
+    ConnectorOptions copy = *this;
+    copy.values_ = values;
+    return copy;
+  }
+
   const store::Options& values() const { return values_; }
   bool Has(const std::string& key) const { return values_.contains(key); }
   sql::Option At(const std::string& key) const {

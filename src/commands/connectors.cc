@@ -20,14 +20,20 @@ Result Execute(Invocation& call, const sql::CreateConnector& statement) {
     throw Error(kUnsupported, "Kafka can only be a source, and Iceberg only a sink")
         .At(options.At("type").span);
 
-  const std::scoped_lock lock(context.definitions_mutex);
   store::Connector connector{NewDefinition(call, NewName(call, statement.name), statement.comment), kafka,
                              options.values(), statement.columns, statement.partitioning};
+  if (context.definitions.Find<store::Connector>(connector.name))
+    return AlreadyExists(store::Connector::kKind, statement);
+  // Before the lock, since these may ask a broker, a registry or a catalog.
   Located(statement.name.span,
-          [&] { kafka ? CheckSource(call, connector, options) : CheckSink(connector, options); });
-  // A sink may have the name of its own table.
+          [&] { kafka ? CheckSource(call, connector, options) : CheckSink(context, connector, options); });
+  if (!kafka) FindSinkTable(context, connector);
+
+  const std::scoped_lock lock(context.definitions_mutex);
+  NewName(call, statement.name);
+  if (kafka) SourceInput(context, connector);
   if (const auto kind = KindOfRelation(context, connector.name);
-      !kind.empty() && (kind != "table" || connector.table != connector.name))
+      !kind.empty() && (kind != "table" || !HidesItsTable(connector)))
     return AlreadyExists(kind, statement);
   if (!kafka && !connector.columns.empty()) EnsureSinkTable(call, connector, connector.columns);
   Save(call, connector);
@@ -42,11 +48,8 @@ void DropConnector(Invocation& call, const sql::Drop& drop) {
     if (pipeline.sink == connector->name) users.push_back("pipeline " + pipeline.name.ToString());
   }
   RequireUnused(store::Connector::kKind, {{connector->name.name}, drop.name.span}, users);
-  if (connector->table == connector->name && FindSinkTable(call.context, *connector)) {
-    call.warnings.push_back(
-        fmt::format("the Iceberg table {} stays, with its rows; a second DROP TABLE would delete it",
-                    connector->table.ToString()));
-  }
+  ReleaseCatalog(call.context, "@" + connector->id, store::Connector::kKind,
+                 {{connector->name.name}, drop.name.span});
   Erase(call, *connector);
 }
 

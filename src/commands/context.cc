@@ -6,6 +6,8 @@
 
 #include <filesystem>
 
+#include "commands/upkeep.h"
+
 namespace lakepipe::commands {
 namespace {
 
@@ -44,17 +46,17 @@ DirectoryLock::DirectoryLock(const std::string& directory) {
 
 DirectoryLock::~DirectoryLock() { close(descriptor_); }
 
-Context::Context(const std::string& data_directory, int64_t memory_limit)
-    : directory(data_directory),
-      files(iceberg::NewLocalFileIo()),
-      catalog(iceberg::NewSqlCatalog(std::string(query::kWorkspace), directory.path() + "/catalog.db",
-                                     "file://" + directory.path() + "/warehouse", *files)),
+Context::Context(const ServiceSettings& settings)
+    : directory(settings.data_directory),
       state(directory.path() + "/state.db"),
       jobs(directory.path() + "/jobs.db"),
-      engine(memory_limit / kQueryDivisor, EmptySpillDirectory(directory.path())),
-      memory(memory_limit / kWriterDivisor),
-      dead_letters(*catalog),
-      services{*catalog, engine, memory, dead_letters, jobs},
+      engine(settings.memory_limit / kQueryDivisor, EmptySpillDirectory(directory.path())),
+      memory(settings.memory_limit / kWriterDivisor),
+      catalogs(settings, directory.path(), definitions,
+               [this](const iceberg::Table& table) { maintenance.Notice(table); }),
+      maintenance(memory, jobs, MaintenanceHooks(*this)),
+      dead_letters(catalogs.built_in()),
+      services{engine, memory, dead_letters, jobs},
       pipes(*this),
       pipelines(*this) {}
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "commands/brokers.h"
+#include "commands/catalogs.h"
 #include "commands/pools.h"
 #include "commands/receipt.h"
 #include "commands/running_pipelines.h"
 #include "commands/running_pipes.h"
 #include "flow/dead_letters.h"
+#include "flow/maintenance.h"
 #include "store/definitions.h"
 #include "store/sessions.h"
 #include "store/state.h"
@@ -29,11 +31,9 @@ class DirectoryLock {
 
 // The server's long-lived parts. Each depends only on those above it.
 struct Context {
-  Context(const std::string& data_directory, int64_t memory_limit);
+  explicit Context(const ServiceSettings& settings);
 
   DirectoryLock directory;
-  std::unique_ptr<iceberg::FileIo> files;
-  std::unique_ptr<iceberg::Catalog> catalog;
   store::State state;
   store::Definitions definitions{state};
   store::Receipts receipts{state};
@@ -42,6 +42,8 @@ struct Context {
   store::JobHistory jobs;
   query::Engine engine;
   MemoryBudget memory;
+  Catalogs catalogs;
+  flow::Maintenance maintenance;
   flow::DeadLetters dead_letters;
   flow::Services services;
   // Held by every statement that changes a definition.

@@ -5,6 +5,8 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "commands/pipelines.h"
+#include "commands/streams.h"
 #include "flow/replay.h"
 
 namespace lakepipe::commands {
@@ -33,6 +35,58 @@ Strings FlowsReading(Context& context, const ObjectName& table) {
   add(context.definitions.List<store::Pipe>());
   add(context.definitions.List<store::Pipeline>());
   return readers;
+}
+
+void ReleaseCatalog(Context& context, const std::string& catalog, std::string_view kind,
+                    const sql::Name& name) {
+  Strings users;
+  const auto add = [&]<typename T>(const std::vector<T>& flows) {
+    for (const T& flow : flows) {
+      if (flow.target.name.catalog == catalog ||
+          std::ranges::contains(flow.tables_read, catalog, &ObjectName::catalog))
+        users.push_back(fmt::format("{} {}", T::kKind, flow.name.ToString()));
+    }
+  };
+  add(context.definitions.List<store::Pipe>());
+  add(context.definitions.List<store::Pipeline>());
+  for (const auto& sink : context.definitions.List<store::Connector>()) {
+    if (sink.table.has_catalog_name() && sink.table.catalog == catalog)
+      users.push_back("sink " + sink.name.ToString());
+  }
+  RequireUnused(kind, name, users);
+  for (auto& stream : context.definitions.List<store::Stream>()) {
+    if (stream.holder.name.catalog == catalog) MovePosition(context, stream, {});
+  }
+}
+
+Strings CurrentNames(const iceberg::Table& table, const Strings& names, const std::vector<int>& ids) {
+  Strings current = names;
+  const auto& fields = table.metadata->schema().fields;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (const auto field = std::ranges::find(fields, ids[i], &iceberg::Field::id); field != fields.end())
+      current[i] = Lower(field->name);
+  }
+  return current;
+}
+
+std::vector<int> IdsOf(const iceberg::Table& table, const Strings& names) {
+  std::vector<int> ids;
+  const auto& fields = table.metadata->schema().fields;
+  for (const std::string& name : names) {
+    const auto field =
+        std::ranges::find_if(fields, [&](const iceberg::Field& one) { return Lower(one.name) == name; });
+    ids.push_back(field == fields.end() ? 0 : field->id);
+  }
+  return ids;
+}
+
+std::vector<std::pair<store::TableLink, std::string>> AllPositions(Context& context) {
+  std::vector<std::pair<store::TableLink, std::string>> positions;
+  for (const auto& pipe : context.definitions.List<store::Pipe>())
+    positions.emplace_back(pipe.target, pipe.position_key);
+  for (const auto& pipeline : context.definitions.List<store::Pipeline>())
+    positions.emplace_back(pipeline.target, PositionKey(pipeline));
+  return positions;
 }
 
 void DeliverLetters(Context& context, const store::TableLink& target, const std::string& position_key) try {

@@ -13,6 +13,18 @@ namespace lakepipe::commands {
 // Those that read the table, as "pipe schema.name" or "pipeline schema.name".
 Strings FlowsReading(Context& context, const ObjectName& table);
 
+// For a catalog that is about to become unreachable. Throws kInUse if a flow or a sink needs it, and takes
+// table streams' positions out of it.
+void ReleaseCatalog(Context& context, const std::string& catalog, std::string_view kind,
+                    const sql::Name& name);
+
+// The present names of the columns that a flow fills.
+Strings CurrentNames(const iceberg::Table& table, const Strings& names, const std::vector<int>& ids);
+std::vector<int> IdsOf(const iceberg::Table& table, const Strings& names);
+
+// The target and position key of every pipe and pipeline.
+std::vector<std::pair<store::TableLink, std::string>> AllPositions(Context& context);
+
 // A crash may have come between a batch's commit and the delivery of its dead letters. Never fails.
 void DeliverLetters(Context& context, const store::TableLink& target, const std::string& position_key);
 

@@ -13,39 +13,50 @@
 namespace lakepipe::commands {
 namespace {
 
-void RequireWorkspace(const sql::Name& name, size_t full_length) {
-  if (name.parts.size() < full_length ||
-      (name.parts.size() == full_length && name.parts[0] == query::kWorkspace))
-    return;
-  throw Error(kNotFound, "'{}' is not in the workspace {}", Excerpt(Join(name.parts, ".")), query::kWorkspace)
-      .Hint("Names are {}.schema.object, and may leave out the first parts", query::kWorkspace)
-      .At(name.span);
+ObjectName WithCatalog(const Strings& parts, size_t name_parts) {
+  const auto schema_end = parts.end() - static_cast<std::ptrdiff_t>(name_parts);
+  const bool has_catalog = schema_end - parts.begin() > 1;
+  return {Join({parts.begin() + (has_catalog ? 1 : 0), schema_end}, "."), name_parts > 0 ? parts.back() : "",
+          has_catalog && parts[0] != query::kWorkspace ? parts[0] : ""};
+}
+
+// SQL folds names to lower case, and other catalogs need not.
+std::optional<iceberg::Table> FindIgnoringCase(iceberg::Catalog& catalog, ObjectName name) {
+  const auto respell = [](std::string& part, const Strings& known) {
+    const auto found =
+        std::ranges::find_if(known, [&](const std::string& one) { return Lower(one) == part; });
+    if (found != known.end() && !std::ranges::contains(known, part)) part = *found;
+  };
+  respell(name.schema, catalog.ListNamespaces());
+  respell(name.name, catalog.ListTables(name.schema));
+  return catalog.FindTable(name);
 }
 
 void RefuseOurs(const ObjectName& name, Span span) {
-  if (name.schema != flow::DeadLetters::kTable.schema && name.schema != kInformationSchema) return;
+  if (!name.catalog.empty() ||
+      (name.schema != flow::DeadLetters::kTable.schema && name.schema != kInformationSchema))
+    return;
   throw Error(kInvalid, "the schema {} is read-only", name.schema).At(span);
 }
 
 }  // namespace
 
 std::string FullName(const ObjectName& name) {
-  return fmt::format("{}.{}", query::kWorkspace, name.ToString());
+  return name.catalog.empty() ? fmt::format("{}.{}", query::kWorkspace, name.ToString()) : name.ToString();
 }
 
 std::string QuoteFullName(const ObjectName& name) {
-  return fmt::format("{}.{}.{}", query::kWorkspace, sql::QuoteName(name.schema), sql::QuoteName(name.name));
+  return fmt::format("{}.{}.{}", name.has_catalog_name() ? sql::QuoteName(name.catalog) : query::kWorkspace,
+                     sql::QuoteName(name.schema), sql::QuoteName(name.name));
 }
 
 ObjectName Qualify(const query::Settings& settings, const sql::Name& name) {
-  RequireWorkspace(name, 3);
-  return {name.parts.size() > 1 ? name.parts[name.parts.size() - 2] : settings.schema, name.parts.back()};
+  ObjectName qualified = WithCatalog(name.parts, 1);
+  if (name.parts.size() == 1) qualified.schema = settings.schema;
+  return qualified;
 }
 
-std::string SchemaName(const sql::Name& name) {
-  RequireWorkspace(name, 2);
-  return name.parts.back();
-}
+ObjectName SchemaName(const sql::Name& name) { return WithCatalog(name.parts, 0); }
 
 void ThrowNotFound(std::string_view kind, const ObjectName& name, const Strings& known, Span span) {
   const std::string shown = name.schema.empty() ? name.name : name.ToString();
@@ -55,12 +66,14 @@ void ThrowNotFound(std::string_view kind, const ObjectName& name, const Strings&
   throw Error(kNotFound, "{} {} does not exist", kind, shown).Hint("{}", hint).At(span);
 }
 
-std::string RequireSchema(const Invocation& call, const sql::Name& name) {
-  std::string schema = SchemaName(name);
-  const Strings known = call.context.catalog->ListNamespaces();
-  if (std::ranges::contains(known, schema) || schema == kInformationSchema) return schema;
-  throw Error(kNotFound, "schema {} does not exist", schema)
-      .Hint("{}", Suggest(schema, known, "Create it with: CREATE SCHEMA " + sql::QuoteName(schema)))
+ObjectName RequireSchema(const Invocation& call, const sql::Name& name) {
+  ObjectName schema = SchemaName(name);
+  iceberg::Catalog& catalog = Located(name.span, [&]() -> auto& { return call.context.catalogs.Of(schema); });
+  if (schema.schema == kInformationSchema || catalog.HasNamespace(schema.schema)) return schema;
+  const std::string prefix = schema.catalog.empty() ? "" : sql::QuoteName(schema.catalog) + ".";
+  throw Error(kNotFound, "schema {}{} does not exist", prefix, schema.schema)
+      .Hint("{}", Suggest(schema.schema, catalog.ListNamespaces(),
+                          "Create it with: CREATE SCHEMA " + prefix + sql::QuoteName(schema.schema)))
       .At(name.span);
 }
 
@@ -73,20 +86,26 @@ iceberg::Table RequireTable(Context& context, const ObjectName& name, Span span)
         .Hint("The first pipeline into the sink creates it")
         .At(span);
   }
-  if (auto table = context.catalog->FindTable(name)) return *std::move(table);
+  iceberg::Catalog& catalog = Located(span, [&]() -> auto& { return context.catalogs.Of(name); });
+  if (auto table = catalog.FindTable(name)) return *std::move(table);
+  if (auto table = FindIgnoringCase(catalog, name)) return *std::move(table);
   if (const auto kind = KindOfRelation(context, name); !kind.empty()) {
     throw Error(kInvalid, "{} is not an ordinary table, but a Kafka {}", name.ToString(), kind).At(span);
   }
   Strings known;
-  for (const std::string& other : context.catalog->ListTables(name.schema))
-    known.push_back(name.schema + "." + other);
+  for (const std::string& other : catalog.ListTables(name.schema))
+    known.push_back(ObjectName{name.schema, other, name.catalog}.ToString());
   ThrowNotFound("table", name, known, span);
 }
 
-ObjectName NewName(const Invocation& call, const sql::Name& name) {
+ObjectName NewName(const Invocation& call, const sql::Name& name, bool is_table) {
   ObjectName qualified = Qualify(call.session.settings, name);
   RefuseOurs(qualified, name.span);
-  RequireSchema(call, {{qualified.schema}, name.span});
+  RequireSchema(call, {{qualified.catalog.empty() ? std::string(query::kWorkspace) : qualified.catalog,
+                        qualified.schema},
+                       name.span});
+  if (!qualified.catalog.empty() && !is_table)
+    throw Error(kInvalid, "only tables can be in the catalog {}", qualified.catalog).At(name.span);
   return qualified;
 }
 
@@ -100,7 +119,7 @@ std::string_view KindOfRelation(Context& context, const ObjectName& name) {
   if (context.definitions.Find<store::Connector>(name)) return store::Connector::kKind;
   if (context.definitions.Find<store::Stream>(name)) return store::Stream::kKind;
   if (context.definitions.Find<store::ExternalTable>(name)) return store::ExternalTable::kKind;
-  return std::ranges::contains(context.catalog->ListTables(name.schema), name.name) ? "table" : "";
+  return std::ranges::contains(context.catalogs.Of(name).ListTables(name.schema), name.name) ? "table" : "";
 }
 
 Result AlreadyExists(std::string_view kind, const sql::Create& create) {
@@ -195,7 +214,7 @@ Result OneRow(std::vector<query::Column> columns, const Row& row) {
 }
 
 iceberg::Table RequireLinked(Context& context, const store::TableLink& link, std::string_view user_kind) {
-  auto table = context.catalog->FindTable(link.name);
+  auto table = context.catalogs.Of(link.name).FindTable(link.name);
   if (table && table->metadata->uuid() == link.uuid) return *std::move(table);
   throw Error(kNotFound, "table {} was dropped", link.name.ToString())
       .Hint("Drop the {}, and create it again", user_kind);

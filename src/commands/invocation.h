@@ -43,18 +43,21 @@ std::string FullName(const ObjectName& name);
 std::string QuoteFullName(const ObjectName& name);
 // Fills in the session's schema.
 ObjectName Qualify(const query::Settings& settings, const sql::Name& name);
-std::string SchemaName(const sql::Name& name);
+// A schema's name, as that of a table without a name of its own.
+ObjectName SchemaName(const sql::Name& name);
 // These throw kNotFound, with a suggestion.
-std::string RequireSchema(const Invocation& call, const sql::Name& name);
+ObjectName RequireSchema(const Invocation& call, const sql::Name& name);
 // A sink's name gives its table.
 iceberg::Table RequireTable(Context& context, const ObjectName& name, Span span);
 // For a name that is about to be created. Its schema must exist, and must not be one of ours.
-ObjectName NewName(const Invocation& call, const sql::Name& name);
+// Only a table can be in another catalog.
+ObjectName NewName(const Invocation& call, const sql::Name& name, bool is_table = false);
 // Also refuses our own tables.
 iceberg::Table RequireWritableTable(const Invocation& call, const sql::Name& name);
 
 template <typename T>
-constexpr bool kHasSchema = !std::is_same_v<T, store::Connection> && !std::is_same_v<T, store::Cluster>;
+constexpr bool kHasSchema = !std::is_same_v<T, store::Connection> && !std::is_same_v<T, store::Cluster> &&
+                            !std::is_same_v<T, store::Catalog>;
 
 template <typename T>
 ObjectName NameOf(const Invocation& call, const sql::Name& name) {

@@ -23,6 +23,8 @@ struct KafkaInput {
 
   std::optional<store::Stream> stream;
   std::optional<store::Connector> source;
+  formats::MessageFormat::Encoding value_encoding = formats::MessageFormat::kRaw;  // read_kafka's.
+  std::shared_ptr<formats::SchemaRegistry> registry;
   query::ResolvedTable table;  // Its columns, without a source.
 
   kafka::ClientSettings settings() const { return kafka::MakeSettings(brokers, group, options); }
@@ -43,5 +45,7 @@ kafka::Offsets ParseBound(const std::string& text);
 
 // The value of an expression that reads no table.
 Json Evaluate(Context& context, const query::Settings& settings, const sql::Expr& expr);
+
+int64_t AsOfMillis(Context& context, const query::Settings& settings, const sql::Expr& time);
 
 }  // namespace lakepipe::commands

@@ -17,8 +17,7 @@ void ResetPosition(Context& context, const store::Pipe& pipe, const flow::Reset&
   const kafka::Topic topic = broker->Describe(pipe.topic, Deadline(limits::kKafkaTimeout));
   const auto settings = kafka::MakeSettings(pipe.brokers, pipe.group, pipe.kafka_options);
   try {
-    flow::EstablishPosition(*context.catalog, context.pipes.TargetOf(pipe), pipe.position_key, *broker,
-                            settings, topic, reset);
+    flow::EstablishPosition(context.pipes.TargetOf(pipe), pipe.position_key, *broker, settings, topic, reset);
   } catch (const Error& error) {
     if (error.code() != kDataLoss) throw;
     throw Error(error).Hint("Reset to 'earliest', 'latest' or a time instead");

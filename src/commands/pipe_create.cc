@@ -2,11 +2,13 @@
 #include <ranges>
 
 #include "base/limits.h"
+#include "commands/flows.h"
 #include "commands/pipe_options.h"
 #include "commands/queries.h"
 #include "commands/sinks.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
+#include "commands/topics.h"
 #include "flow/transformer.h"
 #include "sql/script.h"
 
@@ -51,6 +53,10 @@ KafkaInput ReadBody(Invocation& call, const sql::Insert& body, const iceberg::Ta
       throw Error(kUnsupported, "a pipe reads one Kafka source")
           .Hint("Create a pipe for each, or name it once in a WITH clause");
     CheckInput(*found, reference.kind == sql::TableRef::kFunction);
+    if (found->value_encoding != formats::MessageFormat::kRaw) {
+      pipe.value_type = InferValueType(*found, *kafka::Connect(found->settings())).ToString();
+      DecodeValueAs(*found, sql::ParseType(pipe.value_type));
+    }
     return (input = std::move(found))->table;
   };
   const query::Target target = TargetOf(table, FilledColumns(call, body), body.table.span);
@@ -66,6 +72,7 @@ KafkaInput ReadBody(Invocation& call, const sql::Insert& body, const iceberg::Ta
     pipe.query.replace(begin, name.first - begin, name.second);
   pipe.query = sql::OnOneLine(pipe.query.substr(body.query->span.begin));
   pipe.columns = FixedColumns(target);
+  pipe.column_ids = IdsOf(table, pipe.columns);
   return *std::move(input);
 }
 
@@ -149,7 +156,7 @@ Result Execute(Invocation& call, const sql::CreatePipe& statement) {
   // Whatever it uses may have been dropped meanwhile.
   NewName(call, statement.name);
   context.pools.Named(ClusterOf(pipe));
-  CompilePipe(context, pipe, context.catalog->Reload(table));
+  CompilePipe(context, pipe, table.catalog->Reload(table));
   if (const auto old = context.definitions.Find<store::Pipe>(pipe.name)) {
     if (!statement.or_replace) return AlreadyExists(store::Pipe::kKind, statement);
     Replace(call, *old, pipe, topic);
@@ -164,8 +171,8 @@ Result Execute(Invocation& call, const sql::CreatePipe& statement) {
     fallback = CurrentPosition(context, stream);
   }
   try {
-    flow::EstablishPosition(*context.catalog, table, pipe.position_key, *broker, input.settings(), topic,
-                            ResetOf(pipe.options), fallback);
+    flow::EstablishPosition(table, pipe.position_key, *broker, input.settings(), topic, ResetOf(pipe.options),
+                            fallback);
   } catch (const Error& error) {
     if (error.code() != kDataLoss) throw;
     throw Error(error).Hint("Say where to start, such as RESET_KAFKA_GROUP_OFFSETS = 'earliest'");

@@ -63,10 +63,12 @@ std::string Latency(const Health& health) {
 // The column list that the statement needs today: none while the pipe fills them all.
 Strings ColumnsToShow(Context& context, const store::Pipe& pipe) try {
   Strings all;
-  for (const auto& column : query::ColumnsOf(*context.pipes.TargetOf(pipe).metadata)) {
+  const iceberg::Table table = context.pipes.TargetOf(pipe);
+  const Strings filled = CurrentNames(table, pipe.columns, pipe.column_ids);
+  for (const auto& column : query::ColumnsOf(*table.metadata)) {
     if (!column.generated) all.push_back(column.name);
   }
-  return all == pipe.columns ? Strings() : pipe.columns;
+  return all == filled ? Strings() : filled;
 } catch (const Error&) {
   return pipe.columns;
 }

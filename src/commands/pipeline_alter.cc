@@ -1,5 +1,6 @@
 // START, STOP, RESTART, ALTER and DROP of pipelines.
 
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "commands/flows.h"
 #include "commands/pipe_options.h"
@@ -70,6 +71,16 @@ Result Execute(Invocation& call, const sql::AlterPipeline& statement) {
   if (statement.action == Action::kReplay)
     return ReplayLetters(call, SpecOf(context, Require<store::Pipeline>(call, statement.name)));
   CheckOptions(statement.options);
+
+  // Before the lock, since a broker that is down takes seconds to show.
+  const auto known = Require<store::Pipeline>(call, statement.name);
+  const bool resets = std::ranges::any_of(statement.options, [](const sql::Option& option) {
+    return EqualsIgnoreCase(option.key, "reset_offsets");
+  });
+  if (resets || (statement.action == Action::kRestart && StateOf(call, known) == State::kFinished)) {
+    const KafkaInput input = InputOf(context, known);
+    kafka::Connect(input.settings())->Describe(input.topics[0], Deadline(limits::kKafkaTimeout));
+  }
 
   const std::scoped_lock lock(context.definitions_mutex);
   store::Pipeline current = Require<store::Pipeline>(call, statement.name);

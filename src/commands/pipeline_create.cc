@@ -1,5 +1,7 @@
 #include "base/ids.h"
 #include "base/limits.h"
+#include "commands/evolution.h"
+#include "commands/flows.h"
 #include "commands/pipelines.h"
 #include "commands/queries.h"
 #include "commands/sinks.h"
@@ -92,6 +94,16 @@ std::vector<sql::ColumnDefinition> ReadPipelineBody(Invocation& call, const sql:
   const auto table = FindTarget(call, body.table);
   std::optional<query::Target> target;
   if (table) target = TargetOf(*table, FilledColumns(call, body), body.table.span);
+  pipeline.sink = Qualify(settings, body.table);
+  const bool evolves = table && Evolves(call.context, pipeline);
+  if (evolves) {
+    const query::Plan free = query::CompileTracingRecords(*body.query, resolver, settings, nullptr);
+    target = Located(body.table.span, [&] {
+      return FirstEvolvingTarget(*table, free.columns, FixedColumns(*target), !target->listed_columns.empty(),
+                                 pipeline);
+    });
+    pipeline.source = {};
+  }
   if (const auto sink = Find<store::Connector>(call, body.table); !table && !sink->columns.empty())
     target = query::Target{sink->name.ToString(), sink->columns, body.columns, body.table.span};
   const query::Plan plan = target ? query::CompileFlow(*body.query, resolver, settings, *target)
@@ -108,8 +120,9 @@ std::vector<sql::ColumnDefinition> ReadPipelineBody(Invocation& call, const sql:
         .At(body.query->span);
   }
   if (target) pipeline.columns = FixedColumns(*target);
+  if (table) pipeline.column_ids = IdsOf(*table, pipeline.columns);
   // DuckDB has the last word on whether it can run the query.
-  if (table)
+  if (table && !evolves)
     flow::Transformer(call.context.engine,
                       {.compile = [&](const iceberg::Table&) { return query::Plan(plan); }}, *table);
   return target ? target->columns : ColumnsFor(plan, body.query->span);
@@ -123,7 +136,7 @@ void ResetPosition(Context& context, store::Pipeline& pipeline, const std::optio
   const kafka::Topic topic = broker->Describe(input.topics[0], deadline);
   if (HasEnd(*input.source)) pipeline.end_offsets = broker->Latest(topic, deadline);
   if (!reset) return;
-  flow::EstablishPosition(*context.catalog, RequireLinked(context, pipeline.target, store::Pipeline::kKind),
+  flow::EstablishPosition(RequireLinked(context, pipeline.target, store::Pipeline::kKind),
                           PositionKey(pipeline), *broker, input.settings(), topic, *reset);
 }
 
@@ -139,7 +152,7 @@ Result Execute(Invocation& call, const sql::CreatePipeline& statement) {
       settings.tolerant_casts};
   pipeline.id = NewId("pl");
   pipeline.cluster = call.session.cluster;
-  pipeline.sink = Qualify(settings, statement.body.table);
+
   const auto taken = [&] {
     const auto old = context.definitions.Find<store::Pipeline>(pipeline.name);
     if (old && !statement.or_replace) AlreadyExists(store::Pipeline::kKind, statement);
@@ -157,8 +170,14 @@ Result Execute(Invocation& call, const sql::CreatePipeline& statement) {
   ReadPipelineBody(call, statement.body, pipeline);
   // Before the lock, since a wrong address takes seconds to show.
   const KafkaInput input = InputOf(context, pipeline);
-  const kafka::Topic topic =
-      kafka::Connect(input.settings())->Describe(input.topics[0], Deadline(limits::kKafkaTimeout));
+  const auto broker = kafka::Connect(input.settings());
+  const Deadline deadline(limits::kKafkaTimeout);
+  const kafka::Topic topic = broker->Describe(input.topics[0], deadline);
+  if (StartOf(*input.source).kind == flow::Reset::kNone && !statement.or_replace &&
+      std::cmp_less(broker->GroupOffsets(topic, deadline).size(), topic.partitions)) {
+    call.warnings.push_back(fmt::format("group '{}' has no offset for some partitions, which start at {}",
+                                        input.group, input.settings().start_without_offsets));
+  }
 
   const std::scoped_lock lock(context.definitions_mutex);
   const auto old = taken();

@@ -30,8 +30,10 @@ Json PipelineMetadata(Context& context, const store::Pipeline& pipeline, const s
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;
   try {
-    position = flow::RequirePosition(RequireLinked(context, pipeline.target, store::Pipeline::kKind),
-                                     PositionKey(pipeline));
+    // An outage of another server's catalog must not hold up a stop.
+    if (with_lag || pipeline.target.name.catalog.empty())
+      position = flow::RequirePosition(RequireLinked(context, pipeline.target, store::Pipeline::kKind),
+                                       PositionKey(pipeline));
     if (with_lag)
       lags = MeasureLag(*context.brokers.For(pipeline.id, InputOf(context, pipeline).settings()), *position);
   } catch (const Error& error) {

@@ -1,5 +1,7 @@
 // From a pipeline's definition to the flow that runs it.
 
+#include "commands/evolution.h"
+#include "commands/flows.h"
 #include "commands/pipelines.h"
 #include "commands/queries.h"
 #include "commands/sinks.h"
@@ -26,13 +28,15 @@ KafkaInput InputOf(Context& context, const store::Pipeline& pipeline) {
 flow::Spec SpecOf(Context& context, const store::Pipeline& pipeline) {
   const KafkaInput input = InputOf(context, pipeline);
   const auto compile = [&context, pipeline](const iceberg::Table& target) {
+    if (Evolves(context, pipeline)) return CompileEvolving(context, pipeline, target);
     const query::Settings settings = SettingsOf(pipeline);
     const auto resolver = [&](const sql::TableRef& reference) {
       const auto found = FindKafkaInput(context, settings, reference);
       return found ? found->table : ResolveIceberg(context, settings, reference);
     };
     const auto insert = std::get<sql::Insert>(sql::ParseStatement(pipeline.query));
-    return query::CompileFlow(*insert.query, resolver, settings, TargetOf(target, pipeline.columns));
+    return query::CompileFlow(*insert.query, resolver, settings,
+                              TargetOf(target, CurrentNames(target, pipeline.columns, pipeline.column_ids)));
   };
   flow::Spec spec{
       .name = FullName(pipeline.name),

@@ -3,12 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "base/numbers.h"
 #include "commands/flows.h"
 #include "commands/sinks.h"
 #include "commands/sources.h"
 #include "commands/statements.h"
 #include "commands/streams.h"
 #include "commands/tolerance.h"
+#include "commands/topics.h"
 #include "flow/batch.h"
 #include "flow/start.h"
 #include "query/table_columns.h"
@@ -33,7 +35,7 @@ ConsumedStream Consume(Invocation& call, const sql::Name& name, const iceberg::T
   const std::scoped_lock lock(context.definitions_mutex);
   auto stream = Require<store::Stream>(call, name);
   // A table dropped meanwhile must not become the position's holder.
-  context.catalog->Reload(target);
+  target.catalog->Reload(target);
   if (const Strings pipes = FlowsReading(context, stream.name); !pipes.empty()) {
     throw Error(kInUse, "table stream {} belongs to {}, so INSERT cannot read it", stream.name.ToString(),
                 pipes[0])
@@ -46,8 +48,7 @@ ConsumedStream Consume(Invocation& call, const sql::Name& name, const iceberg::T
   const std::string key = PositionKey(stream);
   flow::Position position = CurrentPosition(context, stream);
   if (position.epoch == 0 || position.rolled_back) {
-    position = flow::EstablishPosition(*context.catalog, target, key, *broker, input.settings(), topic, {},
-                                       position);
+    position = flow::EstablishPosition(target, key, *broker, input.settings(), topic, {}, position);
   }
   const query::TopicRanges unread = Unread(stream, position, *broker);
   ConsumedStream consumed{key, position.epoch, {}, broker, !input.group.empty(), position, input.table};
@@ -56,6 +57,31 @@ ConsumedStream Consume(Invocation& call, const sql::Name& name, const iceberg::T
   }
   consumed.table.source = query::TopicSource(broker, {unread});
   return consumed;
+}
+
+iceberg::Table AsOf(Context& context, const query::Settings& settings, iceberg::Table table,
+                    const sql::TableRef& reference) {
+  if (!reference.as_of) return table;
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  std::optional<int64_t> id;
+  bool is_branch = false;
+  if (reference.as_of_time) {
+    id = metadata.SnapshotIdAt(AsOfMillis(context, settings, *reference.as_of));
+  } else {
+    const Json value = Evaluate(context, settings, *reference.as_of);
+    const std::string version = value.is_string() ? value.get<std::string>() : value.dump();
+    auto references = metadata.references();
+    id = references.contains(version) ? references[version].snapshot_id : ParseInteger(version);
+    is_branch = references.contains(version) && references[version].is_branch;
+  }
+  if (!id || metadata.FindSnapshot(*id) == nullptr) {
+    throw Error(kNotFound, "{} has no snapshot {}", table.name.ToString(),
+                reference.as_of_time ? "that old" : "with that id, tag or branch")
+        .Hint("It may have expired. SHOW SNAPSHOTS FOR {} lists those kept", QuoteFullName(table.name))
+        .At(reference.as_of->span);
+  }
+  table.metadata = std::make_shared<const iceberg::TableMetadata>(metadata.AsOf(*id, is_branch));
+  return table;
 }
 
 }  // namespace
@@ -69,7 +95,7 @@ std::optional<KafkaInput> FindKafkaInput(Context& context, const query::Settings
         .Hint("{}", Suggest(reference.expr->text, {"read_kafka", "explode"},
                             "FROM takes read_kafka, explode, posexplode and inline"));
   }
-  if (reference.kind != sql::TableRef::kTable) return std::nullopt;
+  if (reference.kind != sql::TableRef::kTable || reference.as_of) return std::nullopt;
   const ObjectName name = Qualify(settings, reference.name);
   if (const auto stream = context.definitions.Find<store::Stream>(name)) return StreamInput(context, *stream);
   if (const auto table = context.definitions.Find<store::ExternalTable>(name))
@@ -85,8 +111,11 @@ ResolvedTable ResolveIceberg(Context& context, const query::Settings& settings,
   ResolvedTable table =
       name == ObjectName{kInformationSchema, "job_history"}
           ? JobHistoryTable(context)
-          : query::IcebergTable(*context.catalog, RequireTable(context, name, reference.name.span));
-  table.qualifier = {std::string(query::kWorkspace), name.schema, name.name};
+          : query::IcebergTable(
+                AsOf(context, settings, RequireTable(context, name, reference.name.span), reference),
+                reference.as_of.has_value());
+  table.qualifier = {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema,
+                     name.name};
   return table;
 }
 
@@ -99,10 +128,23 @@ ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sq
   if (!input) return ResolveIceberg(call.context, call.session.settings, reference);
   input->group.clear();
   const auto broker = kafka::Connect(input->settings());
-  if (input->source) return ReadSource(call, *input, broker);
+  if (input->value_encoding != formats::MessageFormat::kRaw)
+    DecodeValueAs(*input, InferValueType(*input, *broker));
+  if (input->source)
+    input->max_bad_records = ToleratedInOneRead(*input->source, target != nullptr && !call.samples_sources);
   const bool tolerant = query != nullptr && input->max_bad_records > 0;
   auto filter =
       tolerant ? PassOverBadRecords(call, *query, target, reference, *input) : query::RecordFilter();
+  if (input->table.format) {
+    query::TopicRanges topic = ResolveRanges(*input, *broker).at(0);
+    for (kafka::Range& range : topic.ranges) {
+      if (call.samples_sources) range.begin = std::max(range.begin, range.end - limits::kPreviewOffsets);
+    }
+    input->table.source =
+        query::DecodedTopicSource(broker, topic, input->table.format,
+                                  TimeZone::Named(call.session.settings.time_zone), std::move(filter));
+    return input->table;
+  }
   input->table.source = query::TopicSource(
       broker,
       input->stream
@@ -136,13 +178,11 @@ Result WriteRows(Invocation& call, const query::Plan& plan, const iceberg::Table
   Result result = OneRow({{"rows_inserted", Type::kBigInt}}, {rows});
   if (files.empty() && !stamper) return result;
   flow::ReportCommit(call.job, files,
-                     iceberg::Append(*context.catalog, table, files,
-                                     [&](const iceberg::Table& head, int64_t sequence_number) {
-                                       iceberg::Stamp stamp =
-                                           stamper ? stamper(head, sequence_number) : iceberg::Stamp();
-                                       call.receipt.Stamp(&head, stamp.properties, result);
-                                       return stamp;
-                                     }));
+                     iceberg::Append(table, files, [&](const iceberg::Table& head, int64_t sequence_number) {
+                       iceberg::Stamp stamp = stamper ? stamper(head, sequence_number) : iceberg::Stamp();
+                       call.receipt.Stamp(&head, stamp.properties, result);
+                       return stamp;
+                     }));
   return result;
 }
 

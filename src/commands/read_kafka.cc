@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "commands/kafka_input.h"
+#include "commands/topics.h"
 #include "query/native/native.h"
 #include "query/sources/record_source.h"
 
@@ -72,6 +73,19 @@ Json Evaluate(Context& context, const query::Settings& settings, const sql::Expr
       .at(0);
 }
 
+int64_t AsOfMillis(Context& context, const query::Settings& settings, const sql::Expr& time) {
+  sql::Expr timestamp{.kind = sql::Expr::kCast,
+                      .text = "cast",
+                      .args = {time},
+                      .type = sql::Type::kTimestamp,
+                      .span = time.span};
+  const sql::Expr millis{
+      .kind = sql::Expr::kCall, .text = "unix_millis", .args = {std::move(timestamp)}, .span = time.span};
+  const Json value = Located(time.span, [&] { return Evaluate(context, settings, millis); });
+  if (value.is_null()) throw Error(kInvalid, "TIMESTAMP AS OF cannot be NULL").At(time.span);
+  return value;
+}
+
 kafka::Offsets ParseBound(const std::string& text) {
   const std::string word = Lower(Trim(text));
   if (word.empty() || word == "earliest" || word == "latest") return {};
@@ -109,13 +123,19 @@ KafkaInput ParseReadKafka(Context& context, const query::Settings& settings, con
     throw Error(kInvalid, "read_kafka takes either a topic (argument 2) or a topic pattern (argument 3)")
         .At(call.args[1].span);
   }
-  for (const size_t number : {9, 10}) {
-    if (const sql::Option format = arguments.At(number); !EqualsIgnoreCase(format.value, "raw")) {
-      throw Error(kUnsupported, "{} must be 'raw', not '{}'", format.key, Excerpt(format.value))
-          .Hint("Read JSON with parse_json(value::string)")
-          .At(format.span);
-    }
-  }
+  if (const sql::Option format = arguments.At(9); !EqualsIgnoreCase(format.value, "raw"))
+    throw Error(kUnsupported, "{} must be 'raw', not '{}'", format.key, Excerpt(format.value))
+        .At(format.span);
+  const Strings names = {"raw", "json", "avro", "protobuf"};
+  input.value_encoding = static_cast<formats::MessageFormat::Encoding>(
+      std::ranges::find(names, ChoiceOption(arguments.At(10), names)) - names.begin());
+  input.registry = TakeRegistry(context, input.options);
+  if (input.value_encoding != formats::MessageFormat::kRaw && input.topics.size() != 1)
+    throw Error(kUnsupported, "a value format other than 'raw' is for one topic").At(call.args[1].span);
+  if (input.value_encoding > formats::MessageFormat::kJson && !input.registry)
+    throw Error(kInvalid, "this format needs a schema registry")
+        .Hint("Add 'schema.registry.url' to argument 12")
+        .At(call.args[9].span);
   Located(call.args.size() == 12 && !input.options.empty() ? call.args[11].span : call.args[0].span,
           [&] { input.settings(); });
   input.name = "kafka:" + Join(input.topics, ",");

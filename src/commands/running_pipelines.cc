@@ -32,7 +32,8 @@ void RunningPipelines::StartAll() {
   const std::scoped_lock lock(context_.definitions_mutex);
   for (const auto& pipeline : context_.definitions.List<store::Pipeline>()) {
     Reconcile(pipeline.name);
-    if (!FlowOf(pipeline)) DeliverLetters(context_, pipeline.target, PositionKey(pipeline));
+    if (!FlowOf(pipeline) && pipeline.target.name.catalog.empty())
+      DeliverLetters(context_, pipeline.target, PositionKey(pipeline));
   }
   watcher_ = std::thread(&RunningPipelines::Watch, this);
 }

@@ -7,6 +7,7 @@
 #include "commands/pipe_options.h"
 #include "commands/queries.h"
 #include "commands/statements.h"
+#include "commands/topics.h"
 
 namespace lakepipe::commands {
 namespace {
@@ -36,18 +37,20 @@ std::string WayOut(const store::Pipe& pipe, const Error& error) {
 query::Plan CompilePipe(Context& context, const store::Pipe& pipe, const iceberg::Table& target) {
   const query::Settings settings = SettingsOf(pipe);
   const auto resolver = [&](const sql::TableRef& reference) {
-    const auto input = FindKafkaInput(context, settings, reference);
+    auto input = FindKafkaInput(context, settings, reference);
+    if (input && !pipe.value_type.empty()) DecodeValueAs(*input, sql::ParseType(pipe.value_type));
     return input ? input->table : ResolveIceberg(context, settings, reference);
   };
   return query::CompileFlow(*sql::ParseQuery(pipe.query), resolver, settings,
-                            commands::TargetOf(target, pipe.columns));
+                            commands::TargetOf(target, CurrentNames(target, pipe.columns, pipe.column_ids)));
 }
 
 void RunningPipes::StartAll() {
   for (const auto& pipe : context_.definitions.List<store::Pipe>()) {
     try {
       // A crash may have come between a batch's commit and the delivery of its dead letters.
-      if (pipe.status != store::Pipe::Status::kRunning) Stop(pipe);
+      // Another server's catalog must not hold up the start, so those wait for maintenance.
+      if (pipe.status != store::Pipe::Status::kRunning && pipe.target.name.catalog.empty()) Stop(pipe);
       Start(pipe);
     } catch (const Error& error) {
       MarkFailed(pipe.name, error);

@@ -22,6 +22,7 @@ Result Execute(Invocation& call, const sql::Drop& drop) {
     case sql::ObjectKind::kConnection: DropConnection(call, drop); break;
     case sql::ObjectKind::kStream: DropStream(call, drop); break;
     case sql::ObjectKind::kCluster: DropCluster(call, drop); break;
+    case sql::ObjectKind::kCatalog: DropCatalog(call, drop); break;
   }
   return {};
 }
@@ -80,9 +81,9 @@ class Service::Running {
   std::multiset<Cancellation*>::iterator entry_;
 };
 
-Service::Service(const std::string& data_directory, int64_t memory_limit)
-    : context_(std::make_unique<Context>(data_directory, memory_limit)) {
-  context_->catalog->CreateNamespace(query::Settings().schema);
+Service::Service(const ServiceSettings& settings)
+    : settings_(settings), context_(std::make_unique<Context>(settings)) {
+  catalog().CreateNamespace(query::Settings().schema);
   if (!context_->definitions.Find<store::Cluster>({"", kDefaultCluster})) {
     context_->definitions.Put(store::Cluster{{.name = {"", kDefaultCluster},
                                               .creator = "system",
@@ -92,6 +93,7 @@ Service::Service(const std::string& data_directory, int64_t memory_limit)
   for (const auto& cluster : context_->definitions.List<store::Cluster>()) context_->pools.Configure(cluster);
   context_->pipes.StartAll();
   context_->pipelines.StartAll();
+  context_->maintenance.Start();
 }
 
 Service::~Service() { Shutdown(); }
@@ -100,6 +102,7 @@ void Service::Shutdown() {
   // The flows go first, since a statement may take a while to notice.
   context_->pipes.Close();
   context_->pipelines.Close();
+  context_->maintenance.Close();
   std::unique_lock lock(mutex_);
   stopping_ = true;
   while (!running_.empty()) {
@@ -107,6 +110,8 @@ void Service::Shutdown() {
     statement_ended_.wait_for(lock, Millis(10));
   }
 }
+
+iceberg::Catalog& Service::catalog() { return context_->catalogs.built_in(); }
 
 store::Sessions& Service::sessions() { return context_->sessions; }
 

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "commands/resources.h"
+#include "commands/settings.h"
+#include "iceberg/catalog.h"
 #include "store/sessions.h"
 
 namespace lakepipe::commands {
@@ -22,7 +24,7 @@ class Service {
   };
 
   // Locks the directory and starts its flows. Throws kInUse if another server has it.
-  Service(const std::string& data_directory, int64_t memory_limit);
+  explicit Service(const ServiceSettings& settings);
   ~Service();
 
   // Runs one statement.
@@ -39,6 +41,8 @@ class Service {
   Result Preview(const Request& request, int64_t limit);
 
   store::Sessions& sessions();
+  iceberg::Catalog& catalog();
+  const ServiceSettings& settings() const { return settings_; }
   Resources resources() { return Resources(*context_); }
 
   // Cancels running statements, and commits every flow's batch in hand.
@@ -49,6 +53,7 @@ class Service {
   // `tracked` lists it in the job history.
   void Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work);
 
+  ServiceSettings settings_;
   std::unique_ptr<Context> context_;
   std::mutex mutex_;
   std::condition_variable statement_ended_;

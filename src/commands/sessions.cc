@@ -53,7 +53,12 @@ Result Execute(Invocation& call, const sql::Use& statement) {
   if (statement.kind == sql::ObjectKind::kCluster) {
     call.session.cluster = Require<store::Cluster>(call, statement.name).name.name;
   } else {
-    call.session.settings.schema = RequireSchema(call, statement.name);
+    const ObjectName schema = RequireSchema(call, statement.name);
+    if (!schema.catalog.empty())
+      throw Error(kUnsupported, "USE takes only the workspace's schemas")
+          .Hint("Write {}.{}.table", schema.catalog, schema.schema)
+          .At(statement.name.span);
+    call.session.settings.schema = schema.schema;
   }
   return SaveSession(call);
 }

@@ -17,14 +17,15 @@ ResolvedTable NameList(const Invocation& call, const sql::Show& show, const char
   return query::RowsTable({{column, Type::kString}}, std::move(rows));
 }
 
-std::string ListedSchema(const Invocation& call, const sql::Show& show) {
-  return show.name.parts.empty() ? call.session.settings.schema : SchemaName(show.name);
+ObjectName ListedSchema(const Invocation& call, const sql::Show& show) {
+  return show.name.parts.empty() ? ObjectName{call.session.settings.schema} : SchemaName(show.name);
 }
 
 ResolvedTable ShowTables(Invocation& call, const sql::Show& show) {
-  const std::string schema = ListedSchema(call, show);
+  const ObjectName schema = ListedSchema(call, show);
   std::map<ObjectName, bool> external;
-  for (const std::string& name : call.context.catalog->ListTables(schema)) external[{schema, name}] = false;
+  for (const std::string& name : call.context.catalogs.Of(schema).ListTables(schema.schema))
+    external[{schema.schema, name, schema.catalog}] = false;
   for (const auto& table : call.context.definitions.List<store::ExternalTable>()) external[table.name] = true;
   for (const auto& table : call.context.definitions.List<store::Connector>()) external[table.name] = true;
   external[{kInformationSchema, "job_history"}] = false;
@@ -120,7 +121,7 @@ std::vector<std::pair<std::string, std::string>> BasicInfo(const Invocation& cal
 }
 
 bool IsListed(const Invocation& call, const sql::Show& show, const ObjectName& name) {
-  return (name.schema.empty() || name.schema == ListedSchema(call, show)) &&
+  return (name.schema.empty() || ObjectName{name.schema, "", name.catalog} == ListedSchema(call, show)) &&
          (!show.like || MatchesNamePattern(name.name, *show.like));
 }
 
@@ -129,16 +130,23 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
                          show.subject == Subject::kPipelines || show.subject == Subject::kStreams;
   if (in_schema && !show.name.parts.empty()) RequireSchema(call, show.name);
   if (!in_schema && show.subject <= Subject::kFunctions && show.subject != Subject::kJobs &&
-      !show.name.parts.empty()) {
+      show.subject != Subject::kSchemas && !show.name.parts.empty()) {
     throw Error(kInvalid, "this SHOW takes no IN").At(show.name.span);
   }
   if (show.like && show.subject >= Subject::kTable) throw Error(kInvalid, "DESC takes WHERE, but no LIKE");
   switch (show.subject) {
     case Subject::kSchemas:
-      return NameList(call, show, "schema_name", call.context.catalog->ListNamespaces());
+      return NameList(call, show, "schema_name",
+                      call.context.catalogs
+                          .Of(show.name.parts.empty() ? ObjectName() : SchemaName({{show.name.parts[0], ""}}))
+                          .ListNamespaces());
     case Subject::kFunctions: return NameList(call, show, "name", query::FunctionNames());
     case Subject::kTables: return ShowTables(call, show);
     case Subject::kPipes: return ShowPipes(call, show);
+    case Subject::kCatalogs: return ShowCatalogs(call, show);
+    case Subject::kCatalog: return DescribeCatalog(call, show);
+    case Subject::kSnapshots: return ShowSnapshots(call, show);
+    case Subject::kTopic: return DescribeTopic(call, show);
     case Subject::kPipelines: return ShowPipelines(call, show);
     case Subject::kPipeline: return DescribePipeline(call, show);
     case Subject::kPipelineLetters: return ShowPipelineLetters(call, show);

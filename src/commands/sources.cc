@@ -11,17 +11,20 @@ namespace {
 using formats::MessageFormat;
 using query::Type;
 
+constexpr int64_t kMostPassedOver = 100'000;
+
 const Strings kOptions = SplitList(
     "connector, type, format, connection, bad_data, bootstrap_servers, topic, source.offset, "
     "source.end_offset,"
     "source.group_id, source.read_mode, client_configs, auth.type, auth.protocol, auth.mechanism, "
     "auth.username,"
-    "auth.password, framing, json.timestamp_format, json.unstructured");
+    "auth.password, framing, json.timestamp_format, json.unstructured,"
+    "schema_registry.endpoint, schema_registry.api_key, schema_registry.api_secret, schema_registry.token");
 
 std::string FormatOf(const ConnectorOptions& options) {
   if (!options.Has("format"))
     throw Error(kInvalid, "a source needs the option format").Hint("For example format = 'json'");
-  return options.Choice("format", {"json", "raw_string", "raw_bytes"});
+  return options.Choice("format", {"json", "avro", "protobuf", "raw_string", "raw_bytes"});
 }
 
 // The type of the one column that holds the whole message, for the formats that have one.
@@ -29,6 +32,7 @@ std::optional<Type> WholeMessageType(const ConnectorOptions& options) {
   const std::string format = FormatOf(options);
   if (format == "json")
     return options.Flag("json.unstructured") ? std::optional<Type>(Type::kJson) : std::nullopt;
+  if (!format.starts_with("raw")) return std::nullopt;
   return format == "raw_string" ? Type::kString : Type::kBinary;
 }
 
@@ -39,7 +43,7 @@ void AddClientConfigs(const sql::Option& option, kafka::Options& settings) {
   std::string* last = nullptr;
   for (const std::string& entry : SplitList(option.value)) {
     const std::string key(Trim(entry.substr(0, entry.find('='))));
-    if (entry.contains('=') &&
+    if (entry.contains('=') && key.contains('.') &&
         key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._") == std::string::npos) {
       last = &(settings["kafka." + key] = Trim(entry.substr(entry.find('=') + 1)));
     } else if (last != nullptr) {
@@ -62,6 +66,8 @@ void AddConnection(Context& context, const ConnectorOptions& options, KafkaInput
     for (const auto& [key, value] : connection->kafka_options)
       input.options[key.starts_with("kafka.") ? key : "kafka." + key] = value;
   }
+  // So that a misspelt group does not skip what the topic holds.
+  input.options.try_emplace("kafka.auto.offset.reset", "earliest");
   AddClientConfigs(options.At("client_configs"), input.options);
   if (options.Has("source.read_mode"))
     input.options["kafka.isolation.level"] =
@@ -72,6 +78,14 @@ void AddConnection(Context& context, const ConnectorOptions& options, KafkaInput
   for (const std::string part : {"mechanism", "username", "password"}) {
     if (options.Has("auth." + part)) input.options["kafka.sasl." + part] = options.Text("auth." + part);
   }
+  if (!options.Has("schema_registry.endpoint")) return;
+  const std::string user =
+      options.Text("schema_registry.api_key") + ":" + options.Text("schema_registry.api_secret");
+  input.registry = context.brokers.Registry(
+      CheckedUrl(options.Text("schema_registry.endpoint"), "schema_registry.endpoint"),
+      options.Has("schema_registry.token") ? "Bearer " + options.Text("schema_registry.token")
+      : user == ":"                        ? ""
+                                           : "Basic " + Base64(user));
 }
 
 std::string MetadataExpression(const sql::ColumnDefinition& column) {
@@ -83,10 +97,19 @@ std::string MetadataExpression(const sql::ColumnDefinition& column) {
                      query::WithoutLengths(column.type).ToString());
 }
 
-query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOptions& options) {
+query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOptions& options,
+                             const std::shared_ptr<formats::SchemaRegistry>& registry) {
   const std::optional<Type> whole = WholeMessageType(options);
-  MessageFormat format{.encoding = whole ? MessageFormat::kRaw : MessageFormat::kJson,
-                       .lines = options.Choice("framing", {"none", "newline"}) == "newline"};
+  const std::string name = FormatOf(options);
+  MessageFormat format{.encoding = whole            ? MessageFormat::kRaw
+                                   : name == "json" ? MessageFormat::kJson
+                                   : name == "avro" ? MessageFormat::kAvro
+                                                    : MessageFormat::kProtobuf,
+                       .lines = options.Choice("framing", {"none", "newline"}) == "newline",
+                       .follows_schema = source.inferred,
+                       .registry = registry};
+  if (format.encoding > MessageFormat::kJson && (!registry || format.lines))
+    throw Error(kInvalid, "the format {} needs schema_registry.endpoint, and takes no framing", name);
   static const std::map<std::string, int> kDigits = {
       {"unixseconds", 0}, {"unixmillis", 3}, {"unixmicros", 6}, {"unixnanos", 9}};
   const std::string times = options.Choice(
@@ -112,7 +135,7 @@ query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOpti
       const int index = static_cast<int>(format.columns.names.size());
       column.source_column = query::RecordSource::kFirstDecodedColumn + index;
       if (declared.not_null) format.required.push_back(index);
-      format.columns.names.push_back(declared.name);
+      format.columns.names.push_back(declared.written_name);
       format.columns.children.push_back(
           Located(declared.span, [&] { return query::DecodedType(declared.type); }));
     }
@@ -121,7 +144,8 @@ query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOpti
   return table;
 }
 
-KafkaInput InputOf(Context& context, const store::Connector& source, const ConnectorOptions& options) {
+// Without its columns.
+KafkaInput TopicOf(Context& context, const store::Connector& source, const ConnectorOptions& options) {
   KafkaInput input{.name = "kafka_source:" + FullName(source.name),
                    .topics = SplitList(options.Text("topic")),
                    .group = std::string(Trim(options.Text("source.group_id"))),
@@ -129,17 +153,20 @@ KafkaInput InputOf(Context& context, const store::Connector& source, const Conne
   if (input.topics.size() != 1)
     throw Error(kInvalid, "a source needs the option topic, with one topic's name");
   AddConnection(context, options, input);
-  input.table = TableOf(source, options);
+
+  return input;
+}
+
+KafkaInput InputOf(Context& context, const store::Connector& source, const ConnectorOptions& options) {
+  KafkaInput input = TopicOf(context, source, options);
+  input.table = TableOf(source, options, input.registry);
   return input;
 }
 
 void CheckColumns(store::Connector& source, const ConnectorOptions& options) {
   const auto from_value = std::ranges::count_if(source.columns, IsFromValue);
   const std::optional<Type> whole = WholeMessageType(options);
-  if (whole && from_value == 0) source.columns.insert(source.columns.begin(), {"value", *whole});
-  if (source.columns.empty())
-    throw Error(kInvalid, "a JSON source needs columns")
-        .Hint("Declare them, or set json.unstructured = true");
+  if (whole && from_value == 0) SetValueColumns(source, Type::Struct({"value"}, {*whole}));
   if (source.columns.size() > limits::kColumns)
     throw Error(kLimitExceeded, "a table has at most {} columns", limits::kColumns);
   std::set<std::string> names;
@@ -166,8 +193,16 @@ KafkaInput SourceInput(Context& context, const store::Connector& source) {
   return InputOf(context, source, ConnectorOptions(source.options));
 }
 
-void CheckSource(Invocation& call, store::Connector& source, const ConnectorOptions& options) {
-  options.RequireKnown(kOptions);
+void CheckSource(Invocation& call, store::Connector& source, const ConnectorOptions& written) {
+  written.RequireKnown(kOptions);
+  const bool takes_schema = std::ranges::none_of(source.columns, IsFromValue) &&
+                            (!written.Has("format") || !WholeMessageType(written));
+  if (takes_schema && !InferSource(call.context, source, written).inference) {
+    throw Error(kInvalid, "topic '{}' has no messages or registered schema to take the columns from",
+                written.Text("topic"))
+        .Hint("Declare them, or produce a message first");
+  }
+  const ConnectorOptions options = written.With(source.options);
   options.BadData();
   options.Choice("source.end_offset", {"none", "latest"});
   if (options.Choice("source.offset", {"latest", "earliest", "group"}) == "group" &&
@@ -200,28 +235,50 @@ bool HasEnd(const store::Connector& source) {
   return Lower(Trim(ConnectorOptions(source.options).Text("source.end_offset"))) == "latest";
 }
 
-query::ResolvedTable ReadSource(Invocation& call, const KafkaInput& input,
-                                const std::shared_ptr<kafka::Broker>& broker) {
-  query::TopicRanges topic = ResolveRanges(input, *broker).at(0);
-  for (kafka::Range& range : topic.ranges) {
-    if (call.samples_sources) range.begin = std::max(range.begin, range.end - limits::kPreviewOffsets);
+TopicSample InferSource(Context& context, store::Connector& source, const ConnectorOptions& options) {
+  options.RequireKnown(kOptions);
+  const KafkaInput input = TopicOf(context, source, options);
+  const std::string given = options.Has("format") ? FormatOf(options) : "";
+  if ((given == "avro" || given == "protobuf") && !input.registry)
+    throw Error(kInvalid, "the format {} needs schema_registry.endpoint", given);
+  TopicSample sample = SampleTopic(input, *kafka::Connect(input.settings()));
+  if (!sample.inference) return sample;
+  const formats::Inference& found = *sample.inference;
+  const bool raw = found.encoding == MessageFormat::kRaw;
+  const std::string format(!raw            ? formats::EncodingName(found.encoding)
+                           : found.is_text ? "raw_string"
+                                           : "raw_bytes");
+  if (!given.empty() && given != format) {
+    throw Error(kInvalid, "the messages of topic '{}' look like {}, not {}", input.topics[0], format, given)
+        .Hint("Change the format, or declare the columns");
   }
-  const bool fails = ConnectorOptions(input.source->options).BadData() == "fail";
-  const auto on_bad = [&call, fails, name = topic.topic, first = std::string(), warning = size_t{0}](
-                          const kafka::Record& record, const std::string& reason) mutable {
-    if (first.empty()) {
-      first = flow::DescribeRejection(name, record, reason);
-      if (fails) throw Error(kBadValue, "bad record at {}", first);
-      warning = call.warnings.size();
-      call.warnings.emplace_back();
+  source.options["format"] = format;
+  if (found.lines) source.options.try_emplace("framing", "newline");
+  source.inferred = true;
+  // By way of its text, which is how it is stored, so that what cannot be read back is refused now.
+  SetValueColumns(source, raw ? Type::Struct({"value"}, {found.is_text ? Type::kString : Type::kBinary})
+                              : sql::ParseType(query::SqlType(found.columns).ToString()));
+  return sample;
+}
+
+int64_t ToleratedInOneRead(const store::Connector& source, bool writes) {
+  const std::string policy = ConnectorOptions(source.options).BadData();
+  return policy == "fail" || (writes && policy != "drop") ? 0 : kMostPassedOver;
+}
+
+void SetValueColumns(store::Connector& source, const Type& fields) {
+  auto& columns = source.columns;
+  for (size_t i = 0; i < fields.names.size(); ++i) {
+    const auto known = std::ranges::find(columns, Lower(fields.names[i]), &sql::ColumnDefinition::name);
+    if (known == columns.end()) {
+      const auto after_values = std::find_if(columns.rbegin(), columns.rend(), IsFromValue).base();
+      columns.insert(
+          after_values,
+          {.name = Lower(fields.names[i]), .type = fields.children[i], .written_name = fields.names[i]});
+    } else if (IsFromValue(*known)) {
+      known->type = fields.children[i];
     }
-    call.warnings[warning] =
-        fmt::format("passed over {} bad record(s); the first is at {}", ++call.job.records_rejected, first);
-  };
-  query::ResolvedTable table = input.table;
-  table.source = query::DecodedTopicSource(broker, topic, table.format,
-                                           TimeZone::Named(call.session.settings.time_zone), on_bad);
-  return table;
+  }
 }
 
 }  // namespace lakepipe::commands

@@ -2,6 +2,7 @@
 
 #include "commands/connector_options.h"
 #include "commands/kafka_input.h"
+#include "commands/topics.h"
 #include "flow/start.h"
 
 namespace lakepipe::commands {
@@ -15,8 +16,14 @@ void CheckSource(Invocation& call, store::Connector& source, const ConnectorOpti
 flow::Reset StartOf(const store::Connector& source);
 bool HasEnd(const store::Connector& source);
 
-// For a one-off statement: all that the topic holds now.
-query::ResolvedTable ReadSource(Invocation& call, const KafkaInput& input,
-                                const std::shared_ptr<kafka::Broker>& broker);
+// Fills in the format, if it is not given, and the columns that come from the message's value.
+TopicSample InferSource(Context& context, store::Connector& source, const ConnectorOptions& options);
+
+// How many bad records a one-off statement passes over. It has no dead letters, so one that `writes` is
+// stricter.
+int64_t ToleratedInOneRead(const store::Connector& source, bool writes);
+
+// Gives the source the fields of a struct as its columns from the value.
+void SetValueColumns(store::Connector& source, const query::Type& fields);
 
 }  // namespace lakepipe::commands

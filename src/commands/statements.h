@@ -32,6 +32,16 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show);
 ResolvedTable ShowCreatePipe(Invocation& call, const sql::Show& show);
 ResolvedTable ShowDeadLetters(Invocation& call, const sql::Show& show);
 
+Result Execute(Invocation& call, const sql::Maintain& statement);
+ResolvedTable ShowSnapshots(Invocation& call, const sql::Show& show);
+
+Result Execute(Invocation& call, const sql::CreateCatalog& statement);
+void DropCatalog(Invocation& call, const sql::Drop& drop);
+ResolvedTable ShowCatalogs(Invocation& call, const sql::Show& show);
+ResolvedTable DescribeCatalog(Invocation& call, const sql::Show& show);
+
+ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show);
+
 Result Execute(Invocation& call, const sql::CreateConnector& statement);
 void DropConnector(Invocation& call, const sql::Drop& drop);
 
@@ -77,5 +87,8 @@ std::string ClusterDisplayName(const std::string& name);
 // With secrets masked.
 std::string CopyStatement(const store::Pipe& pipe, const Strings& columns);
 Json PipeMetadata(Context& context, const store::Pipe& pipe);
+
+// CREATE TABLE for a source or a sink, with secrets masked.
+std::string ConnectorDefinition(const store::Connector& connector);
 
 }  // namespace lakepipe::commands

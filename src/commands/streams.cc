@@ -13,7 +13,7 @@ namespace {
 // Nothing until the holder has had its first commit of this generation.
 std::optional<iceberg::Table> FindHolder(Context& context, const store::Stream& stream) {
   if (stream.holder.uuid.empty()) return std::nullopt;
-  auto table = context.catalog->FindTable(stream.holder.name);
+  auto table = context.catalogs.Of(stream.holder.name).FindTable(stream.holder.name);
   if (!table || table->metadata->uuid() != stream.holder.uuid) {
     throw Error(kDataLoss,
                 "table {}, which held the position of table stream {}, was dropped by another program",
@@ -25,8 +25,9 @@ std::optional<iceberg::Table> FindHolder(Context& context, const store::Stream& 
 
 // A table that has held the position before still has the dead letters of that time.
 void InheritLetters(Context& context, store::Stream stream, flow::Position& position) {
-  const auto table =
-      stream.holder.uuid.empty() ? std::nullopt : context.catalog->FindTable(stream.holder.name);
+  const auto table = stream.holder.uuid.empty()
+                         ? std::nullopt
+                         : context.catalogs.Of(stream.holder.name).FindTable(stream.holder.name);
   while (table && --stream.generation > 0) {
     if (!flow::LastWrittenPosition(*table, PositionKey(stream))) continue;
     const flow::Position earlier = flow::RequirePosition(*table, PositionKey(stream));
@@ -55,17 +56,6 @@ bool ReadProperties(const sql::CreateStream& statement) {
     }
   }
   return initial_rows;
-}
-
-int64_t AsOfMillis(Invocation& call, const sql::Expr& time) {
-  sql::Expr timestamp{
-      .kind = sql::Expr::kCast, .text = "cast", .args = {time}, .type = Type::kTimestamp, .span = time.span};
-  const sql::Expr millis{
-      .kind = sql::Expr::kCall, .text = "unix_millis", .args = {std::move(timestamp)}, .span = time.span};
-  const Json value =
-      Located(time.span, [&] { return Evaluate(call.context, call.session.settings, millis); });
-  if (value.is_null()) throw Error(kInvalid, "TIMESTAMP AS OF cannot be NULL").At(time.span);
-  return value;
 }
 
 }  // namespace
@@ -103,7 +93,7 @@ query::TopicRanges Unread(const store::Stream& stream, const flow::Position& pos
 void MovePosition(Context& context, store::Stream& stream, const store::TableLink& next_holder) {
   if (stream.holder.uuid == next_holder.uuid) return;
   if (const auto holder = FindHolder(context, stream)) {
-    const flow::Position last = flow::FenceOthers(*context.catalog, *holder, PositionKey(stream));
+    const flow::Position last = flow::FenceOthers(*holder, PositionKey(stream));
     stream.offsets = last.offsets;
     stream.topic_id = last.topic_id;
   }
@@ -141,7 +131,8 @@ Result Execute(Invocation& call, const sql::CreateStream& statement) {
     throw Error(kUnsupported, "a table stream reads one topic, and this table has {}", input.topics.size())
         .At(statement.table.span);
   if (!initial_rows) input.start = "latest";
-  if (!initial_rows && statement.as_of) input.start_ms = AsOfMillis(call, *statement.as_of);
+  if (!initial_rows && statement.as_of)
+    input.start_ms = AsOfMillis(context, call.session.settings, *statement.as_of);
   const auto broker = kafka::Connect(input.settings());
   stream.table = table.name;
   stream.topic_id = broker->Describe(input.topics[0], Deadline(limits::kKafkaTimeout)).id;

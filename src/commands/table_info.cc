@@ -27,7 +27,8 @@ Strings Partitioning(const iceberg::TableMetadata& table) {
 store::Options UserProperties(const iceberg::TableMetadata& table) {
   store::Options properties = table.properties();
   std::erase_if(properties, [](const auto& entry) {
-    return entry.first.starts_with("lakepipe.") || entry.first == "comment";
+    return (entry.first.starts_with("lakepipe.") && !entry.first.starts_with(flow::kMaintenancePrefix)) ||
+           entry.first == "comment";
   });
   return properties;
 }
@@ -57,13 +58,13 @@ std::string ExternalDefinition(Context& context, const store::ExternalTable& tab
 std::string ColumnList(const std::vector<sql::ColumnDefinition>& definitions) {
   Strings columns;
   for (const sql::ColumnDefinition& column : definitions) {
-    columns.push_back(
-        fmt::format("{} {}{}{}{}{}{}", sql::QuoteName(column.name), column.type.ToString(),
-                    column.not_null ? " NOT NULL" : "",
-                    column.metadata.empty() ? "" : " METADATA FROM " + sql::QuoteText(column.metadata),
-                    column.default_value ? " DEFAULT " + column.default_value->text : "",
-                    column.generated ? " GENERATED ALWAYS AS (" + column.generated->text + ")" : "",
-                    Comment(column.comment)));
+    columns.push_back(fmt::format(
+        "{} {}{}{}{}{}{}", sql::QuoteName(column.written_name.empty() ? column.name : column.written_name),
+        column.type.ToString(), column.not_null ? " NOT NULL" : "",
+        column.metadata.empty() ? "" : " METADATA FROM " + sql::QuoteText(column.metadata),
+        column.default_value ? " DEFAULT " + column.default_value->text : "",
+        column.generated ? " GENERATED ALWAYS AS (" + column.generated->text + ")" : "",
+        Comment(column.comment)));
   }
   return columns.empty() ? "" : " (\n  " + Join(columns, ",\n  ") + "\n)";
 }
@@ -79,7 +80,9 @@ std::string Definition(const iceberg::Table& table) {
                      Comment(metadata.Property("comment")), OptionList(UserProperties(metadata)));
 }
 
-std::string Definition(const store::Connector& connector) {
+}  // namespace
+
+std::string ConnectorDefinition(const store::Connector& connector) {
   Strings entries;
   for (const auto& [transform, column, width, span] : connector.partitioning) {
     entries.push_back(transform == "identity"
@@ -91,8 +94,6 @@ std::string Definition(const store::Connector& connector) {
                      ColumnList(connector.columns), OptionList(connector.options), PartitionClause(entries),
                      Comment(connector.comment));
 }
-
-}  // namespace
 
 std::string FormatProperties(const store::Options& properties) {
   Strings entries;
@@ -140,7 +141,7 @@ ResolvedTable ShowCreateTable(Invocation& call, const sql::Show& show) {
   const ObjectName name = Qualify(call.session.settings, show.name);
   const auto external = call.context.definitions.Find<store::ExternalTable>(name);
   const auto connector = call.context.definitions.Find<store::Connector>(name);
-  const std::string text = connector  ? Definition(*connector)
+  const std::string text = connector  ? ConnectorDefinition(*connector)
                            : external ? ExternalDefinition(call.context, *external)
                                       : Definition(RequireTable(call.context, name, show.name.span));
   return query::RowsTable({{"sql", Type::kString}}, std::vector<Row>{Row{text}});

@@ -11,14 +11,13 @@
 #include "iceberg/parquet_file.h"
 #include "query/table_columns.h"
 
-// Creating, changing and dropping schemas and tables.
+// Creating, changing and dropping tables.
 namespace lakepipe::commands {
 namespace {
 
 using iceberg::Transform;
 
-// Matches the note of the receipt under which a table was created.
-constexpr const char* kCreatedBy = "lakepipe.created-by";
+using flow::kCreatedBy;
 
 iceberg::PartitionField PartitionFieldOf(const sql::PartitionEntry& entry,
                                          const iceberg::TableDefinition& table) {
@@ -66,7 +65,14 @@ iceberg::PartitionField PartitionFieldOf(const sql::PartitionEntry& entry,
 void SetProperties(iceberg::Properties& properties, const sql::Options& options) {
   CheckOptions(options);
   for (const sql::Option& option : options) {
-    if (option.key.starts_with("lakepipe."))
+    if (option.key.starts_with(flow::kMaintenancePrefix)) {
+      const Strings known = {"lakepipe.maintenance.enabled", "lakepipe.maintenance.max-snapshots",
+                             "lakepipe.maintenance.orphan-age-ms"};
+      if (!std::ranges::contains(known, option.key)) RefuseOption(option, known);
+      option.key == known[0] ? void(BooleanOption(option)) : void(IntegerOption(option, 1, INT64_MAX));
+    } else if (option.key.starts_with("history.expire.")) {
+      IntegerOption(option, 0, INT64_MAX);
+    } else if (option.key.starts_with("lakepipe."))
       throw Error(kInvalid, "properties that begin with lakepipe. are set by the server").At(option.span);
     if (option.key == "format-version") {
       if (option.value != "2")
@@ -136,50 +142,12 @@ iceberg::TableDefinition DefineTable(Invocation& call, const ObjectName& name,
   return definition;
 }
 
-Result Execute(Invocation& call, const sql::CreateSchema& statement) {
-  const std::string name = SchemaName(statement.name);
-  if (name.contains('.'))
-    throw Error(kInvalid, "a schema's name cannot hold a dot, since Iceberg would read it as two")
-        .At(statement.name.span);
-  const std::scoped_lock lock(call.context.definitions_mutex);
-  if (name == kInformationSchema || std::ranges::contains(call.context.catalog->ListNamespaces(), name))
-    return call.receipt.earlier_note().empty() ? AlreadyExists("schema", statement) : Result();
-  call.receipt.Begin();
-  call.context.catalog->CreateNamespace(name);
-  return {};
-}
-
-void DropSchema(Invocation& call, const sql::Drop& drop) {
-  Context& context = call.context;
-  if ((drop.if_exists || !call.receipt.earlier_note().empty()) &&
-      !std::ranges::contains(context.catalog->ListNamespaces(), SchemaName(drop.name)))
-    return;
-  const std::string schema = NewName(call, {{RequireSchema(call, drop.name), ""}, drop.name.span}).schema;
-  if (schema == query::Settings().schema)
-    throw Error(kInvalid, "the default schema cannot be dropped").At(drop.name.span);
-  Strings users;
-  for (const std::string& table : context.catalog->ListTables(schema)) users.push_back("table " + table);
-  const auto add_users = [&]<typename T>(const std::vector<T>& objects) {
-    for (const T& object : objects) {
-      if (object.name.schema == schema) users.push_back(fmt::format("{} {}", T::kKind, object.name.name));
-    }
-  };
-  add_users(context.definitions.List<store::Pipe>());
-  add_users(context.definitions.List<store::Stream>());
-  add_users(context.definitions.List<store::ExternalTable>());
-  add_users(context.definitions.List<store::Connector>());
-  add_users(context.definitions.List<store::Pipeline>());
-  RequireUnused("schema", drop.name, users);
-  call.receipt.Begin();
-  context.catalog->DropNamespace(schema);
-}
-
 Result Execute(Invocation& call, const sql::CreateTable& statement) {
   Context& context = call.context;
-  const ObjectName name = NewName(call, statement.name);
+  const ObjectName name = NewName(call, statement.name, true);
   // An earlier attempt at this request may have created the table, and perhaps filled it.
   std::optional<iceberg::Table> created =
-      call.receipt.earlier_note().empty() ? std::nullopt : context.catalog->FindTable(name);
+      call.receipt.earlier_note().empty() ? std::nullopt : context.catalogs.Of(name).FindTable(name);
   if (created) {
     if (auto earlier = call.receipt.FindIn(*created)) return *std::move(earlier);
     if (created->metadata->Property(kCreatedBy) != call.receipt.earlier_note()) created.reset();
@@ -210,10 +178,10 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
 
   std::unique_lock lock(context.definitions_mutex);
   if (!created) {
-    if (const auto kind = KindOfRelation(context, NewName(call, statement.name)); !kind.empty())
+    if (const auto kind = KindOfRelation(context, NewName(call, statement.name, true)); !kind.empty())
       return AlreadyExists(kind, statement);
-    if (!call.request.operation_id.empty()) call.receipt.Begin(definition.properties[kCreatedBy] = NewUuid());
-    created = context.catalog->CreateTable(name, std::move(definition));
+    call.receipt.Begin(definition.properties[kCreatedBy] = NewUuid());
+    created = context.catalogs.Of(name).CreateTable(name, std::move(definition));
   }
   const iceberg::Table& table = *created;
   lock.unlock();
@@ -223,8 +191,7 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
   } catch (const Error&) {
     lock.lock();
     // Somebody may have started to use it meanwhile.
-    if (context.catalog->Reload(table).metadata_file == table.metadata_file)
-      context.catalog->DropTable(table);
+    if (table.catalog->Reload(table).metadata_file == table.metadata_file) table.catalog->DropTable(table);
     throw;
   }
 }
@@ -239,7 +206,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
       throw Error(kInvalid, "a new column cannot be NOT NULL, since the existing rows have no value")
           .At(column.span);
   }
-  context.catalog->Update(table, [&](const iceberg::Table& head) {
+  table.catalog->Update(table, [&](const iceberg::Table& head) {
     const iceberg::TableMetadata& metadata = *head.metadata;
     iceberg::TableDefinition definition{metadata.schema(), metadata.spec(), metadata.properties(),
                                         metadata.last_column_id()};
@@ -269,7 +236,7 @@ void DropTable(Invocation& call, const sql::Drop& drop) {
   const ObjectName name = Qualify(call.session.settings, drop.name);
   const std::string_view kind = drop.name.is_id ? store::Connector::kKind : KindOfRelation(context, name);
   if (const std::string& uuid = call.receipt.earlier_note(); !uuid.empty()) {
-    const auto table = context.catalog->FindTable(name);
+    const auto table = context.catalogs.Of(name).FindTable(name);
     if (!table || table->metadata->uuid() != uuid) return;
   }
   if (kind == store::Connector::kKind) return DropConnector(call, drop);
@@ -285,14 +252,24 @@ void DropTable(Invocation& call, const sql::Drop& drop) {
       users.push_back("pipeline " + pipeline.name.ToString());
   }
   for (const auto& sink : context.definitions.List<store::Connector>()) {
-    if (sink.table == name) users.push_back("sink " + sink.name.ToString());
+    if (sink.table.schema == table.name.schema && sink.table.name == table.name.name &&
+        &CatalogOf(context, sink) == table.catalog)
+      users.push_back("sink " + sink.name.ToString());
   }
   RequireUnused("table", drop.name, users);
+  // A clean-up script that runs twice would otherwise drop the sink, and then its data.
+  if (table.metadata->Property(kCreatedBy) == kCreatedBySink && !drop.purge) {
+    const Error kept =
+        Error(kInvalid, "{} is no longer a sink, but the table that one has filled", name.ToString())
+            .Hint("To delete its rows, run DROP TABLE {} PURGE", QuoteFullName(name));
+    if (!drop.if_exists) throw Error(kept).At(drop.name.span);
+    return call.warnings.push_back(kept.Describe());
+  }
   for (auto& stream : context.definitions.List<store::Stream>()) {
     if (stream.holder.uuid == table.metadata->uuid()) MovePosition(context, stream, {});
   }
   call.receipt.Begin(table.metadata->uuid());
-  context.catalog->DropTable(table);
+  table.catalog->DropTable(table);
 }
 
 }  // namespace lakepipe::commands

@@ -31,12 +31,11 @@ query::RecordFilter PassOverBadRecords(Invocation& call, const sql::Query& query
       state->warning = call.warnings.size();
       call.warnings.emplace_back();
     }
-    std::vector<kafka::Record> good;
-    for (int32_t i = 0; i < std::ssize(records); ++i) {
-      bad.contains(i) ? void(state->passed_over.emplace(topic, records[i].partition, records[i].offset))
-                      : good.push_back(records[i]);
-    }
-    records = std::move(good);
+    for (const auto& [index, reason] : bad)
+      state->passed_over.emplace(topic, records[index].partition, records[index].offset);
+    std::erase_if(records, [&](const kafka::Record& record) {
+      return state->passed_over.contains({topic, record.partition, record.offset});
+    });
     call.job.records_rejected = std::ssize(state->passed_over);
     if (call.job.records_rejected > most) {
       throw Error(kBadValue, "the read has more than {} bad record(s); the first is at {}", most,

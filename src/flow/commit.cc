@@ -5,6 +5,8 @@
 namespace lakepipe::flow {
 namespace {
 
+constexpr std::chrono::minutes kLongStall{10};
+
 void CountErrorBatch(const Spec& spec, const Batch& batch, Position& position) {
   if (batch.counts.read == 0) return;
   position.error_batches = batch.counts.rejected > spec.max_bad_records ? position.error_batches + 1 : 0;
@@ -34,9 +36,14 @@ Position CommitBatch(const Services& services, const Spec& spec, const iceberg::
   job.records_read = batch.counts.read;
   job.records_rejected = batch.counts.rejected;
   job.offsets = FormatSegments(batch.segments);
+  // Somebody's clean-up may have taken the files of a batch that has stalled for long.
+  const bool stalled =
+      job.start_micros > 0 && std::chrono::microseconds(NowMicros() - job.start_micros) > kLongStall;
+  for (const iceberg::DataFile& file : stalled ? batch.files : std::vector<iceberg::DataFile>())
+    target.io->Open(file.path);
   Position position;
-  const iceberg::Table committed = iceberg::Append(
-      services.catalog, target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
+  const iceberg::Table committed =
+      iceberg::Append(target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
         try {
           position = RequirePosition(head, spec.position_key);
           if (position.rolled_back) throw Error(kFenced, "table {} was rolled back", head.name.ToString());

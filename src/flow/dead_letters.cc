@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "flow/maintenance.h"
 #include "query/sources/record_source.h"
 #include "query/table_columns.h"
 
@@ -33,12 +34,13 @@ iceberg::Table OpenOrCreate(iceberg::Catalog& catalog) {
   for (const query::Column& column : DeadLetters::Columns()) columns.push_back({column.name, column.type});
   iceberg::TableDefinition definition;
   query::AddColumns(definition, columns);
+  definition.properties[kCreatedBy] = "system";
   return catalog.CreateTable(DeadLetters::kTable, definition);
 }
 
 }  // namespace
 
-DeadLetters::DeadLetters(iceberg::Catalog& catalog) : catalog_(catalog), table_(OpenOrCreate(catalog)) {}
+DeadLetters::DeadLetters(iceberg::Catalog& catalog) : table_(OpenOrCreate(catalog)) {}
 
 std::vector<query::Column> DeadLetters::Columns() {
   std::vector<query::Column> columns = {{"flow", Type::kString}};
@@ -101,7 +103,7 @@ void DeadLetters::Deliver(const iceberg::Table& target, const std::string& key, 
     }
   }
   if (files.empty()) return;
-  iceberg::Append(catalog_, base, files, [&](const iceberg::Table& head, int64_t) {
+  iceberg::Append(base, files, [&](const iceberg::Table& head, int64_t) {
     for (const auto& [mark, value] : stamp.properties) {
       if (head.metadata->Property(mark) != base.metadata->Property(mark))
         throw Error(kFenced, "another writer delivered the dead letters");

@@ -18,7 +18,7 @@ class DeadLetters {
   // Creates the table if it is missing.
   explicit DeadLetters(iceberg::Catalog& catalog);
 
-  iceberg::Table table() const { return catalog_.Reload(table_); }
+  iceberg::Table table() const { return table_.catalog->Reload(table_); }
   static std::vector<query::Column> Columns();
 
   // The rejected ones among `records`, as rows of the table.
@@ -32,7 +32,6 @@ class DeadLetters {
   void ForgetDelivered(const iceberg::Table& target, const std::string& key, Position& position) const;
 
  private:
-  iceberg::Catalog& catalog_;
   iceberg::Table table_;
   std::mutex commit_mutex_;
   std::mutex queue_mutex_;

@@ -24,11 +24,16 @@ constexpr Millis kWatchInterval{20};
 constexpr Millis kSplitStopTimeout{10'000};
 
 constexpr Millis kGroupTimeout{500};
+constexpr Millis kLateInterval{2000};
+// An idle flow should not keep somebody's catalog busy.
+constexpr Millis kRemoteLookInterval{30'000};
 
 Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }
 
 bool MayPass(const Error& error) {
-  return std::ranges::contains(std::array{kKafkaUnavailable, kStorage, kOutOfMemory, kFenced}, error.code());
+  return std::ranges::contains(std::array{kKafkaUnavailable, kStorage, kOutOfMemory, kFenced,
+                                          kCatalogUnavailable, kRegistryUnavailable},
+                               error.code());
 }
 
 bool Reached(const kafka::Offsets& offsets, const kafka::Offsets& ends) {
@@ -59,6 +64,7 @@ struct Flow::Run {
   int64_t batch_start_micros = NowMicros();
   SteadyClock::time_point next_cut;
   SteadyClock::time_point next_probe;
+  SteadyClock::time_point next_look_at_table;
   std::optional<Deadline> stop_deadline;
 };
 
@@ -143,11 +149,14 @@ void Flow::Supervise() {
     requests = WaitUntil(SteadyClock::now() + Millis(spec_.start_at_ms - NowMillis()));
   }
   std::optional<Error> failure;
+  bool is_late = false;
   while (!requests.stop && IsActive(state())) {
     try {
-      Attempt();
+      Attempt(std::exchange(is_late, false));
     } catch (...) {
       const Error error = CurrentError();
+      // The batch in hand is read again, and is due already.
+      if ((is_late = error.code() == kSchemaChanged)) continue;
       SetTrouble(error);
       if (!MayPass(error)) {
         failure = error;
@@ -167,13 +176,13 @@ void Flow::Supervise() {
   changed_.notify_all();
 }
 
-void Flow::Attempt() {
+void Flow::Attempt(bool is_late) {
   Run run{.target = spec_.load_target(), .threads = spec_.cluster->threads()};
   run.position = RequirePosition(run.target, spec_.position_key);
   if (run.position.rolled_back) {
     LogWarning(fmt::format("table {} was rolled back, so {} goes on from that snapshot's position",
                            run.target.name.ToString(), spec_.name));
-    run.position = FenceOthers(services_.catalog, run.target, spec_.position_key);
+    run.position = FenceOthers(run.target, spec_.position_key);
   }
   services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
   if (IsFinished(run)) return;
@@ -182,7 +191,7 @@ void Flow::Attempt() {
   try {
     Crew crew(services_, spec_, run.target, run.position, spec_.broker->Latest(run.topic, Soon()),
               [this] { Notify(); });
-    run.next_cut = SteadyClock::now() + spec_.interval;
+    run.next_cut = SteadyClock::now() + (is_late ? std::min(spec_.interval, kLateInterval) : spec_.interval);
     run.next_probe = SteadyClock::now() + kShortestProbeInterval;
     workers_ = crew.size();
     if (!trouble()) Apply(Event::kWorkersUp);
@@ -253,6 +262,7 @@ void Flow::Commit(Run& run, Crew& crew) {
   });
   failure_is_recorded_ = false;
   run.group_is_behind = true;
+  run.next_look_at_table = std::min(run.next_look_at_table, SteadyClock::now() + kLongestProbeInterval);
   services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
   backoff_ = {};
   SetTrouble(std::nullopt);
@@ -293,13 +303,17 @@ void Flow::CheckProgress(Run& run, const kafka::Offsets& latest) const {
 
 // Looks for what a consumer does not report. True if the attempt must start again to take it in.
 bool Flow::Probe(Run& run, const Crew& crew) {
-  const iceberg::Table head = services_.catalog.Reload(run.target);
-  const iceberg::TableMetadata& before = *run.target.metadata;
-  bool outdated = head.metadata->schema().id != before.schema().id ||
-                  head.metadata->spec().id != before.spec().id || run.threads != spec_.cluster->threads();
-  if (const Position held = RequirePosition(head, spec_.position_key);
-      held.rolled_back || held.offsets != run.position.offsets) {
-    throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
+  bool outdated = run.threads != spec_.cluster->threads();
+  if (SteadyClock::now() >= run.next_look_at_table) {
+    const iceberg::Table head = run.target.catalog->Reload(run.target);
+    const iceberg::TableMetadata& before = *run.target.metadata;
+    outdated |=
+        head.metadata->schema().id != before.schema().id || head.metadata->spec().id != before.spec().id;
+    if (const Position held = RequirePosition(head, spec_.position_key);
+        held.rolled_back || held.offsets != run.position.offsets) {
+      throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
+    }
+    if (head.catalog->is_remote()) run.next_look_at_table = SteadyClock::now() + kRemoteLookInterval;
   }
   try {
     const kafka::Topic topic = DescribeTopic(spec_);

@@ -45,7 +45,7 @@ class Flow {
   struct Run;
 
   void Supervise();
-  void Attempt();
+  void Attempt(bool is_late);
   bool Turn(Run& run, Crew& crew);
   void Commit(Run& run, Crew& crew);
   bool Probe(Run& run, const Crew& crew);

@@ -22,11 +22,14 @@ constexpr int kFormatVersion = 1;
 constexpr const char* kEarliestLoadsAgain =
     "A reset to 'earliest' loads all that the topic holds again, and one to 'latest' none of it";
 
-std::string PropertyName(const std::string& key) { return "lakepipe.position." + key; }
+constexpr std::string_view kPrefix = "lakepipe.position.";
+
+std::string PropertyName(const std::string& key) { return std::string(kPrefix) + key; }
 
 struct Stored {
   Position position;
   int64_t sequence_number = 0;
+  bool lost = false;
 };
 
 Stored Decode(const std::string& text) try {
@@ -35,7 +38,7 @@ Stored Decode(const std::string& text) try {
     throw Error(kUnsupported, "the table's position has format version {}", json["version"].dump())
         .Hint("Run the newer release that wrote it");
   }
-  return {json.get<Position>(), json.at("sequence_number")};
+  return {json.get<Position>(), json.at("sequence_number"), json.value("lost", false)};
 } catch (const Json::exception& error) {
   throw Error(kCorrupt, "the table's position cannot be read: {}", Excerpt(error.what(), 200));
 }
@@ -85,9 +88,9 @@ std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const s
 std::optional<Position> ReadPosition(const iceberg::Table& table, const std::string& key) {
   const std::string name = PropertyName(key);
   std::optional<Stored> in_history;
-  std::optional<iceberg::Snapshot> oldest;
+  const iceberg::Snapshot* oldest = nullptr;
   table.metadata->VisitAncestors([&](const iceberg::Snapshot& snapshot) {
-    oldest = snapshot;
+    oldest = &snapshot;
     if (snapshot.summary.contains(name)) in_history = Decode(snapshot.summary.at(name));
     return !in_history;
   });
@@ -101,8 +104,8 @@ std::optional<Position> ReadPosition(const iceberg::Table& table, const std::str
   // Java leaves the link to an expired parent, and PyIceberg removes it. A replaced table has no link either,
   // but still has its old snapshots.
   const bool expired =
-      oldest && (oldest->parent_id || !table.metadata->HasSnapshotUpTo(last.sequence_number));
-  if (expired && oldest->sequence_number > last.sequence_number) return last.position;
+      oldest != nullptr && (oldest->parent_id || !table.metadata->HasSnapshotUpTo(last.sequence_number));
+  if (expired && !last.lost && oldest->sequence_number > last.sequence_number) return last.position;
   throw Error(
       kDataLoss,
       "table {} was replaced or rolled back, and its history no longer shows what was loaded from topic '{}'",
@@ -122,6 +125,20 @@ void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position
   json["version"] = kFormatVersion;
   json["sequence_number"] = sequence_number;
   stamp.summary[PropertyName(key)] = stamp.properties[PropertyName(key)] = json.dump();
+}
+
+std::vector<std::string> PositionKeys(const iceberg::Table& table) {
+  std::vector<std::string> keys;
+  for (const auto& [name, value] : table.metadata->properties()) {
+    if (name.starts_with(kPrefix)) keys.push_back(name.substr(kPrefix.size()));
+  }
+  return keys;
+}
+
+void MarkLost(iceberg::Properties& properties, const iceberg::Table& table, const std::string& key) {
+  Json json = Json::parse(table.metadata->Property(PropertyName(key)));
+  json["lost"] = true;
+  properties[PropertyName(key)] = json.dump();
 }
 
 std::string FormatSegments(const std::vector<Segment>& segments) {

@@ -79,6 +79,10 @@ std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const s
 void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position& position,
                    int64_t sequence_number);
 
+std::vector<std::string> PositionKeys(const iceberg::Table& table);
+// Makes ReadPosition() go on throwing, once the snapshots that show the loss have expired.
+void MarkLost(iceberg::Properties& properties, const iceberg::Table& table, const std::string& key);
+
 // {"0":[100,150]} for offsets 100 to 149 of partition 0.
 std::string FormatSegments(const std::vector<Segment>& segments);
 

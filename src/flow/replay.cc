@@ -104,7 +104,7 @@ class Letters final : public query::Source {
     std::vector<int> all(kColumnCount);
     std::iota(all.begin(), all.end(), 0);
     auto files =
-        position_.letter_spans.empty() ? std::vector<iceberg::DataFile>() : iceberg::ListDataFiles(table_);
+        position_.letter_spans.empty() ? std::vector<iceberg::ScanFile>() : iceberg::PlanScan(table_);
     return [this,
             reader = std::make_shared<iceberg::TableReader>(table_, std::move(files), all, kLettersPerRead)] {
       std::shared_ptr<arrow::RecordBatch> letters;
@@ -182,8 +182,8 @@ ReplayResult ReplayOnce(const Services& services, const Spec& spec, store::Job& 
   job.records_read = batch.counts.read = result.closed = std::ssize(passed);
   result.rows_inserted = batch.counts.rows;
   const std::string closed_file = letters.SaveClosed(passed);
-  const auto committed = iceberg::Append(
-      services.catalog, target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
+  const auto committed =
+      iceberg::Append(target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
         Position position = RequirePosition(head, spec.position_key);
         if (position.rolled_back || position.epoch != letters.position().epoch ||
             position.replays++ != letters.position().replays) {
@@ -215,13 +215,13 @@ ReplayResult Replay(const Services& services, const Spec& spec, store::Job& job,
                     const ReplayStamper& stamper) {
   constexpr int kAttempts = 5;
   if (const auto target = spec.load_target(); RequirePosition(target, spec.position_key).rolled_back) {
-    FenceOthers(services.catalog, target, spec.position_key);
+    FenceOthers(target, spec.position_key);
   }
-  for (int attempt = 1;; ++attempt) {
+  for (int conflicts = 0;;) {
     try {
       return ReplayOnce(services, spec, job, stamper);
     } catch (const Error& error) {
-      if (error.code() != kFenced || attempt == kAttempts) throw;
+      if (error.code() != kSchemaChanged && (error.code() != kFenced || ++conflicts == kAttempts)) throw;
     }
   }
 }

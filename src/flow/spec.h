@@ -14,7 +14,6 @@ class DeadLetters;
 
 // What all flows share.
 struct Services {
-  iceberg::Catalog& catalog;
   query::Engine& engine;
   MemoryBudget& memory;
   DeadLetters& dead_letters;

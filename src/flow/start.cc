@@ -29,14 +29,13 @@ int64_t NextEpoch(const iceberg::Table& table, const std::string& key) {
 
 }  // namespace
 
-Position EstablishPosition(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key,
-                           kafka::Broker& broker, const kafka::ClientSettings& settings,
-                           const kafka::Topic& topic, const Reset& reset,
-                           const std::optional<Position>& fallback) {
+Position EstablishPosition(const iceberg::Table& table, const std::string& key, kafka::Broker& broker,
+                           const kafka::ClientSettings& settings, const kafka::Topic& topic,
+                           const Reset& reset, const std::optional<Position>& fallback) {
   const bool overrides = reset.kind > Reset::kValid;
   const Deadline deadline(limits::kKafkaTimeout);
   Position position;
-  iceberg::Append(catalog, table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
+  iceberg::Append(table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
     std::optional<Position> held;
     try {
       held = ReadPosition(head, key);
@@ -81,9 +80,9 @@ Position EstablishPosition(iceberg::Catalog& catalog, const iceberg::Table& tabl
   return position;
 }
 
-Position FenceOthers(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key) {
+Position FenceOthers(const iceberg::Table& table, const std::string& key) {
   Position position;
-  iceberg::Append(catalog, table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
+  iceberg::Append(table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
     position = RequirePosition(head, key);
     position.epoch = NextEpoch(head, key);
     iceberg::Stamp stamp{{{"lakepipe.action", "fence"}}};

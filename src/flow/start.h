@@ -13,13 +13,12 @@ struct Reset {
 
 // Resolves the start to numbers and commits it under a new epoch, without rows. Unless `reset` says
 // otherwise it is the table's position, else `fallback`, else the group's, else what the settings ask for.
-Position EstablishPosition(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key,
-                           kafka::Broker& broker, const kafka::ClientSettings& settings,
-                           const kafka::Topic& topic, const Reset& reset,
-                           const std::optional<Position>& fallback = std::nullopt);
+Position EstablishPosition(const iceberg::Table& table, const std::string& key, kafka::Broker& broker,
+                           const kafka::ClientSettings& settings, const kafka::Topic& topic,
+                           const Reset& reset, const std::optional<Position>& fallback = std::nullopt);
 
 // Raises the epoch, so that nobody who is still reading can commit, and returns the final position.
-Position FenceOthers(iceberg::Catalog& catalog, const iceberg::Table& table, const std::string& key);
+Position FenceOthers(const iceberg::Table& table, const std::string& key);
 
 // These throw kDataLoss, and name what is gone.
 void CheckSameTopic(const Position& position, const kafka::Topic& topic);

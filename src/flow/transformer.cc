@@ -9,6 +9,7 @@
 
 #include "base/arrow_retype.h"
 #include "base/arrow_status.h"
+#include "iceberg/required_fields.h"
 #include "iceberg/table_writer.h"
 
 namespace lakepipe::flow {
@@ -23,7 +24,8 @@ std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows) {
 
 Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
     : screen_(engine, spec.compile(target), spec.topic, spec.time_zone),
-      schema_(iceberg::ToArrow(target.metadata->schema())) {
+      schema_(iceberg::ToArrow(target.metadata->schema())),
+      checks_nested_(iceberg::HasRequiredNestedFields(target.metadata->schema())) {
   arrow::FieldVector computed;
   for (int i = 0; i < schema_->num_fields(); ++i) {
     if (!screen_.plan().bypassing_columns.contains(i)) computed.push_back(schema_->field(i));
@@ -69,6 +71,10 @@ std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordB
 void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
                                query::Rejections& rejections, Outcome& outcome) const {
   RejectForFields(batches, rejections);
+  for (const auto& batch : checks_nested_ ? batches : RowBatches()) {
+    for (auto& [row, reason] : iceberg::FindMissingValues(*WithFields(*batch)))
+      rejections.try_emplace(RecordsOf(*batch)[row], std::move(reason));
+  }
   for (const auto& [index, reason] : rejections) fates[index] = kRejected;
   std::vector<int32_t> kept;
   for (const auto& batch : batches) {

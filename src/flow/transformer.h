@@ -37,6 +37,7 @@ class Transformer {
 
   Screen screen_;
   std::shared_ptr<arrow::Schema> schema_;
+  bool checks_nested_;
   std::unique_ptr<query::PreparedQuery> query_;
   std::vector<Fate> fates_;  // Of the records of the last ApplyToRows().
 };

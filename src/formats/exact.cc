@@ -55,13 +55,20 @@ bool ExactConverter::Refuse(const JsonValue& value, const ColumnBuilder& column,
                                   column.type().Name(), why.empty() ? "" : ": ", why));
 }
 
+bool ExactConverter::AddIsoTime(std::string_view text, ColumnBuilder& column) {
+  const ScalarType::Kind kind = column.type().scalar.kind;
+  const auto micros =
+      kind == ScalarType::kTimestamp ? ParseTimestamp(text, zone_) : ParseLocalTimestamp(text);
+  if (!micros || (kind == ScalarType::kTimestampNtz && micros != ParseTimestamp(text, TimeZone())))
+    return false;
+  column.AddInteger(kind == ScalarType::kDate ? FloorDivide(*micros, kMicrosPerDay) : *micros);
+  return true;
+}
+
 bool ExactConverter::AddTime(const JsonValue& value, ColumnBuilder& column) {
   const ScalarType& type = column.type().scalar;
-  if (value.kind == JsonValue::kString && StartsWithDate(value.text) &&
-      Convert(value, type, zone_, scalar_)) {
-    column.AddInteger(scalar_.integer);
+  if (value.kind == JsonValue::kString && StartsWithDate(value.text) && AddIsoTime(value.text, column))
     return true;
-  }
   if (const auto count = ParseDecimal(value.text, 30, 6, Rounding::kTruncate);
       count && type.kind != ScalarType::kDate) {
     if (!epoch_digits_)
@@ -75,10 +82,10 @@ bool ExactConverter::AddTime(const JsonValue& value, ColumnBuilder& column) {
     return true;
   }
   const std::string iso = RespellTimestamp(value.text);
-  if (iso.empty() || !Convert({JsonValue::kString, iso, iso}, type, zone_, scalar_))
-    return Refuse(value, column, "write the year first, as in 2026-03-02T10:00:00Z");
-  column.AddInteger(scalar_.integer);
-  return true;
+  if (!iso.empty() && AddIsoTime(iso, column)) return true;
+  return Refuse(value, column,
+                ParseLocalTimestamp(iso) ? "its offset would be lost; declare the column as TIMESTAMP"
+                                         : "write the year first, as in 2026-03-02T10:00:00Z");
 }
 
 bool ExactConverter::Add(const JsonValue& value, ColumnBuilder& column) {
@@ -107,9 +114,11 @@ bool ExactConverter::Add(const JsonValue& value, ColumnBuilder& column) {
   const bool converted = Convert(value, type, zone_, scalar_) ||
                          (type.kind == ScalarType::kInteger &&
                           Convert({JsonValue::kNumber, {}, value.text}, type, zone_, scalar_));
-  const bool overflow = converted && (type.kind == ScalarType::kFloat || type.kind == ScalarType::kDouble) &&
-                        std::isinf(scalar_.real) && IsDigit(value.text.back());
-  if (!converted || overflow) return Refuse(value, column);
+  // Java would also read 30d and 1f as numbers.
+  const bool real = converted && (type.kind == ScalarType::kFloat || type.kind == ScalarType::kDouble);
+  if (!converted ||
+      (real && !std::isnan(scalar_.real) && std::isinf(scalar_.real) != IsLetter(Trim(value.text).back())))
+    return Refuse(value, column);
   column.Add(scalar_);
   return true;
 }

@@ -1,9 +1,12 @@
 #include "formats/json_rows.h"
 
+#include <bit>
 #include <unordered_map>
 
 #include "base/text.h"
 #include "formats/exact.h"
+#include "formats/registry.h"
+#include "formats/value_types.h"
 
 namespace lakepipe::formats {
 namespace {
@@ -27,7 +30,9 @@ struct Fields {
     for (const ValueType& child : type.children) children.emplace_back(child);
   }
 
-  void Find(const JsonNode& object, const Strings& names) {
+  // Returns whether a key that matches no field has a value that tells its type.
+  bool Find(const JsonNode& object, const Strings& names) {
+    bool has_more = false;
     std::ranges::fill(matches, Match());
     size_t place = 0;
     for (const JsonNode* node = object.first_child(); node != object.next(); node = node->next()) {
@@ -38,7 +43,10 @@ struct Fields {
         const int field = found == by_lower_name.end() ? -1 : found->second;
         guess = {std::string(node->key), field, field >= 0 && names[field] == node->key};
       }
-      if (guess.field < 0) continue;
+      if (guess.field < 0) {
+        has_more |= !node->value.absent() && (node->value.kind < JsonValue::kArray || node->size > 1);
+        continue;
+      }
       Match& match = matches[guess.field];
       if (match.node == nullptr || guess.exact > match.exact) {
         match = {node, nullptr, guess.exact};
@@ -46,6 +54,7 @@ struct Fields {
         match.rival = node;
       }
     }
+    return has_more;
   }
 
   std::unordered_map<std::string, int> by_lower_name;
@@ -54,10 +63,49 @@ struct Fields {
   std::vector<Fields> children;
 };
 
+// No JSON starts as a schema id does, so a registry's framing needs no setting.
+std::string_view TextOf(const Message& message) {
+  const auto frame = message.bytes->empty() || static_cast<uint8_t>(message.bytes->front()) > 1
+                         ? std::nullopt
+                         : Frame::Of(message);
+  return frame ? frame->body : *message.bytes;
+}
+
+void GrowNumber(std::string_view text, ScalarType& type) {
+  const auto fits = [&](int digits) {
+    return ParseDecimal(text, digits, type.scale, Rounding::kExact).has_value();
+  };
+  if (type.kind == ScalarType::kDecimal && !fits(type.precision) && fits(kMaxDecimalPrecision))
+    type.precision = kMaxDecimalPrecision;
+  const auto integer = type.kind == ScalarType::kInteger ? ParseInteger(text) : std::nullopt;
+  if (integer && type.precision < 64 &&
+      std::cmp_greater_equal(std::bit_width(static_cast<uint64_t>(*integer < 0 ? ~*integer : *integer)),
+                             type.precision))
+    type.precision = 64;
+}
+
+// `settled` is what the table has already. Fields beyond it are still guesses, and can change freely.
+void Grow(const JsonNode& node, ValueType& type, const ValueType& settled) {
+  if (type.shape == ValueType::kScalar) return GrowNumber(node.value.text, type.scalar);
+  if (node.value.kind != (type.shape == ValueType::kArray ? JsonValue::kArray : JsonValue::kObject)) return;
+  for (const JsonNode* child = node.first_child(); child != node.next(); child = child->next()) {
+    ValueType* part = type.shape == ValueType::kStruct ? FieldNamed(type, child->key) : &type.children.back();
+    if (part == nullptr) {
+      AddField(type, child->key, GuessType(*child));
+    } else if (const size_t place = part - type.children.data(); place < settled.children.size()) {
+      Grow(*child, *part, settled.children[place]);
+    } else if (const auto guess = GuessType(*child)) {
+      Reconcile(*part, *guess);
+    }
+  }
+}
+
 class JsonRowDecoder final : public MessageDecoder {
  public:
   JsonRowDecoder(const MessageFormat& format, const std::vector<int>& wanted, const TimeZone& zone)
-      : rows_(format, wanted),
+      : growth_(format.growth),
+        columns_(format.columns),
+        rows_(format, wanted),
         problem_(rows_.problem()),
         converter_(format, zone, problem_),
         fields_(rows_.root().type()) {
@@ -66,12 +114,16 @@ class JsonRowDecoder final : public MessageDecoder {
 
   DecodedRows Decode(std::span<const Message> messages) override {
     return rows_.Build(messages, [&](const Message& message) {
-      if (!reader_.ReadPadded(message.bytes))
-        return problem_.Set(ExplainMalformed(message.bytes, reader_.problem()));
+      const std::string_view text = TextOf(message);
+      if (!reader_.ReadPadded(text)) return problem_.Set(ExplainMalformed(text, reader_.problem()));
       if (reader_.tree().value.kind == JsonValue::kObject)
         return AddStruct(reader_.tree(), rows_.root(), fields_);
-      return problem_.Set(fmt::format("the message is not a JSON object: '{}'", Excerpt(message.bytes)));
+      return problem_.Set(fmt::format("the message is not a JSON object: '{}'", Excerpt(text)));
     });
+  }
+
+  void Widen(const Message& message, ValueType& columns) override {
+    if (reader_.ReadPadded(TextOf(message))) Grow(reader_.tree(), columns, columns_);
   }
 
  private:
@@ -96,7 +148,8 @@ class JsonRowDecoder final : public MessageDecoder {
 
   bool AddStruct(const JsonNode& object, ColumnBuilder& column, Fields& fields) {
     const Strings& names = column.type().names;
-    fields.Find(object, names);
+    if (fields.Find(object, names) && growth_ && (growth_->adds_columns || &fields != &fields_))
+      rows_.NoteUnfamiliar();
     for (size_t i = 0; i < names.size(); ++i) {
       const auto& [node, rival, exact] = fields.matches[i];
       if (rival != nullptr) [[unlikely]] {
@@ -122,6 +175,8 @@ class JsonRowDecoder final : public MessageDecoder {
     return true;
   }
 
+  std::optional<Growth> growth_;
+  ValueType columns_;
   JsonReader reader_;
   RowBuilder rows_;
   Problem& problem_;

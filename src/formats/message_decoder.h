@@ -2,6 +2,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -10,9 +11,19 @@
 
 namespace lakepipe::formats {
 
+class SchemaRegistry;
+
+// Lets the columns grow with the messages.
+struct Growth {
+  bool adds_columns = false;             // Otherwise only those in use gain fields or widen.
+  std::vector<std::string> taken_names;  // Of columns that come from elsewhere, in lower case.
+  // Makes these the columns from now on and throws kSchemaChanged, or returns why they cannot be.
+  std::function<std::string(const ValueType& columns)> apply;
+};
+
 // How a source's messages become rows of declared columns.
 struct MessageFormat {
-  enum Encoding { kRaw, kJson };
+  enum Encoding { kRaw, kJson, kAvro, kProtobuf };
 
   Encoding encoding = kRaw;
   bool lines = false;  // Each line of a message is a row.
@@ -20,11 +31,19 @@ struct MessageFormat {
   std::optional<int> epoch_digits;
   ValueType columns{ValueType::kStruct};  // None for kRaw.
   std::vector<int> required;              // The columns that may not be null.
+  // The one column is a struct of the whole message, and is null for a record without a value.
+  bool as_struct = false;
+  // The columns came from a writer's schema, so text in place of a number, or the reverse, is a changed
+  // schema.
+  bool follows_schema = false;
+  std::shared_ptr<SchemaRegistry> registry;
+  std::optional<Growth> growth;
 };
 
 // JsonReader::kPadding readable bytes follow the bytes.
 struct Message {
-  std::string_view bytes;
+  std::optional<std::string_view> bytes;
+  std::string_view schema_header;  // __value_schema_id, if the record has it.
 };
 
 struct DecodedRows {
@@ -32,13 +51,18 @@ struct DecodedRows {
   std::vector<std::shared_ptr<arrow::Array>> columns;
   // Why messages were rejected, by their index. Their rows hold nulls.
   std::map<int32_t, std::string> problems;
+  // Under Growth, the messages that may have more than the columns hold.
+  std::vector<int32_t> unfamiliar;
 };
 
 // Not thread-safe.
 class MessageDecoder {
  public:
   virtual ~MessageDecoder() = default;
+  // Throws kRegistryUnavailable, which is no message's fault.
   virtual DecodedRows Decode(std::span<const Message> messages) = 0;
+  // Adds to `columns` what the message needs, as far as Iceberg can change a table.
+  virtual void Widen(const Message&, ValueType& /*columns*/) {}
 };
 
 // Decodes `wanted` and the required columns. A fault in any other is not noticed.

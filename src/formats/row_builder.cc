@@ -39,8 +39,9 @@ bool Problem::At(int64_t index) {
 
 RowBuilder::RowBuilder(const MessageFormat& format, const std::vector<int>& wanted)
     : column_count_(format.columns.children.size()),
+      as_struct_(format.as_struct),
       used_(UsedColumns(format, wanted)),
-      root_(Project(format.columns, used_)) {
+      root_(as_struct_ && !used_.empty() ? format.columns.children[0] : Project(format.columns, used_)) {
   for (const int column : format.required)
     required_.push_back(std::ranges::find(used_, column) - used_.begin());
 }
@@ -63,10 +64,10 @@ void RowBuilder::Reject(int32_t row) {
 }
 
 DecodedRows RowBuilder::Finish() {
-  DecodedRows rows{arrow::ArrayVector(column_count_), std::exchange(problems_, {})};
+  DecodedRows rows{arrow::ArrayVector(column_count_), std::exchange(problems_, {}), unfamiliar_};
   const auto all = root_.Finish();
   for (size_t i = 0; i < used_.size(); ++i)
-    rows.columns[used_[i]] = arrow::MakeArray(all->data()->child_data[i]);
+    rows.columns[used_[i]] = as_struct_ ? all : arrow::MakeArray(all->data()->child_data[i]);
   return rows;
 }
 

@@ -28,14 +28,22 @@ class RowBuilder {
 
   ColumnBuilder& root() { return root_; }
   Problem& problem() { return problem_; }
+  // For the message being added.
+  void NoteUnfamiliar() {
+    if (const auto row = static_cast<int32_t>(root_.rows()); unfamiliar_.empty() || unfamiliar_.back() != row)
+      unfamiliar_.push_back(row);
+  }
 
   // Calls `add` for each message. Where it returns false, whatever it added is taken back.
   template <typename Add>
   DecodedRows Build(std::span<const Message> messages, const Add& add) {
     root_.Truncate(0);
     problems_.clear();
+    unfamiliar_.clear();
     for (int32_t row = 0; const Message& message : messages) {
-      if (!add(message) || !HasRequired()) [[unlikely]] {
+      if (!message.bytes) [[unlikely]] {
+        root_.AddNull();
+      } else if (!add(message) || !HasRequired()) [[unlikely]] {
         Reject(row);
       }
       ++row;
@@ -49,11 +57,13 @@ class RowBuilder {
   DecodedRows Finish();
 
   size_t column_count_;
+  bool as_struct_;
   std::vector<int> used_;
   std::vector<size_t> required_;  // Among the used.
   ColumnBuilder root_;
   Problem problem_;
   std::map<int32_t, std::string> problems_;
+  std::vector<int32_t> unfamiliar_;
 };
 
 }  // namespace lakepipe::formats

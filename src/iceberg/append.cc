@@ -10,53 +10,76 @@
 namespace lakepipe::iceberg {
 namespace {
 
-void Summarize(Properties& summary, const std::vector<DataFile>& files,
-               const std::optional<Snapshot>& parent) {
-  int64_t records = 0;
-  int64_t bytes = 0;
-  for (const DataFile& file : files) {
-    records += file.records;
-    bytes += file.bytes;
-  }
-  summary["operation"] = "append";
+void Summarize(Properties& summary, SnapshotChange change, const std::optional<Snapshot>& parent) {
+  summary["operation"] = change.operation;
   summary["engine-name"] = "lakepipe";
   summary["engine-version"] = LAKEPIPE_VERSION;
-  const std::map<std::string, int64_t> added = {
-      {"data-files", std::ssize(files)}, {"records", records},   {"files-size", bytes}, {"delete-files", 0},
-      {"position-deletes", 0},           {"equality-deletes", 0}};
-  for (const auto& [what, count] : added) {
-    if (count > 0) summary["added-" + what] = std::to_string(count);
+  for (const auto& [name, count] : change.counts) summary[name] = std::to_string(count);
+  for (const std::string what :
+       {"data-files", "records", "files-size", "delete-files", "position-deletes", "equality-deletes"}) {
     const std::string total = "total-" + what;
     if (parent && !parent->summary.contains(total)) continue;
     if (const auto before = parent ? ParseInteger(parent->summary.at(total)) : 0) {
-      summary[total] = std::to_string(*before + count);
+      summary[total] = std::to_string(*before + change.counts["added-" + what] -
+                                      change.counts["deleted-" + what] - change.counts["removed-" + what]);
     }
   }
 }
 
 }  // namespace
 
-Table Append(Catalog& catalog, const Table& table, const std::vector<DataFile>& files,
-             const Stamper& stamper) {
-  Json manifest;
-  std::string previous_list;
-  return catalog.Update(table, [&](const Table& head) {
-    if (!previous_list.empty()) head.io->Discard(previous_list);
+void SnapshotChange::Count(const DataFile& file, bool is_added) {
+  const std::string verb = is_added ? "added-" : "removed-";
+  counts[verb + "files-size"] += file.bytes;
+  if (file.content == DataFile::kData) {
+    ++counts[is_added ? "added-data-files" : "deleted-data-files"];
+    counts[is_added ? "added-records" : "deleted-records"] += file.records;
+  } else {
+    ++counts[verb + "delete-files"];
+    counts[verb + (file.content == DataFile::kPositionDeletes ? "position-deletes" : "equality-deletes")] +=
+        file.records;
+  }
+}
+
+Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Stamper& stamper) {
+  std::string list;
+  Lease lease;
+  return table.catalog->Update(table, [&](const Table& head) {
+    // Only a conflict brings it here again, so nothing refers to the last list.
+    if (!list.empty()) head.io->Discard(list);
     const TableMetadata& metadata = *head.metadata;
     const std::optional<Snapshot> parent = metadata.CurrentSnapshot();
-    Snapshot snapshot{.id = NewPositiveId(),
+    Snapshot snapshot{.id = change.snapshot_id,
                       .sequence_number = metadata.last_sequence_number() + 1,
                       .timestamp_ms = std::max(NowMillis(), metadata.last_updated_ms())};
-    Stamp stamp = stamper ? stamper(head, snapshot.sequence_number) : Stamp();
-    if (manifest.is_null() && !files.empty()) manifest = WriteManifest(table, files);
     if (parent) snapshot.parent_id = parent->id;
+    Stamp stamp;
+    std::vector<Manifest> kept;
+    try {
+      if (stamper) stamp = stamper(head, snapshot.sequence_number);
+      kept = CurrentManifests(head);
+      if (change.keep) change.keep(kept);
+    } catch (const Error&) {
+      for (const Manifest& manifest : change.added) head.io->Discard(manifest.path);
+      throw;
+    }
+    // One that only records removals has served its own snapshot.
+    std::erase_if(kept, [](const Manifest& manifest) { return manifest.live_files == 0; });
     snapshot.summary = std::move(stamp.summary);
-    Summarize(snapshot.summary, files, parent);
-    snapshot.manifest_list = previous_list =
-        fmt::format("{}/snap-{}-{}.avro", metadata.metadata_location(), snapshot.id, NewUuid());
-    WriteManifestList(*head.io, snapshot, parent, manifest);
+    Summarize(snapshot.summary, change, parent);
+    snapshot.manifest_list = list =
+        fmt::format("{}/snap-{}-{}.avro", metadata.metadata_location(), snapshot.id, metadata.NewFileName());
+    lease = LeaseFile(list);
+    WriteManifestList(*head.io, snapshot, change.added, kept);
     return TableUpdate{.snapshot = std::move(snapshot), .properties = std::move(stamp.properties)};
   });
+}
+
+Table Append(const Table& table, const std::vector<DataFile>& files, const Stamper& stamper) {
+  SnapshotChange change{"append", NewPositiveId()};
+  if (!files.empty()) change.added.push_back(WriteManifest(table, table.metadata->spec().id, files));
+  for (const DataFile& file : files) change.Count(file, true);
+  return CommitSnapshot(table, change, stamper);
 }
 
 }  // namespace lakepipe::iceberg

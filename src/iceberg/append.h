@@ -2,6 +2,7 @@
 
 #include "iceberg/catalog.h"
 #include "iceberg/data_file.h"
+#include "iceberg/manifest.h"
 
 namespace lakepipe::iceberg {
 
@@ -16,7 +17,21 @@ using Stamper = std::function<Stamp(const Table& head, int64_t sequence_number)>
 
 // Adds `files`, which were written for `table`'s schema and spec, as one snapshot. There may be none.
 // If `stamper` throws, nothing has landed. After any other exception the commit may have.
-Table Append(Catalog& catalog, const Table& table, const std::vector<DataFile>& files,
-             const Stamper& stamper = {});
+Table Append(const Table& table, const std::vector<DataFile>& files, const Stamper& stamper = {});
+
+// What a snapshot does to its parent's manifests. Append() is the simplest kind.
+struct SnapshotChange {
+  std::string operation;
+  int64_t snapshot_id = 0;
+  std::vector<Manifest> added;
+  // Turns the parent's manifests into those that are kept. It throws to call the commit off.
+  std::function<void(std::vector<Manifest>&)> keep;
+  std::map<std::string, int64_t> counts;  // For the summary.
+
+  void Count(const DataFile& file, bool is_added);
+};
+
+// If it is called off, the added manifests are removed.
+Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Stamper& stamper);
 
 }  // namespace lakepipe::iceberg

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <mutex>
 
 #include "iceberg/file_io.h"
 #include "iceberg/metadata.h"
@@ -10,17 +12,22 @@ namespace lakepipe::iceberg {
 struct TableName {
   std::string schema;
   std::string name;
+  std::string catalog;  // Empty for the built-in one. One that has no name of its own starts with "@".
 
-  std::string ToString() const { return schema + "." + name; }
+  bool has_catalog_name() const { return !catalog.empty() && catalog[0] != '@'; }
+  std::string ToString() const { return (has_catalog_name() ? catalog + "." : "") + schema + "." + name; }
   auto operator<=>(const TableName&) const = default;
 };
+
+class Catalog;
 
 // A table as it was when loaded.
 struct Table {
   TableName name;
   std::string metadata_file;
   std::shared_ptr<const TableMetadata> metadata;
-  FileIo* io = nullptr;
+  std::shared_ptr<FileIo> io;
+  Catalog* catalog = nullptr;
 };
 
 // Names tables, and swaps their metadata atomically. Thread-safe.
@@ -29,6 +36,7 @@ class Catalog {
   virtual ~Catalog() = default;
 
   virtual std::vector<std::string> ListNamespaces() = 0;
+  virtual bool HasNamespace(const std::string& name) { return std::ranges::contains(ListNamespaces(), name); }
   // False when it exists already.
   virtual bool CreateNamespace(const std::string& name) = 0;
   virtual void DropNamespace(const std::string& name) = 0;
@@ -44,15 +52,30 @@ class Catalog {
   // the outcome is unknown: keep every file and load the table again.
   virtual std::optional<Table> Commit(const Table& base, const TableUpdate& update) = 0;
 
+  // Whether each look at a table is a request to another server.
+  virtual bool is_remote() const { return false; }
+
+  // Called after each Update(). Set it before the catalog is used.
+  std::function<void(const Table&)> on_commit;
+
   // The newest version of the same table. Throws kNotFound if it was dropped, even if its name is in use
   // again.
   Table Reload(const Table& table);
-  // Commits what `plan` makes of the newest version, asking again after each conflict.
+  // Commits what `plan` makes of the newest version, asking again after each conflict. This process's
+  // writers take turns, so that a slow one is not beaten for ever.
   Table Update(const Table& table, const std::function<TableUpdate(const Table& head)>& plan);
+
+ private:
+  std::mutex turns_mutex_;
+  std::map<std::string, std::weak_ptr<std::recursive_mutex>> turns_;  // By the table's uuid.
 };
 
-// The layout that PyIceberg's SqlCatalog and Java's JdbcCatalog share. `io` must outlive the catalog.
+// The layout that PyIceberg's SqlCatalog and Java's JdbcCatalog share.
 std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database_path,
-                                       const std::string& warehouse, FileIo& io);
+                                       const std::string& warehouse, std::shared_ptr<FileIo> io);
+
+// `settings` have Iceberg's names, such as uri and credential. It does not wait for the network.
+std::unique_ptr<Catalog> NewRestCatalog(const Properties& settings);
+const std::vector<std::string>& RestSettingNames();
 
 }  // namespace lakepipe::iceberg

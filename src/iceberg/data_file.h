@@ -3,13 +3,14 @@
 #include <map>
 #include <optional>
 
+#include "iceberg/file_io.h"
 #include "iceberg/partition.h"
 
 namespace lakepipe::iceberg {
 
 // What is absent is unknown. A wrong figure would hide rows from readers.
 struct ColumnMetrics {
-  int64_t bytes = 0;
+  std::optional<int64_t> bytes;
   std::optional<int64_t> values;
   std::optional<int64_t> nulls;
   std::optional<int64_t> nans;
@@ -24,6 +25,24 @@ struct DataFile {
   PartitionValues partition;
   std::map<int, ColumnMetrics> columns;  // By field id.
   std::vector<int64_t> split_offsets;
+  Lease lease;  // While it is new.
+
+  // The rest is known of a file that a manifest lists.
+  enum Content { kData, kPositionDeletes, kEqualityDeletes };
+  enum Status { kExisting, kAdded, kDeleted };
+
+  Content content = kData;
+  Status status = kAdded;
+  std::string format = "PARQUET";
+  int spec_id = 0;
+  // Absent ones are inherited from the commit.
+  std::optional<int64_t> snapshot_id;
+  std::optional<int64_t> sequence_number;
+  std::optional<int64_t> file_sequence_number;
+  std::vector<int> equality_ids;
+  std::optional<int> sort_order_id;
+  std::optional<std::string> key_metadata;
+  std::optional<std::string> referenced_data_file;
 };
 
 }  // namespace lakepipe::iceberg

@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -15,11 +16,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool IsLocal(std::string_view uri) { return uri.starts_with("file:") || uri.starts_with('/'); }
+
+struct Leases {
+  std::mutex mutex;
+  std::set<std::string> names;
+} leases;
+
 fs::path PathOf(const std::string& uri) {
   if (uri.starts_with("file://")) return uri.substr(7);
   if (uri.starts_with("file:")) return uri.substr(5);
   if (uri.starts_with('/')) return uri;
-  throw Error(kUnsupported, "{} is not a local file", uri);
+  throw Error(kUnsupported, "{} is neither a local file nor on S3", uri);
 }
 
 arrow::Status SyncFailed(const fs::path& path) {
@@ -71,10 +79,26 @@ class LocalFileIo final : public FileIo {
     return std::make_shared<SyncedFile>(path);
   }
 
+  std::vector<StoredFile> List(const std::string& folder) override {
+    std::vector<StoredFile> files;
+    std::error_code gone;
+    for (fs::recursive_directory_iterator entry(PathOf(folder), gone), end; !gone && entry != end;
+         entry.increment(gone)) {
+      struct stat facts{};
+      if (stat(entry->path().c_str(), &facts) == 0 && S_ISREG(facts.st_mode))
+        files.push_back({"file://" + entry->path().string(),
+                         facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1'000'000});
+    }
+    return files;
+  }
+
   void Discard(const std::string& uri) noexcept override {
-    if (!uri.starts_with("file:")) return;
+    if (IsLocal(uri)) unlink(PathOf(uri).c_str());
+  }
+
+  void DiscardFolder(const std::string& folder) noexcept override {
     std::error_code ignored;
-    fs::remove_all(PathOf(uri), ignored);
+    if (IsLocal(folder)) fs::remove_all(PathOf(folder), ignored);
   }
 
  private:
@@ -103,6 +127,29 @@ void FileIo::Write(const std::string& uri, std::string_view bytes) {
   Check(file->Close());
 }
 
-std::unique_ptr<FileIo> NewLocalFileIo() { return std::make_unique<LocalFileIo>(); }
+std::shared_ptr<FileIo> NewLocalFileIo() {
+  static const auto kOnly = std::make_shared<LocalFileIo>();
+  return kOnly;
+}
+
+bool IsS3(std::string_view uri) {
+  return uri.starts_with("s3://") || uri.starts_with("s3a://") || uri.starts_with("s3n://");
+}
+
+std::string FileName(const std::string& uri) { return uri.substr(uri.rfind('/') + 1); }
+
+Lease LeaseFile(const std::string& uri) {
+  const std::scoped_lock lock(leases.mutex);
+  const auto entry = leases.names.insert(FileName(uri)).first;
+  return {&*entry, [entry](const void*) {
+            const std::scoped_lock release_lock(leases.mutex);
+            leases.names.erase(entry);
+          }};
+}
+
+std::set<std::string> LeasedFileNames() {
+  const std::scoped_lock lock(leases.mutex);
+  return leases.names;
+}
 
 }  // namespace lakepipe::iceberg

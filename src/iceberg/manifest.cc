@@ -10,73 +10,31 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/manifest_schema.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
 using enum TypeId;
 
-constexpr int kStatusAdded = 1;
-constexpr int kStatusDeleted = 2;
-
-Json Required(int id, const std::string& name, const Json& type) {
-  return {{"name", name}, {"type", type}, {"field-id", id}};
+template <typename T>
+void Write(Json& json, const char* key, const std::optional<T>& value) {
+  if (value) json[key] = *value;
 }
 
-Json Optional(int id, const std::string& name, const Json& type) {
-  Json field = Required(id, name, Json::array({"null", type}));
-  field["default"] = nullptr;
-  return field;
+template <typename T>
+void Read(const Json& json, const char* key, std::optional<T>& value) {
+  if (const auto found = json.find(key); found != json.end()) value = found->get<T>();
 }
 
-Json Record(const std::string& name, const std::vector<Json>& fields) {
-  return {{"type", "record"}, {"name", name}, {"fields", fields}};
-}
-
-Json List(int element_id, const Json& items) {
-  return {{"type", "array"}, {"items", items}, {"element-id", element_id}};
-}
-
-Json ByFieldId(int key_id, const char* value_type) {
-  const Json pair = Record(fmt::format("k{}_v{}", key_id, key_id + 1),
-                           {Required(key_id, "key", "int"), Required(key_id + 1, "value", value_type)});
-  return {{"type", "array"}, {"logicalType", "map"}, {"items", pair}};
-}
-
-std::string AvroName(std::string_view name) {
-  std::string legal = IsDigit(name.front()) ? "_" : "";
-  for (; !name.empty(); name.remove_prefix(FirstCodePoints(name, 1).size())) {
-    const bool allowed = IsLetter(name[0]) || IsDigit(name[0]) || name[0] == '_';
-    legal += allowed ? std::string(1, name[0])
-                     : fmt::format("_x{:X}", static_cast<uint32_t>(FirstCodePoint(name)));
-  }
-  return legal;
-}
-
-size_t DecimalBytes(const Field& field) { return arrow::DecimalType::DecimalSize(field.precision); }
-
-Json AvroType(const Field& field) {
-  switch (field.type) {
-    case kBoolean: return "boolean";
-    case kInt: return "int";
-    case kLong: return "long";
-    case kFloat: return "float";
-    case kDouble: return "double";
-    case kString: return "string";
-    case kBinary: return "bytes";
-    case kDate: return {{"type", "int"}, {"logicalType", "date"}};
-    case kDecimal:
-      return {{"type", "fixed"},
-              {"name", fmt::format("decimal_{}", field.id)},
-              {"size", DecimalBytes(field)},
-              {"logicalType", "decimal"},
-              {"precision", field.precision},
-              {"scale", field.scale}};
-    default:
-      return {{"type", "long"},
-              {"logicalType", "timestamp-micros"},
-              {"adjust-to-utc", field.type == kTimestampTz}};
-  }
+Datum DatumOf(const Field& field, const Json& value) {
+  if (value.is_null()) return {};
+  if (field.type == kDecimal) return DecodeDecimal(value.get_ref<const std::string&>());
+  if (field.type == kFloat || field.type == kDouble) return value.get<double>();
+  if (field.type == kUuid && value.get_ref<const std::string&>().size() != 16)
+    return UuidBytes(value.get_ref<const std::string&>());
+  if (field.type >= kString) return value.get<std::string>();
+  return value.is_boolean() ? int64_t{value.get<bool>()} : value.get<int64_t>();
 }
 
 Json AvroValue(const Field& field, const Datum& value) {
@@ -88,60 +46,10 @@ Json AvroValue(const Field& field, const Datum& value) {
   return nullptr;
 }
 
-Json ManifestSchema(const std::vector<Field>& partition) {
-  std::vector<Json> partition_fields;
-  partition_fields.reserve(partition.size());
-  for (const Field& field : partition)
-    partition_fields.push_back(Optional(field.id, AvroName(field.name), AvroType(field)));
-  const Json data_file = Record("r2", {
-                                          Required(134, "content", "int"),
-                                          Required(100, "file_path", "string"),
-                                          Required(101, "file_format", "string"),
-                                          Required(102, "partition", Record("r102", partition_fields)),
-                                          Required(103, "record_count", "long"),
-                                          Required(104, "file_size_in_bytes", "long"),
-                                          Optional(108, "column_sizes", ByFieldId(117, "long")),
-                                          Optional(109, "value_counts", ByFieldId(119, "long")),
-                                          Optional(110, "null_value_counts", ByFieldId(121, "long")),
-                                          Optional(137, "nan_value_counts", ByFieldId(138, "long")),
-                                          Optional(125, "lower_bounds", ByFieldId(126, "bytes")),
-                                          Optional(128, "upper_bounds", ByFieldId(129, "bytes")),
-                                          Optional(132, "split_offsets", List(133, "long")),
-                                      });
-  return Record("manifest_entry",
-                {Required(0, "status", "int"), Optional(1, "snapshot_id", "long"),
-                 Optional(3, "sequence_number", "long"), Optional(4, "file_sequence_number", "long"),
-                 Required(2, "data_file", data_file)});
-}
-
-const Json& ManifestListSchema() {
-  static const Json kSummary =
-      Record("r508", {Required(509, "contains_null", "boolean"), Optional(518, "contains_nan", "boolean"),
-                      Optional(510, "lower_bound", "bytes"), Optional(511, "upper_bound", "bytes")});
-  static const Json kSchema = Record("manifest_file", {
-                                                          Required(500, "manifest_path", "string"),
-                                                          Required(501, "manifest_length", "long"),
-                                                          Required(502, "partition_spec_id", "int"),
-                                                          Required(517, "content", "int"),
-                                                          Required(515, "sequence_number", "long"),
-                                                          Required(516, "min_sequence_number", "long"),
-                                                          Required(503, "added_snapshot_id", "long"),
-                                                          Required(504, "added_files_count", "int"),
-                                                          Required(505, "existing_files_count", "int"),
-                                                          Required(506, "deleted_files_count", "int"),
-                                                          Required(512, "added_rows_count", "long"),
-                                                          Required(513, "existing_rows_count", "long"),
-                                                          Required(514, "deleted_rows_count", "long"),
-                                                          Optional(507, "partitions", List(508, kSummary)),
-                                                          Optional(519, "key_metadata", "bytes"),
-                                                      });
-  return kSchema;
-}
-
 Json ManifestEntry(const DataFile& file, const std::vector<Field>& partition) {
-  Json json = {{"content", 0},
+  Json json = {{"content", static_cast<int>(file.content)},
                {"file_path", file.path},
-               {"file_format", "PARQUET"},
+               {"file_format", file.format},
                {"partition", Json::object()},
                {"record_count", file.records},
                {"file_size_in_bytes", file.bytes}};
@@ -153,14 +61,22 @@ Json ManifestEntry(const DataFile& file, const std::vector<Field>& partition) {
     const auto add = [&](const char* name, const auto& value) {
       if (value) json[name].push_back({{"key", id}, {"value", *value}});
     };
-    add("column_sizes", std::optional(column.bytes));
+    add("column_sizes", column.bytes);
     add("value_counts", column.values);
     add("null_value_counts", column.nulls);
     add("nan_value_counts", column.nans);
     add("lower_bounds", column.lower_bound);
     add("upper_bounds", column.upper_bound);
   }
-  return {{"status", kStatusAdded}, {"data_file", std::move(json)}};
+  if (!file.equality_ids.empty()) json["equality_ids"] = file.equality_ids;
+  Write(json, "sort_order_id", file.sort_order_id);
+  Write(json, "key_metadata", file.key_metadata);
+  Write(json, "referenced_data_file", file.referenced_data_file);
+  Json entry = {{"status", static_cast<int>(file.status)}, {"data_file", std::move(json)}};
+  Write(entry, "snapshot_id", file.snapshot_id);
+  Write(entry, "sequence_number", file.sequence_number);
+  Write(entry, "file_sequence_number", file.file_sequence_number);
+  return entry;
 }
 
 // Unlike operator<, this puts -0.0 below 0.0.
@@ -169,7 +85,7 @@ bool Precedes(const Datum& a, const Datum& b) {
   return real != nullptr ? std::strong_order(*real, std::get<double>(b)) < 0 : a < b;
 }
 
-Json PartitionSummary(const std::vector<DataFile>& files, const Field& field, size_t index) {
+Json PartitionSummary(std::span<const DataFile> files, const Field& field, size_t index) {
   Json summary = {{"contains_null", false}, {"contains_nan", false}};
   const Datum* lower = nullptr;
   const Datum* upper = nullptr;
@@ -191,90 +107,153 @@ Json PartitionSummary(const std::vector<DataFile>& files, const Field& field, si
   return summary;
 }
 
-std::vector<Json> ReadManifestList(FileIo& io, const Snapshot& snapshot) {
-  std::vector<Json> manifests = avro::ReadContainer(io.Read(snapshot.manifest_list));
-  // Older Java releases named three fields differently.
-  for (Json& manifest : manifests) {
-    for (const std::string status : {"added", "existing", "deleted"}) {
-      if (const auto old = manifest.find(status + "_data_files_count"); old != manifest.end()) {
-        manifest[status + "_files_count"] = *old;
-      }
-    }
+DataFile FileOf(const Json& entry, const Manifest& manifest, const std::vector<Field>& partition) {
+  const Json& json = entry.at("data_file");
+  DataFile file{.path = json.at("file_path"),
+                .records = json.at("record_count"),
+                .bytes = json.at("file_size_in_bytes"),
+                .split_offsets = json.value("split_offsets", std::vector<int64_t>()),
+                .content = static_cast<DataFile::Content>(std::clamp(json.value("content", 0), 0, 2)),
+                .status = static_cast<DataFile::Status>(std::clamp(entry.at("status").get<int>(), 0, 2)),
+                .format = Upper(json.at("file_format").get<std::string>()),
+                .spec_id = manifest.spec_id,
+                .snapshot_id = entry.value("snapshot_id", manifest.snapshot_id),
+                .sequence_number = entry.value("sequence_number", manifest.sequence_number),
+                .equality_ids = json.value("equality_ids", std::vector<int>())};
+  if (file.status == DataFile::kAdded) file.file_sequence_number = manifest.sequence_number;
+  Read(entry, "file_sequence_number", file.file_sequence_number);
+  Read(json, "sort_order_id", file.sort_order_id);
+  Read(json, "key_metadata", file.key_metadata);
+  Read(json, "referenced_data_file", file.referenced_data_file);
+  for (const Field& field : partition)
+    file.partition.push_back(DatumOf(field, json.at("partition").value(std::to_string(field.id), Json())));
+  const auto read_metric = [&]<typename T>(const char* name, std::optional<T> ColumnMetrics::* metric) {
+    if (!json.contains(name)) return;
+    for (const Json& pair : json[name]) file.columns[pair.at("key")].*metric = pair.at("value").get<T>();
+  };
+  read_metric("column_sizes", &ColumnMetrics::bytes);
+  read_metric("value_counts", &ColumnMetrics::values);
+  read_metric("null_value_counts", &ColumnMetrics::nulls);
+  read_metric("nan_value_counts", &ColumnMetrics::nans);
+  read_metric("lower_bounds", &ColumnMetrics::lower_bound);
+  read_metric("upper_bounds", &ColumnMetrics::upper_bound);
+  return file;
+}
+
+Manifest ManifestOf(Json entry) {
+  // Older Java releases named three fields differently, and lists from format version 1 lack some.
+  for (const std::string status : {"added", "existing", "deleted"}) {
+    if (const auto old = entry.find(status + "_data_files_count"); old != entry.end())
+      entry[status + "_files_count"] = *old;
   }
-  return manifests;
+  for (const char* key : {"content", "sequence_number", "min_sequence_number"}) entry.emplace(key, 0);
+  return {entry.at("manifest_path"),
+          entry.at("manifest_length"),
+          entry.at("partition_spec_id"),
+          entry["content"] != 0,
+          entry.value("added_snapshot_id", int64_t{0}),
+          entry["sequence_number"],
+          int64_t{entry.at("added_files_count").get<int>()} + entry.at("existing_files_count").get<int>(),
+          std::make_shared<const Json>(std::move(entry))};
+}
+
+void ReadRecords(FileIo& io, const std::string& path, const std::function<void(Json)>& take,
+                 const Strings& skipped = {}) try {
+  avro::ReadContainer(io.Read(path), take, skipped);
+} catch (const Json::exception& error) {
+  throw Error(kCorrupt, "{} does not follow Iceberg's format: {}", path, Excerpt(error.what(), 200));
 }
 
 }  // namespace
 
-Json WriteManifest(const Table& table, const std::vector<DataFile>& files) {
+Manifest WriteManifest(const Table& table, int spec_id, std::span<const DataFile> files) {
   const TableMetadata& metadata = *table.metadata;
-  const std::vector<Field> partition = Partitioner(metadata.schema(), metadata.spec()).fields();
+  const std::vector<Field> partition = metadata.PartitionerOf(spec_id).fields();
+  const bool deletes = files[0].content != DataFile::kData;
   const std::string bytes =
       avro::WriteContainer(ManifestSchema(partition),
                            {{"schema", SchemaToJson(metadata.schema()).dump()},
                             {"schema-id", std::to_string(metadata.schema().id)},
-                            {"partition-spec", PartitionFieldsToJson(metadata.spec()).dump()},
-                            {"partition-spec-id", std::to_string(metadata.spec().id)},
+                            {"partition-spec", PartitionFieldsToJson(metadata.SpecWithId(spec_id)).dump()},
+                            {"partition-spec-id", std::to_string(spec_id)},
                             {"format-version", "2"},
-                            {"content", "data"}},
+                            {"content", deletes ? "deletes" : "data"}},
                            files.size(), [&](size_t i) { return ManifestEntry(files[i], partition); });
-  const std::string path = fmt::format("{}/{}-m0.avro", metadata.metadata_location(), NewUuid());
+  const std::string path = fmt::format("{}/{}-m0.avro", metadata.metadata_location(), metadata.NewFileName());
+  Lease lease = LeaseFile(path);
   table.io->Write(path, bytes);
 
-  int64_t rows = 0;
-  for (const DataFile& file : files) rows += file.records;
-  Json summaries = Json::array();
-  for (size_t i = 0; i < partition.size(); ++i) summaries.push_back(PartitionSummary(files, partition[i], i));
-  return {{"manifest_path", path},
-          {"manifest_length", bytes.size()},
-          {"partition_spec_id", metadata.spec().id},
-          {"content", 0},
-          {"added_files_count", files.size()},
-          {"existing_files_count", 0},
-          {"deleted_files_count", 0},
-          {"added_rows_count", rows},
-          {"existing_rows_count", 0},
-          {"deleted_rows_count", 0},
-          {"partitions", summaries}};
-}
-
-void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::optional<Snapshot>& parent,
-                       Json added) {
-  std::vector<Json> manifests = parent ? ReadManifestList(io, *parent) : std::vector<Json>();
-  if (!added.is_null()) {
-    added["sequence_number"] = added["min_sequence_number"] = snapshot.sequence_number;
-    added["added_snapshot_id"] = snapshot.id;
-    manifests.insert(manifests.begin(), std::move(added));
+  Json entry = {{"manifest_path", path},
+                {"manifest_length", bytes.size()},
+                {"partition_spec_id", spec_id},
+                {"content", deletes ? 1 : 0},
+                {"partitions", Json::array()}};
+  std::array<std::pair<int64_t, int64_t>, 3> counts{};
+  int64_t least_sequence_number = INT64_MAX;
+  for (const DataFile& file : files) {
+    ++counts[file.status].first;
+    counts[file.status].second += file.records;
+    if (file.status != DataFile::kDeleted)
+      least_sequence_number = std::min(least_sequence_number, file.sequence_number.value_or(INT64_MAX));
   }
-  io.Write(snapshot.manifest_list,
-           avro::WriteContainer(ManifestListSchema(),
-                                {{"snapshot-id", std::to_string(snapshot.id)},
-                                 {"parent-snapshot-id", parent ? std::to_string(parent->id) : "null"},
-                                 {"sequence-number", std::to_string(snapshot.sequence_number)},
-                                 {"format-version", "2"}},
-                                manifests.size(), [&](size_t i) { return std::move(manifests[i]); }));
+  for (size_t status = 0; const std::string name : {"existing", "added", "deleted"}) {
+    entry[name + "_files_count"] = counts[status].first;
+    entry[name + "_rows_count"] = counts[status++].second;
+  }
+  entry["min_sequence_number"] = least_sequence_number;
+  for (size_t i = 0; i < partition.size(); ++i)
+    entry["partitions"].push_back(PartitionSummary(files, partition[i], i));
+  Manifest manifest = ManifestOf(std::move(entry));
+  manifest.lease = std::move(lease);
+  return manifest;
 }
 
-std::vector<DataFile> ListDataFiles(const Table& table) {
+std::vector<DataFile> ReadManifest(const Table& table, const Manifest& manifest, bool metrics) {
+  static const Strings kMetrics = SplitList(
+      "column_sizes,value_counts,null_value_counts,nan_value_counts,lower_bounds,upper_bounds,split_offsets");
+  const std::vector<Field> partition = table.metadata->PartitionerOf(manifest.spec_id).fields();
   std::vector<DataFile> files;
-  const auto snapshot = table.metadata->CurrentSnapshot();
-  if (!snapshot) return files;
-  const std::vector<Json> manifests = ReadManifestList(*table.io, *snapshot);
-  for (const Json& manifest : manifests | std::views::reverse) {
-    for (const Json& entry : avro::ReadContainer(table.io->Read(manifest.at("manifest_path")))) {
-      if (entry.at("status") == kStatusDeleted) continue;
-      const Json& file = entry.at("data_file");
-      if (file.value("content", 0) != 0 ||
-          !EqualsIgnoreCase(file.at("file_format").get<std::string>(), "parquet")) {
-        throw Error(kUnsupported,
-                    "table {} has delete files or files that are not Parquet, which SELECT cannot read",
-                    table.name.ToString())
-            .Hint("Compact the table with the engine that wrote them");
-      }
-      files.push_back({file.at("file_path"), file.at("record_count"), file.at("file_size_in_bytes")});
-    }
-  }
+  ReadRecords(
+      *table.io, manifest.path,
+      [&](const Json& entry) { files.push_back(FileOf(entry, manifest, partition)); },
+      metrics ? Strings() : kMetrics);
   return files;
+}
+
+void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::vector<Manifest>& added,
+                       const std::vector<Manifest>& kept) {
+  const auto entry = [&](size_t i) {
+    if (i >= added.size()) return *kept[i - added.size()].entry;
+    Json own = *added[i].entry;
+    own["sequence_number"] = snapshot.sequence_number;
+    own["min_sequence_number"] =
+        std::min(own["min_sequence_number"].get<int64_t>(), snapshot.sequence_number);
+    own["added_snapshot_id"] = snapshot.id;
+    return own;
+  };
+  io.Write(snapshot.manifest_list,
+           avro::WriteContainer(
+               ManifestListSchema(),
+               {{"snapshot-id", std::to_string(snapshot.id)},
+                {"parent-snapshot-id", snapshot.parent_id ? std::to_string(*snapshot.parent_id) : "null"},
+                {"sequence-number", std::to_string(snapshot.sequence_number)},
+                {"format-version", "2"}},
+               added.size() + kept.size(), entry));
+}
+
+std::vector<Manifest> ReadManifestList(FileIo& io, const Snapshot& snapshot) {
+  if (snapshot.manifest_list.empty())
+    throw Error(kUnsupported, "snapshot {} has no manifest list, as in Iceberg format version 1",
+                snapshot.id);
+  std::vector<Manifest> manifests;
+  ReadRecords(io, snapshot.manifest_list,
+              [&](Json entry) { manifests.push_back(ManifestOf(std::move(entry))); });
+  return manifests;
+}
+
+std::vector<Manifest> CurrentManifests(const Table& table) {
+  const auto snapshot = table.metadata->CurrentSnapshot();
+  return snapshot ? ReadManifestList(*table.io, *snapshot) : std::vector<Manifest>();
 }
 
 }  // namespace lakepipe::iceberg

@@ -1,19 +1,38 @@
 #pragma once
 
+#include <span>
+
+#include "base/json.h"
 #include "iceberg/catalog.h"
 #include "iceberg/data_file.h"
 
 namespace lakepipe::iceberg {
 
-// Writes a manifest that adds `files`, and returns its entry for a manifest list. The entries inherit their
-// snapshot and sequence number, so the manifest serves every attempt at a commit.
-Json WriteManifest(const Table& table, const std::vector<DataFile>& files);
+// An entry of a manifest list.
+struct Manifest {
+  std::string path;
+  int64_t bytes = 0;
+  int spec_id = 0;
+  bool has_deletes = false;
+  int64_t snapshot_id = 0;
+  int64_t sequence_number = 0;
+  int64_t live_files = 0;
+  std::shared_ptr<const Json> entry;  // All of it.
+  Lease lease;                        // While it is new.
+};
 
-// Writes the list for `snapshot`: the manifests of `parent`, and `added` unless that is null.
-void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::optional<Snapshot>& parent,
-                       Json added);
+// Writes a manifest of `files`, which have that spec and are all data or all deletes. Numbers that they leave
+// out are inherited, so the manifest serves every attempt at a commit.
+Manifest WriteManifest(const Table& table, int spec_id, std::span<const DataFile> files);
 
-// Path, size and record count of each live data file. Throws kUnsupported if the table has delete files.
-std::vector<DataFile> ListDataFiles(const Table& table);
+// With the inherited numbers filled in. Without `metrics` it is several times faster.
+std::vector<DataFile> ReadManifest(const Table& table, const Manifest& manifest, bool metrics);
+
+// `added` become the snapshot's own, and `kept` stay as they are.
+void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::vector<Manifest>& added,
+                       const std::vector<Manifest>& kept);
+// Newest first.
+std::vector<Manifest> ReadManifestList(FileIo& io, const Snapshot& snapshot);
+std::vector<Manifest> CurrentManifests(const Table& table);
 
 }  // namespace lakepipe::iceberg

@@ -20,6 +20,15 @@ struct Snapshot {
   Properties summary;
 };
 
+// A branch or a tag, with the retention that it sets for itself.
+struct Reference {
+  int64_t snapshot_id = 0;
+  bool is_branch = true;
+  std::optional<int64_t> min_snapshots;
+  std::optional<int64_t> max_snapshot_age_ms;
+  std::optional<int64_t> max_age_ms;
+};
+
 struct TableDefinition {
   Schema schema;
   PartitionSpec spec;
@@ -33,6 +42,8 @@ struct TableUpdate {
   std::optional<Schema> schema;
   int last_column_id = 0;
   Properties properties;
+  std::vector<int64_t> removed_snapshots;
+  std::vector<std::string> removed_references;
 };
 
 // One immutable version of a table's metadata. What we do not model is carried over unchanged.
@@ -40,11 +51,18 @@ class TableMetadata {
  public:
   // Throws kCorrupt or kUnsupported.
   static TableMetadata Parse(std::string_view text);
+  static TableMetadata FromJson(Json document);
   static TableMetadata Create(const TableDefinition& definition, const std::string& uuid,
                               const std::string& location);
   // `own_location` is this version's file, which enters the next version's log.
   TableMetadata Apply(const TableUpdate& update, const std::string& own_location) const;
   std::string Serialize() const;
+  // The table as it was at that snapshot, with the schema of that time unless it is a branch's.
+  TableMetadata AsOf(int64_t snapshot_id, bool keep_schema) const;
+
+  // These two are parts of an update, in the form that metadata files and REST catalogs share.
+  Json NewSnapshotJson(const Snapshot& snapshot) const;
+  Json NewSchemaJson(Schema schema) const;
 
   const std::string& uuid() const { return uuid_; }
   const std::string& location() const { return location_; }
@@ -57,19 +75,43 @@ class TableMetadata {
   std::string data_location() const { return Property("write.data.path", location_ + "/data"); }
   std::string metadata_location() const { return Property("write.metadata.path", location_ + "/metadata"); }
 
+  // A name without its suffix, which tells our files of this table from all others.
+  std::string NewFileName() const;
+  bool IsOurFile(std::string_view name) const;
+
+  // The newest schema that has all these fields. Old files may refer to one that was dropped.
+  Schema SchemaWith(const std::vector<int>& field_ids) const;
+  Partitioner PartitionerOf(int spec_id) const;
+  PartitionSpec SpecWithId(int spec_id) const;
+
   int64_t last_sequence_number() const;
   int64_t last_updated_ms() const;
   std::vector<std::string> PreviousFiles() const;
   std::optional<Snapshot> CurrentSnapshot() const;
+  // Null if it has expired.
+  const Snapshot* FindSnapshot(int64_t id) const;
+  // Of every branch, and of none.
+  std::vector<const Snapshot*> snapshots() const;
+  std::map<std::string, Reference> references() const;
+  // The head of main at that time, if the log reaches back so far.
+  std::optional<int64_t> SnapshotIdAt(int64_t timestamp_ms) const;
   // On any branch, or on none.
   bool HasSnapshotUpTo(int64_t sequence_number) const;
   // From the head of main towards the oldest retained ancestor, until `visit` returns false.
   void VisitAncestors(const std::function<bool(const Snapshot&)>& visit) const;
 
  private:
-  explicit TableMetadata(Json document);
+  // A commit shares the snapshots with the version before, and writes their text as it is.
+  struct StoredSnapshot : Snapshot {
+    std::string text;
+  };
+  using StoredSnapshots = std::vector<std::shared_ptr<const StoredSnapshot>>;
 
-  std::shared_ptr<const Json> document_;
+  static std::shared_ptr<const StoredSnapshot> Store(const Json& snapshot);
+  TableMetadata(Json document, StoredSnapshots snapshots);
+
+  std::shared_ptr<const Json> document_;  // Without the snapshots.
+  StoredSnapshots snapshots_;
   std::string uuid_;
   std::string location_;
   TableDefinition definition_;

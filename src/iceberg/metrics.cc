@@ -98,7 +98,7 @@ ColumnMetrics Measure(const parquet::FileMetaData& footer, int column, const Mea
   bool bounded = true;
   for (int group = 0; group < footer.num_row_groups(); ++group) {
     const auto chunk = footer.RowGroup(group)->ColumnChunk(column);
-    metrics.bytes += chunk->total_compressed_size();
+    metrics.bytes = metrics.bytes.value_or(0) + chunk->total_compressed_size();
     values += chunk->num_values();
     if (field == nullptr) continue;
     const auto statistics = chunk->statistics();
@@ -116,7 +116,8 @@ ColumnMetrics Measure(const parquet::FileMetaData& footer, int column, const Mea
   if (field == nullptr || field->mode == "none") return metrics;
   metrics.values = values;
   metrics.nulls = nulls;
-  if (bounds && bounded && field->mode != "counts") SetBounds(metrics, *field, bounds->first, bounds->second);
+  if (bounds && bounded && field->mode != "counts" && field->type != kUuid)
+    SetBounds(metrics, *field, bounds->first, bounds->second);
   return metrics;
 }
 

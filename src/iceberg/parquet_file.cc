@@ -1,6 +1,8 @@
 #include "iceberg/parquet_file.h"
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/builder_binary.h>
+#include <arrow/extension/uuid.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
@@ -11,7 +13,9 @@
 #include <unordered_set>
 
 #include "base/arrow_status.h"
+#include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/required_fields.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -21,6 +25,7 @@ constexpr int64_t kDictionaryValues = 10'000;
 // The most memory that a row group takes.
 constexpr int64_t kRowGroupBytes = int64_t{32} << 20;
 constexpr int64_t kPageBytes = int64_t{256} * 1024;
+constexpr int64_t kUploadPartBytes = int64_t{10} << 20;
 
 struct Codec {
   arrow::Compression::type type;
@@ -99,26 +104,56 @@ ParquetFile::ParquetFile(Table table, std::string path, const arrow::RecordBatch
                          int64_t target_bytes)
     : table_(std::move(table)),
       path_(std::move(path)),
+      lease_(LeaseFile(path_)),
       pool_(std::make_unique<arrow::ProxyMemoryPool>(arrow::system_memory_pool())),
       row_group_bytes_(
           std::clamp(table_.metadata->IntegerProperty("write.parquet.row-group-size-bytes", kRowGroupBytes),
                      int64_t{1}, std::clamp(target_bytes, int64_t{1}, kRowGroupBytes))) {
   auto properties = WriterProperties(*table_.metadata, sample, pool_.get());
   sink_ = table_.io->Create(path_);
-  writer_ =
-      Unwrap(parquet::arrow::FileWriter::Open(*sample.schema(), pool_.get(), sink_, std::move(properties)));
+  writer_ = Unwrap(parquet::arrow::FileWriter::Open(*AsStored(*sample.Slice(0, 0))->schema(), pool_.get(),
+                                                    sink_, std::move(properties)));
   Check(writer_->NewBufferedRowGroup());
   empty_bytes_ = buffered_bytes();
 }
 
 ParquetFile::~ParquetFile() {
-  if (!closed_) table_.io->Discard(path_);
+  // An upload that was not closed leaves nothing.
+  if (!closed_ && !IsS3(path_)) table_.io->Discard(path_);
+}
+
+std::shared_ptr<arrow::RecordBatch> ParquetFile::AsStored(const arrow::RecordBatch& batch) const {
+  arrow::ArrayDataVector columns = batch.column_data();
+  if (HasRequiredNestedFields(table_.metadata->schema())) {
+    if (const auto missing = FindMissingValues(batch); !missing.empty())
+      throw Error(kBadValue, "{}", missing.begin()->second);
+    for (int i = 0; i < batch.num_columns(); ++i)
+      columns[i] = WithoutMeaninglessNulls(*columns[i], *batch.schema()->field(i));
+  }
+  auto stored = arrow::RecordBatch::Make(batch.schema(), batch.num_rows(), std::move(columns));
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    if (table_.metadata->schema().fields[i].type != TypeId::kUuid) continue;
+    arrow::FixedSizeBinaryBuilder bytes(arrow::fixed_size_binary(16));
+    for (const auto text : static_cast<const arrow::StringArray&>(*batch.column(i))) {
+      const std::string uuid = UuidBytes(text.value_or(""));
+      if (text && uuid.empty()) throw Error(kBadValue, "'{}' is not a UUID", Excerpt(*text));
+      Check(text ? bytes.Append(uuid) : bytes.AppendNull());
+    }
+    const auto column = arrow::ExtensionType::WrapArray(arrow::extension::uuid(), Unwrap(bytes.Finish()));
+    stored = Unwrap(stored->SetColumn(i, batch.schema()->field(i)->WithType(column->type()), column));
+  }
+  return stored;
+}
+
+int64_t ParquetFile::held_bytes() const {
+  return buffered_bytes() +
+         (IsS3(path_) && written_bytes() > 0 ? std::min(2 * written_bytes(), kUploadPartBytes) : 0);
 }
 
 void ParquetFile::Write(const arrow::RecordBatch& batch) {
   if (buffered_bytes() - empty_bytes_ > row_group_bytes_) Check(writer_->NewBufferedRowGroup());
   CountNans(batch, nans_);
-  Check(writer_->WriteRecordBatch(batch));
+  Check(writer_->WriteRecordBatch(*AsStored(batch)));
 }
 
 int64_t ParquetFile::buffered_bytes() const { return pool_->bytes_allocated(); }
@@ -137,6 +172,7 @@ DataFile ParquetFile::Close() {
                                                               : first->data_page_offset());
   }
   Check(sink_->Close());
+  file.lease = lease_;
   closed_ = true;
   return file;
 }

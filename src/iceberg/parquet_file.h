@@ -23,13 +23,18 @@ class ParquetFile {
 
   // Adds to the row group in memory. If that one is full, it goes to the file first.
   void Write(const arrow::RecordBatch& batch);
-  int64_t buffered_bytes() const;
+  // In memory: the row group, and the part that an upload is gathering.
+  int64_t held_bytes() const;
   int64_t written_bytes() const;
   DataFile Close();
 
  private:
+  int64_t buffered_bytes() const;
+  std::shared_ptr<arrow::RecordBatch> AsStored(const arrow::RecordBatch& batch) const;
+
   Table table_;
   std::string path_;
+  Lease lease_;
   std::unique_ptr<arrow::MemoryPool> pool_;
   std::shared_ptr<arrow::io::OutputStream> sink_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;

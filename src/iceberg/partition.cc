@@ -9,6 +9,7 @@
 
 #include "base/calendar.h"
 #include "base/error.h"
+#include "base/ids.h"
 #include "base/murmur3.h"
 #include "base/text.h"
 
@@ -20,16 +21,6 @@ using enum TypeId;
 constexpr std::array<std::string_view, 8> kTransformNames = {"identity", "year", "month",  "day",
                                                              "hour",     "void", "bucket", "truncate"};
 constexpr size_t kMaxDirectoryPartBytes = 100;
-
-const Field* FindField(const std::vector<Field>& fields, int id, std::vector<int>& path) {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    path.push_back(static_cast<int>(i));
-    if (fields[i].id == id) return &fields[i];
-    if (const Field* nested = FindField(fields[i].children, id, path)) return nested;
-    path.pop_back();
-  }
-  return nullptr;
-}
 
 Datum ValueAt(const arrow::ArrayData& array, int64_t row, TypeId type) {
   switch (type) {
@@ -43,6 +34,7 @@ Datum ValueAt(const arrow::ArrayData& array, int64_t row, TypeId type) {
       std::memcpy(&value, array.buffers[1]->data() + (array.offset + row) * sizeof value, sizeof value);
       return value;
     }
+    case kUuid: return UuidBytes(std::get<std::string>(ValueAt(array, row, kString)));
     case kString:
     case kBinary: {
       const auto* offsets = array.GetValues<int32_t>(1) + row;
@@ -65,7 +57,7 @@ Datum Truncate(TypeId type, const Datum& value, int width) {
 std::string Readable(const Transform& transform, const Field& result, const Datum& value) {
   if (std::holds_alternative<std::monostate>(value)) return "null";
   if (const auto* text = std::get_if<std::string>(&value))
-    return result.type == kBinary ? Base64(*text) : *text;
+    return result.type == kBinary ? Base64(*text) : result.type == kUuid ? UuidText(*text) : *text;
   if (const auto* decimal = std::get_if<Int128>(&value)) return FormatDecimal(*decimal, result.scale);
   if (const auto* real = std::get_if<double>(&value)) return FormatDouble(*real);
   const int64_t number = std::get<int64_t>(value);
@@ -111,7 +103,7 @@ bool Transform::AppliesTo(TypeId type) const {
     case kIdentity:
     case kVoid: return type < kStruct;
     case kHour: return timestamp;
-    case kBucket: return truncatable || timestamp || type == kDate;
+    case kBucket: return truncatable || timestamp || type == kDate || type == kUuid;
     case kTruncate: return truncatable;
     default: return timestamp || type == kDate;
   }
@@ -185,6 +177,15 @@ void Partitioner::Compute(const arrow::RecordBatch& batch, int64_t row, Partitio
     values[i] = array->IsValid(index)
                     ? source.transform.Apply(source.type, ValueAt(*array, index, source.type))
                     : Datum();
+  }
+}
+
+void Partitioner::AppendKey(const PartitionValues& values, std::string& key) const {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const bool null = std::holds_alternative<std::monostate>(values[i]);
+    const std::string bytes = null ? "" : EncodeDatum(results_[i].type, values[i]);
+    key += EncodeDatum(kInt, null ? -1 : std::ssize(bytes));
+    key += bytes;
   }
 }
 

@@ -49,6 +49,8 @@ class Partitioner {
   // The type of each partition value, under the partition field's id and name.
   const std::vector<Field>& fields() const { return results_; }
   void Compute(const arrow::RecordBatch& batch, int64_t row, PartitionValues& values) const;
+  // Adds bytes that are equal just for equal values.
+  void AppendKey(const PartitionValues& values, std::string& key) const;
   // Such as "day=2026-03-02/shop=7/". Only a convention: readers go by the manifest.
   std::string Directory(const PartitionValues& values) const;
 

@@ -18,8 +18,9 @@ using enum TypeId;
 
 constexpr const char* kFieldIdKey = "PARQUET:field_id";
 // In the order of TypeId.
-constexpr std::array<std::string_view, 10> kPrimitiveNames = {
-    "boolean", "int", "long", "float", "double", "date", "timestamp", "timestamptz", "string", "binary"};
+constexpr std::array<std::string_view, 11> kPrimitiveNames = {"boolean", "int",    "long",      "float",
+                                                              "double",  "date",   "timestamp", "timestamptz",
+                                                              "string",  "binary", "uuid"};
 
 Json FieldsToJson(const std::vector<Field>& fields);
 
@@ -80,6 +81,9 @@ Field WithType(Field field, const Json& type) {
   } else {
     throw Error(kUnsupported, "column {} has the Iceberg type {}, which is not supported", field.name, name);
   }
+  if (std::ranges::contains(field.children, kUuid, &Field::type))
+    throw Error(kUnsupported, "column {} has the Iceberg type uuid nested in it, which is not supported",
+                field.name);
   return field;
 }
 
@@ -111,7 +115,8 @@ std::shared_ptr<arrow::DataType> ToArrowType(const Field& field) {
     case kDate: return arrow::date32();
     case kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO);
     case kTimestampTz: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case kString: return arrow::utf8();
+    case kString:
+    case kUuid: return arrow::utf8();
     case kBinary: return arrow::binary();
     case kDecimal: return arrow::decimal128(field.precision, field.scale);
     case kStruct: return arrow::struct_(ToArrowFields(field.children));
@@ -135,6 +140,16 @@ int AssignFieldIds(std::vector<Field>& fields, int last_id) {
   }
   for (Field& field : fields) last_id = AssignFieldIds(field.children, last_id);
   return last_id;
+}
+
+const Field* FindField(const std::vector<Field>& fields, int id, std::vector<int>& path) {
+  for (size_t i = 0; i < fields.size(); ++i) {
+    path.push_back(static_cast<int>(i));
+    if (fields[i].id == id) return &fields[i];
+    if (const Field* nested = FindField(fields[i].children, id, path)) return nested;
+    path.pop_back();
+  }
+  return nullptr;
 }
 
 Json SchemaToJson(const Schema& schema) {
@@ -168,6 +183,7 @@ std::string EncodeDatum(TypeId type, const Datum& value) {
     case kDouble: return LittleEndian(std::get<double>(value));
     case kDecimal: return EncodeDecimal(std::get<Int128>(value));
     case kString:
+    case kUuid:
     case kBinary: return std::get<std::string>(value);
     default: return LittleEndian(std::get<int64_t>(value));
   }
@@ -181,12 +197,6 @@ std::string EncodeDecimal(Int128 unscaled, size_t width) {
   std::string bytes = LittleEndian(unscaled).substr(0, width);
   std::ranges::reverse(bytes);
   return bytes;
-}
-
-Int128 DecodeDecimal(std::string_view bytes) {
-  Int128 value = !bytes.empty() && (bytes[0] & 0x80) != 0 ? -1 : 0;
-  for (const char byte : bytes) value = (value << 8) | static_cast<unsigned char>(byte);
-  return value;
 }
 
 }  // namespace lakepipe::iceberg

@@ -22,6 +22,7 @@ enum class TypeId {
   kTimestampTz,
   kString,
   kBinary,
+  kUuid,  // Text in memory, and 16 bytes in files and as a Datum.
   kDecimal,
   kStruct,
   kList,
@@ -55,6 +56,9 @@ Json SchemaToJson(const Schema& schema);
 // Throws kUnsupported for a type that we do not have.
 Schema SchemaFromJson(const Json& json);
 
+// At any depth. `path` gets the child indexes that lead to it.
+const Field* FindField(const std::vector<Field>& fields, int id, std::vector<int>& path);
+
 // With the field ids that Parquet stores.
 std::shared_ptr<arrow::Field> ToArrow(const Field& field);
 std::shared_ptr<arrow::Schema> ToArrow(const Schema& schema);
@@ -65,6 +69,5 @@ int FieldIdOf(const arrow::Field& field);
 std::string EncodeDatum(TypeId type, const Datum& value);
 // Big-endian two's complement in `width` bytes, or in the fewest when `width` is 0.
 std::string EncodeDecimal(Int128 unscaled, size_t width = 0);
-Int128 DecodeDecimal(std::string_view bytes);
 
 }  // namespace lakepipe::iceberg

@@ -31,8 +31,12 @@ int64_t VersionOf(std::string_view metadata_file) {
 
 class SqlCatalog final : public Catalog {
  public:
-  SqlCatalog(std::string name, const std::string& database_path, std::string warehouse, FileIo& io)
-      : name_(std::move(name)), warehouse_(std::move(warehouse)), io_(io), database_(database_path) {
+  SqlCatalog(std::string name, const std::string& database_path, std::string warehouse,
+             std::shared_ptr<FileIo> io)
+      : name_(std::move(name)),
+        warehouse_(std::move(warehouse)),
+        io_(std::move(io)),
+        database_(database_path) {
     database_.Migrate({R"(
         CREATE TABLE IF NOT EXISTS iceberg_tables (
           catalog_name VARCHAR(255) NOT NULL, table_namespace VARCHAR(255) NOT NULL,
@@ -84,7 +88,7 @@ class SqlCatalog final : public Catalog {
         return cached->second;
       }
     }
-    return Remember(name, files[0], TableMetadata::Parse(io_.Read(files[0])));
+    return Remember(name, files[0], TableMetadata::Parse(io_->Read(files[0])));
   }
 
   Table CreateTable(const TableName& name, TableDefinition definition) override {
@@ -98,7 +102,7 @@ class SqlCatalog final : public Catalog {
     const std::string file = WriteMetadata(metadata, 0);
     if (database_.Execute("INSERT OR IGNORE INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE')",
                           {name_, name.schema, name.name, file}) == 0) {
-      io_.Discard(location);
+      io_->DiscardFolder(location);
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
     }
     return Remember(name, file, std::move(metadata));
@@ -111,7 +115,7 @@ class SqlCatalog final : public Catalog {
     const TableMetadata& metadata = *table.metadata;
     if (metadata.location().starts_with(warehouse_) && metadata.location().ends_with(metadata.uuid()) &&
         EqualsIgnoreCase(metadata.Property("gc.enabled", "true"), "true")) {
-      io_.Discard(metadata.location());
+      io_->DiscardFolder(metadata.location());
     }
     const std::scoped_lock lock(cache_mutex_);
     cache_.erase(table.name);
@@ -124,13 +128,14 @@ class SqlCatalog final : public Catalog {
             "UPDATE iceberg_tables SET metadata_location = ?1, previous_metadata_location = ?2 "
             "WHERE catalog_name = ?3 AND table_namespace = ?4 AND table_name = ?5 AND metadata_location = ?2",
             {file, base.metadata_file, name_, base.name.schema, base.name.name}) == 0) {
-      io_.Discard(file);
+      io_->Discard(file);
       return std::nullopt;
     }
     if (EqualsIgnoreCase(next.Property(kDeleteOldMetadata), "true")) {
-      const Strings kept = next.PreviousFiles();
+      const std::string oldest_kept = next.PreviousFiles().front();
       for (const std::string& old : base.metadata->PreviousFiles()) {
-        if (!std::ranges::contains(kept, old)) io_.Discard(old);
+        if (old == oldest_kept) break;
+        io_->Discard(old);
       }
     }
     return Remember(base.name, file, std::move(next));
@@ -140,19 +145,19 @@ class SqlCatalog final : public Catalog {
   std::string WriteMetadata(const TableMetadata& metadata, int64_t version) {
     std::string file =
         fmt::format("{}/{:05}-{}.metadata.json", metadata.metadata_location(), version, NewUuid());
-    io_.Write(file, metadata.Serialize());
+    io_->Write(file, metadata.Serialize());
     return file;
   }
 
   Table Remember(const TableName& name, const std::string& file, TableMetadata metadata) {
-    const Table table{name, file, std::make_shared<const TableMetadata>(std::move(metadata)), &io_};
+    const Table table{name, file, std::make_shared<const TableMetadata>(std::move(metadata)), io_, this};
     const std::scoped_lock lock(cache_mutex_);
     return cache_[name] = table;
   }
 
   std::string name_;
   std::string warehouse_;
-  FileIo& io_;
+  std::shared_ptr<FileIo> io_;
   Database database_;
   std::mutex cache_mutex_;
   std::map<TableName, Table> cache_;
@@ -161,8 +166,8 @@ class SqlCatalog final : public Catalog {
 }  // namespace
 
 std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database_path,
-                                       const std::string& warehouse, FileIo& io) {
-  return std::make_unique<SqlCatalog>(name, database_path, warehouse, io);
+                                       const std::string& warehouse, std::shared_ptr<FileIo> io) {
+  return std::make_unique<SqlCatalog>(name, database_path, warehouse, std::move(io));
 }
 
 }  // namespace lakepipe::iceberg

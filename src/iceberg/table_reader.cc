@@ -1,111 +1,133 @@
 #include "iceberg/table_reader.h"
 
-#include <arrow/array/array_nested.h>
-#include <arrow/array/util.h>
-#include <arrow/compute/cast.h>
-#include <arrow/io/interfaces.h>
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
-#include <parquet/arrow/reader.h>
-#include <parquet/metadata.h>
-#include <parquet/schema.h>
 
 #include <numeric>
-#include <set>
 
 #include "base/arrow_status.h"
+#include "base/cancellation.h"
+#include "base/limits.h"
+#include "iceberg/table_writer.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
-using ArrayPointer = std::shared_ptr<arrow::Array>;
-using TypePointer = std::shared_ptr<arrow::DataType>;
+const Schema kPositionDeletes = {
+    0, {{2147483546, "file_path", TypeId::kString}, {2147483545, "pos", TypeId::kLong}}};
 
-ArrayPointer Conform(ArrayPointer array, const TypePointer& type);
-
-ArrayPointer ConformById(const arrow::FieldVector& fields, const arrow::ArrayDataVector& arrays,
-                         const arrow::Field& wanted, int64_t length) {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (FieldIdOf(*fields[i]) == FieldIdOf(wanted))
-      return Conform(arrow::MakeArray(arrays[i]), wanted.type());
-  }
-  return Unwrap(arrow::MakeArrayOfNull(wanted.type(), length));
+// A partitioner reads values at any depth, which is just what a key needs.
+Partitioner KeyFields(const Schema& schema, const std::vector<int>& field_ids) {
+  PartitionSpec spec;
+  for (const int id : field_ids) spec.fields.push_back({id});
+  return {schema, spec};
 }
 
-// From the type that a file was written with to the table's present one.
-ArrayPointer Conform(ArrayPointer array, const TypePointer& type) {
-  if (type->num_fields() == 0)
-    return array->type()->Equals(type) ? array : Unwrap(arrow::compute::Cast(*array, type));
-  if (array->type_id() == arrow::Type::LARGE_LIST) {
-    array = Unwrap(arrow::compute::Cast(*array, arrow::list(array->type()->field(0))));
-  }
-  const auto data = array->data()->Copy();
-  if (type->id() == arrow::Type::STRUCT) {
-    data->child_data.clear();
-    for (const auto& field : type->fields()) {
-      data->child_data.push_back(
-          ConformById(array->type()->fields(), array->data()->child_data, *field, data->offset + data->length)
-              ->data());
-    }
-  } else {
-    data->child_data[0] = Conform(arrow::MakeArray(data->child_data[0]), type->field(0)->type())->data();
-  }
-  data->type = type;
-  return arrow::MakeArray(data);
+std::string KeyOf(const Partitioner& fields, const arrow::RecordBatch& batch, int64_t row) {
+  PartitionValues values;
+  fields.Compute(batch, row, values);
+  std::string key;
+  fields.AppendKey(values, key);
+  return key;
 }
 
 }  // namespace
 
-TableReader::TableReader(Table table, std::vector<DataFile> files, const std::vector<int>& columns,
+TableReader::TableReader(Table table, std::vector<ScanFile> files, const std::vector<int>& columns,
                          int64_t batch_rows)
     : table_(std::move(table)), files_(std::move(files)), batch_rows_(batch_rows) {
-  Schema projected;
-  for (const int column : columns) projected.fields.push_back(table_.metadata->schema().fields.at(column));
-  schema_ = ToArrow(projected);
+  for (const int column : columns) projection_.fields.push_back(table_.metadata->schema().fields.at(column));
 }
 
-TableReader::~TableReader() = default;
-
-void TableReader::Open(const DataFile& file) {
-  batches_.reset();
-  parquet::ReaderProperties properties(arrow::system_memory_pool());
-  properties.enable_buffered_stream();
-  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_batch_size(batch_rows_);
-  arrow_properties.set_pre_buffer(false);
-  parquet::arrow::FileReaderBuilder builder;
-  if (const arrow::Status status = builder.Open(table_.io->Open(file.path), properties); !status.ok()) {
-    throw Error(kCorrupt, "cannot read {}: {}", file.path, status.message());
+void TableReader::AddRoots(const std::vector<int>& field_ids, Schema& schema) const {
+  for (const int id : field_ids) {
+    std::vector<int> path;
+    if (FindField(schema.fields, id, path) != nullptr) continue;
+    const Schema source = table_.metadata->SchemaWith({id});
+    FindField(source.fields, id, path);
+    schema.fields.push_back(source.fields[path[0]]);
   }
-  file_ = Unwrap(builder.memory_pool(arrow::system_memory_pool())->properties(arrow_properties)->Build());
+}
 
-  std::set<int> wanted;
-  for (const auto& field : schema_->fields()) wanted.insert(FieldIdOf(*field));
-  const auto footer = file_->parquet_reader()->metadata();
-  std::vector<int> leaves;
-  for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
-    const int id = footer->schema()->GetColumnRoot(leaf)->field_id();
-    if (id < 0)
-      throw Error(kUnsupported, "{} has no field ids", file.path)
-          .Hint("Rewrite it with the engine that added it");
-    if (wanted.contains(id)) leaves.push_back(leaf);
+const TableReader::Deleted& TableReader::Load(const DataFile& deletes) {
+  if (loaded_.contains(deletes.path)) return loaded_[deletes.path];
+  if ((loaded_rows_ += deletes.records) > limits::kDeletedRows) {
+    throw Error(kLimitExceeded, "more than {} deleted rows apply to one file of {}", limits::kDeletedRows,
+                table_.name.ToString())
+        .Hint("Compact the table with the engine that deleted them");
   }
-  std::vector<int> row_groups(footer->num_row_groups());
-  std::iota(row_groups.begin(), row_groups.end(), 0);
-  batches_ = Unwrap(file_->GetRecordBatchReader(row_groups, leaves));
+  Deleted deleted{.rows = deletes.records};
+  Schema schema = deletes.content == DataFile::kPositionDeletes ? kPositionDeletes : Schema();
+  AddRoots(deletes.equality_ids, schema);
+  const Partitioner fields = KeyFields(schema, deletes.equality_ids);
+  for (ParquetReader reader(*table_.io, deletes, schema, batch_rows_); const auto batch = reader.Next();) {
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (deletes.content == DataFile::kEqualityDeletes) {
+        deleted.keys.insert(KeyOf(fields, *batch, row));
+      } else {
+        deleted.positions[static_cast<const arrow::StringArray&>(*batch->column(0)).GetString(row)].push_back(
+            batch->column_data(1)->GetValues<int64_t>(1)[row]);
+      }
+    }
+  }
+  return loaded_[deletes.path] = std::move(deleted);
+}
+
+void TableReader::Open(const ScanFile& file) {
+  position_ = 0;
+  deleted_positions_.clear();
+  filters_.clear();
+  std::set<std::string_view> needed;
+  for (const auto& deletes : file.deletes) needed.insert(deletes->path);
+  std::erase_if(loaded_, [&](const auto& entry) {
+    const bool unneeded = loaded_rows_ > limits::kDeletedRows / 20 && !needed.contains(entry.first);
+    loaded_rows_ -= unneeded ? entry.second.rows : 0;
+    return unneeded;
+  });
+
+  Schema schema = projection_;
+  for (const auto& deletes : file.deletes) {
+    const Deleted& deleted = Load(*deletes);
+    if (const auto own = deleted.positions.find(file.path); own != deleted.positions.end())
+      deleted_positions_.insert(own->second.begin(), own->second.end());
+    if (deleted.keys.empty()) continue;
+    AddRoots(deletes->equality_ids, schema);
+    filters_.try_emplace(deletes->equality_ids, KeyFields(schema, deletes->equality_ids))
+        .first->second.deleted.push_back(&deleted);
+  }
+  reader_.emplace(*table_.io, file, schema, batch_rows_);
+}
+
+bool TableReader::IsDeleted(const arrow::RecordBatch& batch, int64_t row) {
+  return deleted_positions_.contains(position_ + row) ||
+         std::ranges::any_of(filters_, [&](const auto& filter) {
+           const std::string key = KeyOf(filter.second.fields, batch, row);
+           return std::ranges::any_of(filter.second.deleted,
+                                      [&](const Deleted* deleted) { return deleted->keys.contains(key); });
+         });
 }
 
 std::shared_ptr<arrow::RecordBatch> TableReader::Next() {
-  std::shared_ptr<arrow::RecordBatch> batch;
-  while (!batches_ || !(batch = Unwrap(batches_->Next()))) {
-    if (next_file_ == files_.size()) return nullptr;
-    Open(files_[next_file_++]);
+  while (true) {
+    Cancellation::Check();
+    auto batch = reader_ ? reader_->Next() : nullptr;
+    if (!batch) {
+      if (next_file_ == files_.size()) return nullptr;
+      Open(files_[next_file_++]);
+      continue;
+    }
+    if (deleted_positions_.empty() && filters_.empty()) return batch;
+    std::vector<int32_t> kept;
+    for (int32_t row = 0; row < batch->num_rows(); ++row) {
+      if (!IsDeleted(*batch, row)) kept.push_back(row);
+    }
+    position_ += batch->num_rows();
+    if (kept.empty()) continue;
+    std::vector<int> wanted(projection_.fields.size());
+    std::iota(wanted.begin(), wanted.end(), 0);
+    return wanted.empty() ? Unwrap(batch->SelectColumns({}))->Slice(0, std::ssize(kept))
+                          : TakeRows(Unwrap(batch->SelectColumns(wanted)), kept);
   }
-  arrow::ArrayVector columns;
-  for (const auto& field : schema_->fields()) {
-    columns.push_back(
-        ConformById(batch->schema()->fields(), batch->column_data(), *field, batch->num_rows()));
-  }
-  return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
 }
 
 }  // namespace lakepipe::iceberg

@@ -17,13 +17,6 @@ namespace {
 constexpr int64_t kMaxWaitingBytes = 32 * limits::kMiB;
 constexpr int64_t kDefaultFileBytes = 512 * limits::kMiB;
 
-void AppendKey(std::string& key, TypeId type, const Datum& value) {
-  const bool null = std::holds_alternative<std::monostate>(value);
-  const std::string bytes = null ? "" : EncodeDatum(type, value);
-  key += EncodeDatum(TypeId::kInt, null ? -1 : std::ssize(bytes));
-  key += bytes;
-}
-
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> TakeRows(const std::shared_ptr<arrow::RecordBatch>& batch,
@@ -33,13 +26,16 @@ std::shared_ptr<arrow::RecordBatch> TakeRows(const std::shared_ptr<arrow::Record
   return Unwrap(arrow::compute::Take(arrow::Datum(batch), arrow::Datum(indexes))).record_batch();
 }
 
+int64_t TargetFileBytes(const TableMetadata& table) {
+  return std::clamp<int64_t>(table.IntegerProperty("write.target-file-size-bytes", kDefaultFileBytes), 1,
+                             INT64_MAX / 16);
+}
+
 TableWriter::TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes)
     : table_(std::move(table)),
       partitioner_(table_.metadata->schema(), table_.metadata->spec()),
       memory_(budget),
-      target_file_bytes_(file_bytes > 0 ? file_bytes
-                                        : table_.metadata->IntegerProperty("write.target-file-size-bytes",
-                                                                           kDefaultFileBytes)) {}
+      target_file_bytes_(file_bytes > 0 ? file_bytes : TargetFileBytes(*table_.metadata)) {}
 
 TableWriter::~TableWriter() {
   for (const DataFile& file : finished_) table_.io->Discard(file.path);
@@ -68,7 +64,7 @@ void TableWriter::SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& 
   for (int64_t row = 0; row < batch->num_rows(); ++row) {
     partitioner_.Compute(*batch, row, values);
     key.clear();
-    for (size_t i = 0; i < values.size(); ++i) AppendKey(key, partitioner_.fields()[i].type, values[i]);
+    partitioner_.AppendKey(values, key);
     const auto [entry, is_new] = partitions_.try_emplace(key);
     if (is_new) entry->second.values = values;
     entry->second.waiting_rows.push_back(waiting_count_++);
@@ -93,21 +89,22 @@ void TableWriter::WriteWaitingRows(bool more_to_come) {
 
 void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch) {
   if (partition.file) {
-    open_bytes_ -= partition.file->buffered_bytes();
+    open_bytes_ -= partition.file->held_bytes();
   } else {
-    const std::string path = fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
-                                         partitioner_.Directory(partition.values), NewUuid());
+    const std::string path =
+        fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
+                    partitioner_.Directory(partition.values), table_.metadata->NewFileName());
     partition.file = std::make_unique<ParquetFile>(table_, path, batch, target_file_bytes_);
     ++open_files_;
   }
   partition.file->Write(batch);
-  open_bytes_ += partition.file->buffered_bytes();
+  open_bytes_ += partition.file->held_bytes();
   if (partition.file->written_bytes() >= target_file_bytes_) Close(partition);
 }
 
 void TableWriter::Close(Partition& partition) {
   if (!partition.file) return;
-  open_bytes_ -= partition.file->buffered_bytes();
+  open_bytes_ -= partition.file->held_bytes();
   --open_files_;
   finished_.push_back(std::exchange(partition.file, nullptr)->Close());
   finished_.back().partition = partition.values;

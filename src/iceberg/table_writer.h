@@ -53,4 +53,6 @@ class TableWriter {
 std::shared_ptr<arrow::RecordBatch> TakeRows(const std::shared_ptr<arrow::RecordBatch>& batch,
                                              const std::vector<int32_t>& rows);
 
+int64_t TargetFileBytes(const TableMetadata& table);
+
 }  // namespace lakepipe::iceberg

@@ -45,6 +45,7 @@ struct Target {
   std::vector<sql::ColumnDefinition> columns;
   Strings listed_columns;  // If empty, all but the generated ones, in order.
   Span span;
+  bool fields_by_name = false;  // Otherwise a struct's fields go by position, unless there are too few.
 };
 
 struct Plan {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "formats/value_types.h"
 #include "query/types.h"
 
 namespace lakepipe::query {
@@ -20,6 +21,7 @@ constexpr std::pair<Type::Kind, TypeId> kPairs[] = {{Type::kBoolean, TypeId::kBo
                                                     {Type::kDouble, TypeId::kDouble},
                                                     {Type::kDecimal, TypeId::kDecimal},
                                                     {Type::kString, TypeId::kString},
+                                                    {Type::kString, TypeId::kUuid},
                                                     {Type::kBinary, TypeId::kBinary},
                                                     {Type::kDate, TypeId::kDate},
                                                     {Type::kTimestamp, TypeId::kTimestampTz},
@@ -62,6 +64,17 @@ iceberg::Field FieldOf(const std::string& name, const Type& type, bool required)
   return field;
 }
 
+void WidenField(iceberg::Field& field, const Type& type) {
+  if (field.type == TypeId::kUuid) return;
+  iceberg::Field wider = FieldOf(field.name, type, false);
+  field.type = wider.type;
+  field.precision = wider.precision;
+  for (size_t i = 0; i < type.children.size(); ++i) {
+    i < field.children.size() ? WidenField(field.children[i], type.children[i])
+                              : field.children.push_back(std::move(wider.children[i]));
+  }
+}
+
 }  // namespace
 
 Type StorageType(const Type& type) {
@@ -77,6 +90,7 @@ std::vector<sql::ColumnDefinition> ColumnsOf(const iceberg::TableMetadata& table
   for (const iceberg::Field& field : table.schema().fields) {
     sql::ColumnDefinition& column =
         columns.emplace_back(Lower(field.name), TypeOf(field), field.required, field.doc);
+    column.is_uuid = field.type == TypeId::kUuid;
     const std::string stored = table.Property(PropertyOf(field));
     if (stored.empty()) continue;
     const Json extras = Json::parse(stored, nullptr, false);
@@ -118,6 +132,34 @@ void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDe
     if (column.generated) extras["generated"] = column.generated->text;
     table.properties[PropertyOf(fields[first + i])] = extras.dump();
   }
+}
+
+std::optional<iceberg::TableUpdate> MakeRoomFor(const iceberg::TableMetadata& table,
+                                                const std::vector<Column>& values) {
+  iceberg::TableDefinition definition{table.schema(), {}, {}, table.last_column_id()};
+  const std::vector<sql::ColumnDefinition> columns = ColumnsOf(table);
+  std::vector<sql::ColumnDefinition> added;
+  bool widened = false;
+  for (const Column& value : values) {
+    const auto column = std::ranges::find(columns, value.name, &sql::ColumnDefinition::name);
+    if (column == columns.end()) added.push_back({value.name, value.type});
+    if (column == columns.end() || value.type.kind == Type::kNull) continue;
+    formats::ValueType type = DecodedType(column->type);
+    formats::Widen(type, DecodedType(MapLeaves(value.type, [](const Type& leaf) {
+                     return leaf.kind == Type::kNull ? Type(Type::kString) : leaf;
+                   })));
+    if (type == DecodedType(column->type)) continue;
+    widened = true;
+    iceberg::Field& field = definition.schema.fields[column - columns.begin()];
+    WidenField(field, StorageType(SqlType(type)));
+    Json extras = Json::parse(table.Property(PropertyOf(field), "{}"));
+    extras.update({{"version", kFormatVersion}, {"type", SqlType(type).ToString()}});
+    definition.properties[PropertyOf(field)] = extras.dump();
+  }
+  if (!widened && added.empty()) return std::nullopt;
+  AddColumns(definition, added);
+  return iceberg::TableUpdate{std::nullopt, definition.schema, definition.last_column_id,
+                              definition.properties};
 }
 
 }  // namespace lakepipe::query

@@ -15,4 +15,9 @@ std::vector<sql::ColumnDefinition> ColumnsOf(const iceberg::TableMetadata& table
 // Adds the columns at the end, with new ids and their properties.
 void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDefinition>& columns);
 
+// Adds and widens columns and their fields, as far as Iceberg allows, so that they hold values of these
+// types. Nothing if the table needs no change.
+std::optional<iceberg::TableUpdate> MakeRoomFor(const iceberg::TableMetadata& table,
+                                                const std::vector<Column>& values);
+
 }  // namespace lakepipe::query

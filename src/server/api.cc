@@ -71,9 +71,9 @@ class ApiCall {
                                                  : Resources::kConnectionTable;
   }
 
-  Json One(const std::string& id) const {
+  Json One(const std::string& id, std::string_view if_gone = "") const {
     const Json found = resources_.Describe(kind(), {id});
-    if (found.empty()) throw commands::NoSuchResource(kind(), id);
+    if (found.empty()) throw commands::NoSuchResource(kind(), id).Hint("{}", if_gone);
     return found[0];
   }
 
@@ -122,7 +122,10 @@ class ApiCall {
     if (operation == "runSql") return RowsText(service_.Execute(Request()));
     if (!statement_.sql.empty()) {
       const commands::Result result = service_.Execute(Request());
-      Json answer = operation.starts_with("delete") ? Json::object() : One(result.resource_id);
+      Json answer =
+          operation.starts_with("delete")
+              ? Json::object()
+              : One(result.resource_id, "The request was carried out, and that has been deleted since");
       if (!result.warnings.empty()) answer["warnings"] = result.warnings;
       return Dump(answer);
     }

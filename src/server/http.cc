@@ -14,8 +14,10 @@ int StatusOf(ErrorCode code) {
     case kInUse:
     case kFenced:
     case kDataLoss: return 409;
-    // It is the statement that names the broker.
-    case kKafkaUnavailable: return 424;
+    // It is the statement that names that server.
+    case kKafkaUnavailable:
+    case kCatalogUnavailable:
+    case kRegistryUnavailable: return 424;
     case kStorage:
     case kCancelled: return 503;
     case kCorrupt:

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/numbers.h"
 #include "server/api.h"
+#include "server/iceberg_api.h"
 
 namespace lakepipe::server {
 namespace {
@@ -24,6 +25,10 @@ HttpRequest Plain(const httplib::Request& request, std::string body = "") {
           request.get_header_value("Idempotency-Key"),
           std::move(body),
           ServerUser()};
+}
+
+Reply Answer(commands::Service& service, const HttpRequest& request) {
+  return request.path.starts_with("/iceberg") ? HandleIceberg(service, request) : HandleApi(service, request);
 }
 
 // A web page must not be able to drive a server on its visitor's machine. Its request would carry the
@@ -85,13 +90,13 @@ void HttpServer::Start(commands::Service& service) {
     };
     const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
     if (!has_body || request.is_multipart_form_data() || read(append))
-      return Send(response, HandleApi(service, Plain(request, std::move(body))));
+      return Send(response, Answer(service, Plain(request, std::move(body))));
     response.status = 413;
   };
   const auto without_body = [&service](const httplib::Request& request, httplib::Response& response) {
-    Send(response, HandleApi(service, Plain(request)));
+    Send(response, Answer(service, Plain(request)));
   };
-  const std::string api = "/api/v1/.*";
+  const std::string api = "/(api/v1|iceberg)/.*";
   routes_->Post(api, with_body)
       .Patch(api, with_body)
       .Delete(api, with_body)

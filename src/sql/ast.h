@@ -68,6 +68,14 @@ struct Window {
   std::optional<Frame> frame;
 };
 
+// key = value, as written. A list of values is joined by commas.
+struct Option {
+  std::string key;
+  std::string value;
+  Span span;
+};
+using Options = std::vector<Option>;
+
 // SHOW and DESC, which are tables like any other.
 struct Show {
   enum Subject {
@@ -78,6 +86,7 @@ struct Show {
     kConnections,
     kStreams,
     kClusters,
+    kCatalogs,
     kJobs,
     kFunctions,
     kDeadLetters,
@@ -85,18 +94,22 @@ struct Show {
     kCreateTable,
     kCreatePipe,
     kTableProperties,
+    kSnapshots,
     kTable,
     kPipe,
     kPipeline,
     kConnection,
     kStream,
     kCluster,
+    kCatalog,
+    kTopic,
     kJob,
   };
   Subject subject = kSchemas;
   Name name;  // The object, or what follows IN.
   bool extended = false;
   std::optional<std::string> like;
+  Options options;
 };
 
 struct TableRef {
@@ -116,6 +129,8 @@ struct TableRef {
   std::string alias;
   Strings column_aliases;
   Span span;
+  std::optional<Expr> as_of;  // A time if `as_of_time`, else a snapshot id, a tag or a branch.
+  bool as_of_time = false;
 };
 
 struct SelectItem {

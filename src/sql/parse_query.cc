@@ -162,6 +162,15 @@ class QueryParser {
     return true;
   }
 
+  void TimeTravel(TableRef& table) {
+    for (const std::string word : {"version", "system_version", "timestamp", "system_time"}) {
+      if (!tokens_.Accept(word + " as of") && !tokens_.Accept("for " + word + " as of")) continue;
+      table.as_of = ReadExpression(tokens_);
+      table.as_of_time = !word.ends_with("version");
+      return;
+    }
+  }
+
   TableRef Primary() {
     const size_t begin = tokens_.position();
     TableRef table;
@@ -181,6 +190,7 @@ class QueryParser {
     } else {
       if (!AtBareAlias()) tokens_.Fail("a table");
       table.name = tokens_.ExpectQualifiedName();
+      TimeTravel(table);
     }
     table.span = tokens_.SpanFrom(begin);
     if (tokens_.Accept("as") || AtBareAlias()) {

@@ -10,21 +10,17 @@ struct Form {
   Show::Subject subject;
 };
 
-constexpr Form kLists[] = {{"schemas", Show::kSchemas},
-                           {"databases", Show::kSchemas},
-                           {"tables", Show::kTables},
-                           {"pipes", Show::kPipes},
-                           {"pipelines", Show::kPipelines},
-                           {"streaming pipelines", Show::kPipelines},
-                           {"connections", Show::kConnections},
-                           {"storage connections", Show::kConnections},
-                           {"table streams", Show::kStreams},
-                           {"vclusters", Show::kClusters},
-                           {"jobs", Show::kJobs},
+constexpr Form kLists[] = {{"schemas", Show::kSchemas},         {"databases", Show::kSchemas},
+                           {"tables", Show::kTables},           {"pipes", Show::kPipes},
+                           {"pipelines", Show::kPipelines},     {"streaming pipelines", Show::kPipelines},
+                           {"connections", Show::kConnections}, {"storage connections", Show::kConnections},
+                           {"table streams", Show::kStreams},   {"vclusters", Show::kClusters},
+                           {"catalogs", Show::kCatalogs},       {"jobs", Show::kJobs},
                            {"functions", Show::kFunctions}};
 constexpr Form kShownObjects[] = {{"create table", Show::kCreateTable},
                                   {"create pipe", Show::kCreatePipe},
                                   {"tblproperties", Show::kTableProperties},
+                                  {"snapshots for", Show::kSnapshots},
                                   {"dead letters for pipe", Show::kDeadLetters},
                                   {"dead letters for pipeline", Show::kPipelineLetters},
                                   {"dead letters for streaming pipeline", Show::kPipelineLetters}};
@@ -33,7 +29,8 @@ constexpr Form kDescribedObjects[] = {
     {"external table", Show::kTable},  {"pipe", Show::kPipe},
     {"pipeline", Show::kPipeline},     {"streaming pipeline", Show::kPipeline},
     {"connection", Show::kConnection}, {"storage connection", Show::kConnection},
-    {"vcluster", Show::kCluster},      {"job", Show::kJob}};
+    {"vcluster", Show::kCluster},      {"catalog", Show::kCatalog},
+    {"topic", Show::kTopic},           {"job", Show::kJob}};
 
 bool AcceptForm(TokenStream& tokens, std::span<const Form> forms, Show& show) {
   for (const Form& form : forms) {
@@ -42,6 +39,21 @@ bool AcceptForm(TokenStream& tokens, std::span<const Form> forms, Show& show) {
     return true;
   }
   return false;
+}
+
+// A topic's name keeps its letter case, and may hold dots and dashes.
+void ReadTopic(TokenStream& tokens, Show& show) {
+  const size_t begin = tokens.position();
+  std::string name = tokens.Peek().kind == Token::kString ? tokens.Take().text : tokens.ExpectNameAsWritten();
+  while (tokens.position() == tokens.SpanFrom(begin).end &&
+         (tokens.AtName() || tokens.Peek().kind == Token::kNumber || tokens.At(".") || tokens.At("-")))
+    name += tokens.TextOf(tokens.Take().span);
+  show.name = {{name}, tokens.SpanFrom(begin)};
+  if (tokens.Accept("connection")) {
+    const Span span = tokens.Peek().span;
+    show.options.push_back({"connection", tokens.ExpectName(), span});
+  }
+  if (tokens.Accept("with") || tokens.Accept("options")) ReadOptionList(tokens, show.options);
 }
 
 void ReadDescribe(TokenStream& tokens, Show& show) {
@@ -53,6 +65,7 @@ void ReadDescribe(TokenStream& tokens, Show& show) {
   // With nothing after it, the word is a table's name.
   if (tokens.AtName(1) || tokens.Peek(1).kind == Token::kString) AcceptForm(tokens, kDescribedObjects, show);
   accept_extended();
+  if (show.subject == Show::kTopic) return ReadTopic(tokens, show);
   const Span span = tokens.Peek().span;
   show.name = show.subject == Show::kJob        ? Name{{tokens.ExpectString()}, span}
               : show.subject == Show::kPipeline ? tokens.ExpectNameOrId()
@@ -74,7 +87,8 @@ Show ReadShow(TokenStream& tokens) {
     for (const Form& form : kShownObjects) known.push_back(Upper(form.phrase));
     tokens.Fail("one of " + Join(known), known);
   } else if (tokens.Accept("in") || tokens.Accept("from")) {
-    if (tokens.AtName(1) && !IsReserved(tokens.Peek(1).text) && !tokens.Accept("schema"))
+    if (tokens.AtName(1) && !IsReserved(tokens.Peek(1).text) && !tokens.Accept("schema") &&
+        !tokens.Accept("catalog"))
       tokens.Accept("vcluster");
     show.name = tokens.ExpectQualifiedName();
   }

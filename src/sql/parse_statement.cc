@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "sql/statement.h"
 #include "sql/token_stream.h"
 
@@ -27,6 +28,7 @@ class StatementParser {
       const bool has_ids = drop.kind == ObjectKind::kTable || drop.kind == ObjectKind::kPipe ||
                            drop.kind == ObjectKind::kPipeline;
       drop.name = has_ids ? tokens_.ExpectNameOrId() : tokens_.ExpectQualifiedName();
+      drop.purge = drop.kind == ObjectKind::kTable && tokens_.Accept("purge");
       return drop;
     }
     for (const auto& [word, action] : {std::pair{"start", AlterPipeline::kStart},
@@ -36,6 +38,7 @@ class StatementParser {
       if (!AcceptPipeline()) tokens_.Fail("PIPELINE", {"PIPELINE"});
       return AlterPipeline{tokens_.ExpectNameOrId(), action};
     }
+    if (tokens_.At("optimize") || tokens_.At("vacuum")) return OptimizeOrVacuum();
     if (tokens_.Accept("use")) {
       const bool cluster = tokens_.AtName(1) && tokens_.Accept("vcluster");
       if (tokens_.AtName(1) && !tokens_.Accept("schema")) tokens_.Accept("database");
@@ -45,9 +48,24 @@ class StatementParser {
       const Span span = tokens_.Peek().span;
       return Set{{"cz.sql.timezone", tokens_.ExpectString(), span}};
     }
-    if (tokens_.Accept("set")) return Set{ReadOption()};
-    tokens_.Fail("a statement",
-                 SplitList("SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET,START,STOP,RESTART"));
+    if (tokens_.Accept("set")) return Set{ReadOption(tokens_)};
+    tokens_.Fail(
+        "a statement",
+        SplitList(
+            "SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET,START,STOP,RESTART,OPTIMIZE,VACUUM"));
+  }
+
+  Maintain OptimizeOrVacuum() {
+    Maintain maintain{.vacuum = tokens_.Take().Is("vacuum")};
+    if (tokens_.AtName(1) && !tokens_.Peek(1).Is("retain")) tokens_.Accept("table");
+    maintain.table = tokens_.ExpectQualifiedName();
+    if (!maintain.vacuum || !tokens_.Accept("retain")) return maintain;
+    const int64_t count = tokens_.ExpectInteger(0, 1'000'000, "a number");
+    const auto micros = ParseDuration(fmt::format("{} {}", count, tokens_.Peek().text));
+    if (!micros) tokens_.Fail("SECONDS, MINUTES, HOURS or DAYS");
+    tokens_.Take();
+    maintain.retain_ms = *micros / 1000;
+    return maintain;
   }
 
   bool AcceptPipeline() { return tokens_.Accept("streaming pipeline") || tokens_.Accept("pipeline"); }
@@ -61,65 +79,20 @@ class StatementParser {
     if (AcceptPipeline()) return ObjectKind::kPipeline;
     if (tokens_.Accept("connection") || tokens_.Accept("storage connection")) return ObjectKind::kConnection;
     if (tokens_.Accept("vcluster")) return ObjectKind::kCluster;
+    if (tokens_.Accept("catalog")) return ObjectKind::kCatalog;
     const Strings kinds = SplitList(
-        "SCHEMA,TABLE,PIPE,STREAMING PIPELINE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE STREAM,VCLUSTER");
+        "SCHEMA,TABLE,PIPE,STREAMING PIPELINE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE "
+        "STREAM,VCLUSTER,CATALOG");
     tokens_.Fail("one of " + Join(kinds), kinds);
-  }
-
-  std::string OptionValue() {
-    if (tokens_.Accept("[")) {
-      Strings values{tokens_.ExpectString()};
-      while (tokens_.Accept(",")) values.push_back(tokens_.ExpectString());
-      tokens_.Expect("]");
-      return Join(values, ",");
-    }
-    if (tokens_.Peek().kind == Token::kString) return tokens_.Take().text;
-    if (const Token::Kind next = tokens_.Peek(1).kind;
-        (next == Token::kString || next == Token::kNumber) && tokens_.Accept("interval")) {
-      const std::string amount = tokens_.Take().text;
-      return tokens_.Peek().kind == Token::kWord ? amount + " " + tokens_.Take().text : amount;
-    }
-    // Bare values such as 10, -1, true and Asia/Shanghai: tokens that touch.
-    const size_t begin = tokens_.position();
-    const auto at_part = [&] { return tokens_.AtName() || tokens_.Peek().kind == Token::kNumber; };
-    if (!at_part() && !tokens_.At("-") && !tokens_.At("+")) tokens_.Fail("a value");
-    const Token& first = tokens_.Take();
-    if (first.kind == Token::kQuotedName) return first.text;
-    while (tokens_.position() == tokens_.SpanFrom(begin).end &&
-           (at_part() || tokens_.At("/") || tokens_.At(":") || tokens_.At(".")))
-      tokens_.Take();
-    return std::string(tokens_.TextOf(tokens_.SpanFrom(begin)));
-  }
-
-  Option ReadOption() {
-    const size_t begin = tokens_.position();
-    Option option;
-    option.key = tokens_.Peek().kind == Token::kString ? tokens_.Take().text
-                                                       : Join(tokens_.ExpectQualifiedName().parts, ".");
-    // Such as s3.access-key-id.
-    while (tokens_.position() == tokens_.SpanFrom(begin).end && tokens_.AtName(1) && tokens_.Accept("-"))
-      option.key += "-" + Join(tokens_.ExpectQualifiedName().parts, ".");
-    option.span = tokens_.SpanFrom(begin);
-    tokens_.Accept("=");
-    option.value = OptionValue();
-    return option;
-  }
-
-  // (key = value, ...)
-  void OptionList(Options& options) {
-    tokens_.Expect("(");
-    for (bool more = true; more && !tokens_.At(")"); more = tokens_.Accept(","))
-      options.push_back(ReadOption());
-    tokens_.Expect(")");
   }
 
   // KEY = value KEY = value ..., with or without commas.
   void BareOptions(Options& options) {
     while (tokens_.AtName() && !tokens_.At("as") && !tokens_.At("copy into") && !tokens_.At("insert into")) {
       if (tokens_.Accept("options")) {
-        OptionList(options);
+        ReadOptionList(tokens_, options);
       } else {
-        options.push_back(ReadOption());
+        options.push_back(ReadOption(tokens_));
       }
       tokens_.Accept(",");
     }
@@ -139,11 +112,12 @@ class StatementParser {
     const bool external = tokens_.At("external");
     const ObjectKind kind = Kind();
     create.if_not_exists = tokens_.Accept("if not exists");
-    if (create.or_replace &&
-        ((kind != ObjectKind::kPipe && kind != ObjectKind::kPipeline && kind != ObjectKind::kStream) ||
-         create.if_not_exists)) {
-      throw Error(kUnsupported,
-                  "OR REPLACE is for pipes, pipelines and table streams, and excludes IF NOT EXISTS")
+    if (create.or_replace && ((kind != ObjectKind::kPipe && kind != ObjectKind::kPipeline &&
+                               kind != ObjectKind::kStream && kind != ObjectKind::kCatalog) ||
+                              create.if_not_exists)) {
+      throw Error(
+          kUnsupported,
+          "OR REPLACE is for pipes, pipelines, catalogs and table streams, and excludes IF NOT EXISTS")
           .At(replace_span);
     }
     create.name = tokens_.ExpectQualifiedName();
@@ -151,6 +125,12 @@ class StatementParser {
     if (kind == ObjectKind::kTable) return external ? Statement(ExternalTable({create})) : Table({create});
     if (kind == ObjectKind::kStream) return Stream({create});
     if (kind == ObjectKind::kPipeline) return Pipeline({create});
+    if (kind == ObjectKind::kCatalog) {
+      AcceptComment(create.comment);
+      tokens_.Expect("with");
+      ReadOptionList(tokens_, create.options);
+      return CreateCatalog{create};
+    }
     BareOptions(create.options);
     if (kind == ObjectKind::kConnection) return CreateConnection{create};
     if (kind == ObjectKind::kCluster) return CreateCluster{create};
@@ -160,7 +140,7 @@ class StatementParser {
 
   CreatePipeline Pipeline(CreatePipeline pipeline) {
     AcceptComment(pipeline.comment);
-    if (tokens_.Accept("with")) OptionList(pipeline.options);
+    if (tokens_.Accept("with")) ReadOptionList(tokens_, pipeline.options);
     AcceptComment(pipeline.comment);
     tokens_.Expect("as");
     const size_t begin = tokens_.position();
@@ -178,7 +158,8 @@ class StatementParser {
 
   ColumnDefinition Column() {
     ColumnDefinition column{.span = tokens_.Peek().span};
-    column.name = tokens_.ExpectName("a column's name");
+    if (!tokens_.AtName()) tokens_.Fail("a column's name");
+    column.name = Lower(column.written_name = tokens_.ExpectNameAsWritten());
     column.type = ReadType(tokens_);
     while (true) {
       if (tokens_.Accept("not null")) {
@@ -239,9 +220,9 @@ class StatementParser {
         } while (tokens_.Accept(","));
         tokens_.Expect(")");
       } else if (!connector && tokens_.Accept("with")) {
-        OptionList(connector.emplace());
+        ReadOptionList(tokens_, connector.emplace());
       } else if (tokens_.Accept("properties") || tokens_.Accept("tblproperties")) {
-        OptionList(table.options);
+        ReadOptionList(tokens_, table.options);
       } else if (!AcceptComment(table.comment) && !tokens_.Accept("using iceberg")) {
         break;
       }
@@ -264,7 +245,7 @@ class StatementParser {
     tokens_.Expect("using kafka");
     while (true) {
       if (tokens_.Accept("options")) {
-        OptionList(table.options);
+        ReadOptionList(tokens_, table.options);
       } else if (tokens_.Accept("connection")) {
         table.connection = tokens_.ExpectQualifiedName();
       } else if (!AcceptComment(table.comment)) {
@@ -282,7 +263,7 @@ class StatementParser {
       if (tokens_.Accept("timestamp as of")) {
         stream.as_of = ReadExpression(tokens_);
       } else if (tokens_.Accept("with properties")) {
-        OptionList(stream.options);
+        ReadOptionList(tokens_, stream.options);
       } else if (!AcceptComment(stream.comment)) {
         return stream;
       }
@@ -322,7 +303,7 @@ class StatementParser {
       AlterPipeline alter{tokens_.ExpectNameOrId()};
       if (tokens_.Accept("replay dead letters")) return AlterPipeline{alter.name, AlterPipeline::kReplay};
       if (!tokens_.Accept("set")) tokens_.Fail("SET or REPLAY DEAD LETTERS");
-      tokens_.At("(") ? OptionList(alter.options) : BareOptions(alter.options);
+      tokens_.At("(") ? ReadOptionList(tokens_, alter.options) : BareOptions(alter.options);
       if (alter.options.empty()) tokens_.Fail("an option");
       return alter;
     }
@@ -341,7 +322,7 @@ class StatementParser {
     if (tokens_.Accept("add column") || tokens_.Accept("add columns")) {
       alter.added_columns = Columns(tokens_.Accept("("));
     } else if (tokens_.Accept("set properties") || tokens_.Accept("set tblproperties")) {
-      OptionList(alter.properties);
+      ReadOptionList(tokens_, alter.properties);
     } else {
       tokens_.Fail("ADD COLUMN or SET PROPERTIES");
     }

@@ -11,7 +11,9 @@ namespace {
 
 // Generous, to catch a misspelt key too.
 bool MentionsSecret(std::string_view text) {
-  static const Strings kWords = SplitList("passw,pasw,pwd,secret,jaas,key.pem,keystore.key,private key");
+  static const Strings kWords = SplitList(
+      "passw,pasw,pwd,secret,jaas,key.pem,keystore.key,private "
+      "key,token,credential,api_key,api.key,auth.pass,user.info,authorization,header.");
   const std::string lower = Lower(text);
   return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); });
 }
@@ -23,6 +25,10 @@ std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t k
   const bool dotted = key > 0 && (tokens[key - 1].Is(".") || tokens[key - 1].Is("-")) && key > 1 &&
                       (tokens[key - 2].Is("auth") || tokens[key - 2].Is("rest"));
   const bool setting = name.contains("sasl") || name.contains("ssl.") || name.contains("auth.") || dotted;
+  // A bare key can be several tokens, as in s3.secret-access-key.
+  while (tokens[key + 1].span.begin == tokens[key].span.end && tokens[key].kind != Token::kString &&
+         (tokens[key + 1].kind == Token::kWord || tokens[key + 1].Is(".") || tokens[key + 1].Is("-")))
+    ++key;
   const bool paired = setting && tokens[key].kind == Token::kString && tokens[key + 1].Is(",");
   const size_t first = key + (paired || tokens[key + 1].Is("=") ? 2 : 1);
   if (!setting) return {first, first + (tokens[first].kind == Token::kString ? 1 : 0)};
@@ -74,7 +80,10 @@ LineAndColumn Locate(std::string_view text, size_t offset) {
 bool IsSecretKey(std::string_view key) { return MentionsSecret(key); }
 
 std::string ShownValue(std::string_view key, std::string_view value) {
-  return std::string(MentionsSecret(key) || (value.contains('=') && MentionsSecret(value)) ? kMask : value);
+  return std::string(MentionsSecret(key) ||
+                             ((value.contains('=') || key == "client_configs") && MentionsSecret(value))
+                         ? kMask
+                         : value);
 }
 
 std::string MaskSecrets(std::string_view text) {
@@ -97,9 +106,11 @@ std::string MaskSecrets(std::string_view text) {
       replace(token.span.begin, text.size(), mask);
       break;
     }
-    const bool key_material = (token.Is("pem") || token.Is("key")) && i > 0 && tokens[i - 1].Is(".");
+    const bool key_material = (token.Is("pem") || token.Is("key") || token.Is("pass") || token.Is("info")) &&
+                              i > 0 && tokens[i - 1].Is(".");
     if (!MentionsSecret(token.text) && !key_material) continue;
-    if (token.kind == Token::kString && (token.text.contains('=') || token.text.contains("-----"))) {
+    if (token.kind == Token::kString && (token.text.contains('=') || token.text.contains("-----") ||
+                                         (i > 1 && Lower(tokens[i - 2].text) == "client_configs"))) {
       replace(token.span.begin, token.span.end, mask);
     } else if (const auto [first, end] = SecretAfter(tokens, i); end > first) {
       replace(tokens[first].span.begin, tokens[end - 1].span.end, mask);

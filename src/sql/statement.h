@@ -6,14 +6,6 @@
 
 namespace lakepipe::sql {
 
-// key = value, as written. A list of values is joined by commas.
-struct Option {
-  std::string key;
-  std::string value;
-  Span span;
-};
-using Options = std::vector<Option>;
-
 // An expression that is stored, and parsed again whenever it is used.
 struct StoredExpr {
   std::string text;
@@ -28,7 +20,9 @@ struct ColumnDefinition {
   std::optional<StoredExpr> default_value;
   std::optional<StoredExpr> generated;
   Span span;
-  std::string metadata;  // The part of a Kafka record that a source's column holds.
+  std::string metadata;      // The part of a Kafka record that a source's column holds.
+  std::string written_name;  // With its letter case, by which a source finds its key.
+  bool is_uuid = false;      // A string that an Iceberg table keeps as a UUID.
 };
 
 struct PartitionEntry {
@@ -50,6 +44,7 @@ struct Create {
 struct CreateSchema : Create {};
 struct CreateConnection : Create {};
 struct CreateCluster : Create {};
+struct CreateCatalog : Create {};
 
 struct CreateTable : Create {
   std::vector<ColumnDefinition> columns;
@@ -119,12 +114,20 @@ struct AlterCluster {
   bool if_exists = false;
 };
 
-enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kCluster };
+// OPTIMIZE or VACUUM.
+struct Maintain {
+  Name table;
+  bool vacuum = false;
+  std::optional<int64_t> retain_ms;
+};
+
+enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kCluster, kCatalog };
 
 struct Drop {
   ObjectKind kind;
   Name name;
   bool if_exists = false;
+  bool purge = false;
 };
 
 struct Use {
@@ -139,7 +142,7 @@ struct Set {
 using Statement =
     std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable, CreateConnection,
                  CreateStream, CreateCluster, CreatePipe, CreateConnector, CreatePipeline, AlterPipeline,
-                 AlterTable, AlterPipe, AlterCluster, Drop, Use, Set>;
+                 CreateCatalog, Maintain, AlterTable, AlterPipe, AlterCluster, Drop, Use, Set>;
 
 // These throw kSyntax with a position.
 Statement ParseStatement(std::string_view text);

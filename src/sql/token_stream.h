@@ -68,6 +68,9 @@ Expr ReadExpression(TokenStream& tokens);
 std::vector<SortKey> ReadSortKeys(TokenStream& tokens);
 bool AtQuery(const TokenStream& tokens, size_t ahead = 0);
 QueryPointer ReadQuery(TokenStream& tokens);
+Option ReadOption(TokenStream& tokens);
+// (key = value, ...)
+void ReadOptionList(TokenStream& tokens, Options& options);
 // From SHOW or DESC up to any LIKE, inclusive.
 Show ReadShow(TokenStream& tokens);
 

@@ -4,7 +4,7 @@
 
 // These names are the stored format. A field that a row lacks takes its default, so fields can be added.
 namespace lakepipe::iceberg {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableName, schema, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableName, schema, name, catalog)
 }
 
 namespace lakepipe::sql {
@@ -12,11 +12,9 @@ namespace lakepipe::sql {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionEntry, transform, column, width)
 
 void to_json(Json& json, const ColumnDefinition& column) {
-  json = {{"name", column.name},
-          {"type", column.type.ToString()},
-          {"not_null", column.not_null},
-          {"comment", column.comment},
-          {"metadata", column.metadata}};
+  json = {{"name", column.name},         {"type", column.type.ToString()},
+          {"not_null", column.not_null}, {"comment", column.comment},
+          {"metadata", column.metadata}, {"written_name", column.written_name}};
   if (column.default_value) json["default"] = column.default_value->text;
   if (column.generated) json["generated"] = column.generated->text;
 }
@@ -25,6 +23,7 @@ void from_json(const Json& json, ColumnDefinition& column) {
   column = {json.at("name"), ParseType(json.at("type").get<std::string>()), json.at("not_null"),
             json.at("comment")};
   column.metadata = json.at("metadata");
+  column.written_name = json.value("written_name", column.name);
   if (json.contains("default")) column.default_value = StoredExpr{json["default"]};
   if (json.contains("generated")) column.generated = StoredExpr{json["generated"]};
 }
@@ -45,17 +44,19 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Pipeline::End, {{Pipeline::End::kFailed, "failed"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
-NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, options, target, columns, query,
-                                                        schema, time_zone, tolerant_casts, tables_read,
-                                                        input_name, brokers, topic, group, kafka_options,
-                                                        max_bad_records, position_key, status, failure)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, options, target, columns,
+                                                        column_ids, value_type, query, schema, time_zone,
+                                                        tolerant_casts, tables_read, input_name, brokers,
+                                                        topic, group, kafka_options, max_bad_records,
+                                                        position_key, status, failure)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, is_source, options, columns,
-                                                        partitioning, table)
+                                                        partitioning, table, inferred)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Catalog, Definition, settings)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipeline, Definition, job_id, query, schema,
                                                         time_zone, tolerant_casts, parallelism,
                                                         checkpoint_interval_micros, cluster, source, sink,
-                                                        target, columns, tables_read, end_offsets, stop_mode,
-                                                        end, failure)
+                                                        target, columns, column_ids, output_names,
+                                                        tables_read, end_offsets, stop_mode, end, failure)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
                                                         column_names)
@@ -80,6 +81,7 @@ T Decode(const Row& row) {
 
 template <typename T>
 std::optional<T> Definitions::Find(const ObjectName& name) {
+  if (!name.catalog.empty()) return std::nullopt;
   const auto rows = database_.Query(
       "SELECT body FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?", KeyOf<T>(name));
   return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
@@ -128,6 +130,7 @@ void Definitions::Remove(const T& definition) {
   template void Definitions::Remove<T>(const T&)
 // NOLINTEND(bugprone-macro-parentheses)
 LAKEPIPE_STORED(Pipe);
+LAKEPIPE_STORED(Catalog);
 LAKEPIPE_STORED(Connector);
 LAKEPIPE_STORED(Pipeline);
 LAKEPIPE_STORED(Connection);

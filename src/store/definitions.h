@@ -12,7 +12,7 @@
 // What users have defined. Progress is not here: it is in the tables.
 namespace lakepipe::store {
 
-// Connections and virtual clusters have no schema.
+// Catalogs, connections and virtual clusters have no schema.
 using ObjectName = iceberg::TableName;
 using Options = std::map<std::string, std::string>;
 
@@ -37,7 +37,8 @@ struct Pipe : Definition {
 
   Options options;
   TableLink target;
-  Strings columns;  // As of CREATE, so that a column added later does not shift them.
+  Strings columns;              // As of CREATE, so that a column added later does not shift them.
+  std::vector<int> column_ids;  // Their ids, which outlast a renaming.
   std::string query;
   std::string schema;
   std::string time_zone;
@@ -50,6 +51,7 @@ struct Pipe : Definition {
   std::string group;
   Options kafka_options;
   int64_t max_bad_records = 0;
+  std::string value_type;  // As of CREATE, if read_kafka decodes the value.
   std::string position_key;
 
   Status status = Status::kRunning;
@@ -64,7 +66,8 @@ struct Connector : Definition {
   Options options;
   std::vector<sql::ColumnDefinition> columns;
   std::vector<sql::PartitionEntry> partitioning;
-  ObjectName table;  // A sink's.
+  ObjectName table;       // A sink's.
+  bool inferred = false;  // A source's columns came from its topic.
 };
 
 struct Pipeline : Definition {
@@ -83,12 +86,21 @@ struct Pipeline : Definition {
   ObjectName source;
   ObjectName sink;  // A connector, or the target itself.
   TableLink target;
-  Strings columns;  // As of CREATE, so that a column added later does not shift them.
+  Strings columns;              // As of CREATE, so that a column added later does not shift them.
+  std::vector<int> column_ids;  // Their ids, which outlast a renaming.
   std::vector<ObjectName> tables_read;
   kafka::Offsets end_offsets;  // Of a source that has an end.
+  Strings output_names;        // Under schema evolution, the query's names for `columns`.
   StopMode stop_mode = StopMode::kNone;
   End end = End::kNone;
   std::string failure;
+};
+
+// An Iceberg REST catalog.
+struct Catalog : Definition {
+  static constexpr std::string_view kKind = "catalog";
+
+  Options settings;
 };
 
 struct Connection : Definition {

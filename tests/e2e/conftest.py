@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from harness.kafka import Kafka
+from harness.lakehouse import S3, RestCatalog
 from harness.readers import connect, start_spark
+from harness.registry import Registry
 from harness.server import Server
 
 # Nothing here may ask the real AWS for a region or for credentials.
@@ -87,3 +89,24 @@ def client(server):
     session = connect(server.spark_address)
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    store = S3(tmp_path_factory.mktemp("s3"))
+    yield store
+    store.stop()
+
+
+@pytest.fixture(scope="session")
+def rest(tmp_path_factory, s3):
+    catalog = RestCatalog(tmp_path_factory.mktemp("rest"), s3)
+    yield catalog
+    catalog.stop()
+
+
+@pytest.fixture
+def registry():
+    running = Registry()
+    yield running
+    running.stop()

@@ -58,7 +58,8 @@ def test_an_error_has_code_hint_and_position(server):
     ("body", "headers", "status", "cause"),
     [
         (b"SELECT 1", {}, 400, "not JSON"),
-        (b"[]", {}, 400, "no field 'sql'"),
+        (b"[]", {}, 400, "must be an object"),
+        (b"{}", {}, 400, "no field 'sql'"),
         (b'{"sql": 1}', {}, 400, "must be a string"),
         (b'{"sql": "SELECT 1", "sesion_id": "a"}', {}, 400, "Did you mean session_id?"),
         (b'{"sql": "SELECT 1; SELECT 2"}', {}, 400, "more than one statement"),

@@ -11,5 +11,8 @@ assert FILES, f"{FOLDER} has no SQL files"
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_sql_file(path, server, kafka):
-    run_script(path.read_text(), server, kafka)
+def test_sql_file(path, server, kafka, request):
+    text = path.read_text()
+    if "${ICEBERG_REST}" in text:
+        text = text.replace("${ICEBERG_REST}", request.getfixturevalue("rest").local_url)
+    run_script(text, server, kafka)

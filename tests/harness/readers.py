@@ -64,3 +64,13 @@ def connect(address, parameters=""):
     from pyspark.sql.connect.session import SparkSession
 
     return SparkSession(f"sc://{address}/{parameters}")
+
+
+def spark_on_rest(spark, url, settings=None):
+    """A Spark session whose default catalog is the REST catalog at `url`."""
+    session = spark.newSession()
+    session.conf.set("spark.sql.catalog.lake", "org.apache.iceberg.spark.SparkCatalog")
+    for key, value in {"type": "rest", "uri": url, "cache-enabled": "false", **(settings or {})}.items():
+        session.conf.set(f"spark.sql.catalog.lake.{key}", value)
+    session.sql("USE lake")
+    return session

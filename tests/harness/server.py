@@ -27,7 +27,8 @@ class Refused(Exception):
 class Server:
     """A `lakepipe serve` process, and one session with it."""
 
-    def __init__(self, folder: Path, *flags: str) -> None:
+    def __init__(self, folder: Path, *flags: str, environment: dict[str, str] | None = None) -> None:
+        self.environment = environment or {}
         self.data = folder / "data"
         self.log = folder / "server.log"
         self.flags = flags
@@ -47,7 +48,9 @@ class Server:
                 *([] if "--spark-connect" in self.flags else ["--spark-connect", self.spark_address]),
                 *self.flags,
             ]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, env=os.environ | self.environment
+            )
 
         def announced() -> list[str]:
             assert self.process.poll() is None, self.log.read_text()

@@ -35,6 +35,7 @@ SELECT count(*) FROM shop.`odd name/..`;
 -- => [4]
 SHOW TABLES IN shop;
 -- => ["shop", "odd name/..", false]
+USE SCHEMA public;
 DROP SCHEMA shop;
 -- ! table odd name/..
 DROP TABLE shop.`odd name/..`;

@@ -62,6 +62,12 @@ TEST(Text, NamePatterns) {
   EXPECT_FALSE(MatchesNamePattern("load_orders", "load"));
 }
 
+std::vector<Json> ReadAll(std::string_view bytes) {
+  std::vector<Json> records;
+  avro::ReadContainer(bytes, [&](Json record) { records.push_back(std::move(record)); });
+  return records;
+}
+
 TEST(Avro, RoundTripsAndRefusesEveryTruncation) {
   const Json schema =
       Json::parse(R"({"type":"record","name":"r","fields":[{"name":"n","type":["null","long"]},
@@ -70,11 +76,10 @@ TEST(Avro, RoundTripsAndRefusesEveryTruncation) {
                                      {{"n", nullptr}, {"s", Json::array()}, {"d", -1.0}}};
   const std::string bytes =
       avro::WriteContainer(schema, {}, records.size(), [&](size_t i) { return records[i]; });
-  EXPECT_EQ(avro::ReadContainer(bytes), records);
+  EXPECT_EQ(ReadAll(bytes), records);
   const size_t header_size = avro::WriteContainer(schema, {}, 0, {}).size();
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_EQ(CodeOf([&] { avro::ReadContainer(bytes.substr(0, size)); }),
-              size == header_size ? "no error" : "corrupt")
+    EXPECT_EQ(CodeOf([&] { ReadAll(bytes.substr(0, size)); }), size == header_size ? "no error" : "corrupt")
         << size;
   }
 }

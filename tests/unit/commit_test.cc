@@ -2,7 +2,7 @@
 
 #include "flow/dead_letters.h"
 #include "flow/start.h"
-#include "iceberg/manifest.h"
+#include "iceberg/scan.h"
 #include "support.h"
 
 namespace lakepipe::flow {
@@ -29,20 +29,27 @@ class FaultyCatalog final : public iceberg::Catalog {
   bool CreateNamespace(const std::string& name) override { return real_->CreateNamespace(name); }
   void DropNamespace(const std::string& name) override { real_->DropNamespace(name); }
   Strings ListTables(const std::string& name) override { return real_->ListTables(name); }
-  std::optional<Table> FindTable(const TableName& name) override { return real_->FindTable(name); }
+  std::optional<Table> FindTable(const TableName& name) override {
+    return real_->FindTable(name).transform([&](Table table) { return Own(std::move(table)); });
+  }
   Table CreateTable(const TableName& name, iceberg::TableDefinition definition) override {
-    return real_->CreateTable(name, definition);
+    return Own(real_->CreateTable(name, definition));
   }
   void DropTable(const Table& table) override { real_->DropTable(table); }
 
  private:
+  Table Own(Table table) {
+    table.catalog = this;
+    return table;
+  }
+
   std::unique_ptr<Catalog> real_;
 };
 
 class CommitTest : public testing::Test {
  protected:
   CommitTest() {
-    iceberg::Append(catalog_, target_, {}, [&](const Table&, int64_t sequence_number) {
+    iceberg::Append(target_, {}, [&](const Table&, int64_t sequence_number) {
       iceberg::Stamp stamp;
       WritePosition(stamp, spec_.position_key, {.epoch = 1}, sequence_number);
       return stamp;
@@ -61,18 +68,18 @@ class CommitTest : public testing::Test {
     return CommitBatch(services_, spec_, target_, epoch, batch, job_);
   }
   Position Stored() { return RequirePosition(catalog_.Reload(target_), spec_.position_key); }
-  size_t FilesIn(const Table& table) { return iceberg::ListDataFiles(catalog_.Reload(table)).size(); }
+  size_t FilesIn(const Table& table) { return iceberg::PlanScan(catalog_.Reload(table)).size(); }
   static bool Exists(const iceberg::DataFile& file) { return std::filesystem::exists(file.path.substr(7)); }
 
   TemporaryDirectory directory_;
-  std::unique_ptr<iceberg::FileIo> io_ = iceberg::NewLocalFileIo();
+  std::shared_ptr<iceberg::FileIo> io_ = iceberg::NewLocalFileIo();
   FaultyCatalog catalog_{
-      iceberg::NewSqlCatalog("test", directory_.path + "/catalog.db", "file://" + directory_.path, *io_)};
+      iceberg::NewSqlCatalog("test", directory_.path + "/catalog.db", "file://" + directory_.path, io_)};
   query::Engine engine_{int64_t{1} << 27, directory_.path};
   MemoryBudget memory_{int64_t{1} << 27};
   DeadLetters letters_{catalog_};
   store::JobHistory jobs_{directory_.path + "/jobs.db"};
-  Services services_{catalog_, engine_, memory_, letters_, jobs_};
+  Services services_{engine_, memory_, letters_, jobs_};
   Table target_ = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1});
   Spec spec_{.position_key = "key"};
   store::Job job_;
@@ -105,7 +112,7 @@ TEST_F(CommitTest, WritersOfOtherPartitionsAreMerged) {
 }
 
 TEST_F(CommitTest, ANewEpochShutsOutTheOldOwner) {
-  const Position taken = FenceOthers(catalog_, target_, spec_.position_key);
+  const Position taken = FenceOthers(target_, spec_.position_key);
   EXPECT_EQ(CodeOf([&] { Commit(BatchOf({{0, 0, 100}})); }), "fenced");
   EXPECT_EQ(Commit(BatchOf({{0, 0, 100}}), taken.epoch).OffsetOf(0), 100);
 }

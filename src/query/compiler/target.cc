@@ -31,6 +31,45 @@ std::vector<const ColumnDefinition*> FilledColumns(const Target& target) {
   return filled;
 }
 
+bool HoldsStruct(const Type& type) {
+  return type.kind == Type::kStruct || std::ranges::any_of(type.children, HoldsStruct);
+}
+
+// Puts a struct's fields in the column's order, with NULL for those that the column has gained.
+Value Rearranged(Binder& binder, const Value& value, const Type& to, bool always) {
+  if (value.type == to || value.type.kind != to.kind || !HoldsStruct(to)) return value;
+  const auto each = [&](const Value& list) {
+    return binder.Transform(
+        list, [&](const Value& element) { return Rearranged(binder, element, to.children.back(), always); });
+  };
+  if (to.kind == Type::kArray) return each(value);
+  if (to.kind == Type::kMap) {
+    return BuildMap({"map_keys(" + value.sql + ")", Type::Array(value.type.children[0])},
+                    each({"map_values(" + value.sql + ")", Type::Array(value.type.children[1])}));
+  }
+  const Strings& given = value.type.names;
+  const auto place_in = [](const Strings& names, const std::string& name) -> size_t {
+    return std::ranges::find_if(names,
+                                [&](const std::string& other) { return EqualsIgnoreCase(name, other); }) -
+           names.begin();
+  };
+  const bool by_name =
+      (always || given.size() < to.names.size()) && std::ranges::all_of(given, [&](const std::string& name) {
+        return place_in(to.names, name) < to.names.size();
+      });
+  if (!by_name && given.size() != to.names.size()) return value;
+  Values fields;
+  Type type = to;
+  for (size_t i = 0; i < to.names.size(); ++i) {
+    const size_t place = by_name ? place_in(given, to.names[i]) : i;
+    fields.push_back(place < given.size()
+                         ? Rearranged(binder, StructField(value, place), to.children[i], always)
+                         : NullOf(to.children[i]));
+    type.children[i] = fields.back().type;
+  }
+  return type == value.type ? value : BuildStruct(value, fields, type);
+}
+
 // Errors name the column, and point at the statement rather than into a stored expression.
 Value ForColumn(Binder& binder, const ColumnDefinition& column, const std::function<Value()>& bind) {
   try {
@@ -88,7 +127,9 @@ Block Assign(Compilation& compilation, const sql::Query& query, const Target& ta
     if (column.generated) continue;
     const size_t position = std::ranges::find(filled, &column) - filled.begin();
     const Value value = ForColumn(binder, column, [&] {
-      if (position < filled.size()) return rows.scope.columns[position].value;
+      if (position < filled.size())
+        return Rearranged(binder, rows.scope.columns[position].value, WithoutLengths(column.type),
+                          target.fields_by_name);
       if (column.default_value) return binder.Bind(sql::ParseExpression(column.default_value->text));
       if (column.not_null)
         throw Error(kInvalid, "it is NOT NULL and has no default").Hint("Add it to the column list");
@@ -109,6 +150,11 @@ Block Complete(Compilation& compilation, const Relation& assigned, const Target&
                                   [&] { return binder.Bind(sql::ParseExpression(column.generated->text)); })
                       : assigned.scope.columns[next++].value;
     value = CheckLengths(binder, value, column.type, column.name);
+    if (column.is_uuid) {
+      value = binder.Derive("if(NOT a RLIKE b, raise_error(concat(\"'\", left(a, 80), c)), a)",
+                            {value, TextLiteral(R"(\A[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\z)"),
+                             TextLiteral("' is not a UUID, which the column " + column.name + " holds")});
+    }
     if (column.not_null) {
       value = {fmt::format("coalesce({}, {})", value.sql,
                            binder.Fail(TextLiteral("NULL in the NOT NULL column " + column.name).sql)),

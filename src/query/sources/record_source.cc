@@ -142,7 +142,7 @@ void RecordSource::DecodeDeclared(const std::vector<int>& wanted) {
   auto& decoder = message_decoders_[wanted];
   if (!decoder) decoder = formats::NewDecoder(*format_, wanted, zone_);
   messages_.clear();
-  for (const Record& record : records_) messages_.push_back({record.value.value_or("")});
+  for (const Record& record : records_) messages_.push_back(MessageOf(record));
   formats::DecodedRows rows = decoder->Decode(messages_);
   for (const int column : wanted) decoded_[column] = {rows.columns[column]};
   undecodable_.merge(rows.problems);
@@ -200,6 +200,7 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
 
 bool SplitMessages(const formats::MessageFormat& format, Records records, std::vector<Record>& pieces,
                    std::vector<int32_t>& origins) {
+  if (format.as_struct) return false;
   if (!format.lines &&
       std::ranges::all_of(records, [](const Record& record) { return record.value.has_value(); }))
     return false;
@@ -218,6 +219,14 @@ bool SplitMessages(const formats::MessageFormat& format, Records records, std::v
     }
   }
   return true;
+}
+
+formats::Message MessageOf(const Record& record) {
+  formats::Message message{record.value};
+  for (const kafka::Header& header : record.headers) {
+    if (header.name == "__value_schema_id") message.schema_header = header.value.value_or("");
+  }
+  return message;
 }
 
 }  // namespace lakepipe::query

@@ -66,4 +66,6 @@ std::shared_ptr<arrow::Array> KafkaColumn(int column, std::string_view topic,
 bool SplitMessages(const formats::MessageFormat& format, std::span<const kafka::Record> records,
                    std::vector<kafka::Record>& pieces, std::vector<int32_t>& origins);
 
+formats::Message MessageOf(const kafka::Record& record);
+
 }  // namespace lakepipe::query

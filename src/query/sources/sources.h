@@ -7,8 +7,8 @@
 
 namespace lakepipe::query {
 
-// Reads `table` as it was loaded, until it is refreshed.
-ResolvedTable IcebergTable(iceberg::Catalog& catalog, const iceberg::Table& table);
+// Reads `table` as it was loaded, until it is refreshed, or for ever if it is `pinned`.
+ResolvedTable IcebergTable(const iceberg::Table& table, bool pinned);
 
 // Integers serve for booleans, and for dates and timestamps in days and microseconds.
 ResolvedTable RowsTable(const std::vector<Column>& columns, std::vector<Row> rows);
@@ -32,12 +32,10 @@ using RecordFilter = std::function<void(const std::string& topic, std::vector<ka
 std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::vector<TopicRanges> topics,
                                     RecordFilter filter = {});
 
-// The same with a format's columns, laid out as in a RecordSource. `on_bad` is told of each record that does
-// not fit, which is then left out.
-using BadRecordHandler = std::function<void(const kafka::Record& record, const std::string& reason)>;
+// The same with a format's columns, laid out as in a RecordSource. A record that does not fit is an error.
 std::shared_ptr<Source> DecodedTopicSource(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
                                            std::shared_ptr<const formats::MessageFormat> format,
-                                           const TimeZone& zone, BadRecordHandler on_bad);
+                                           const TimeZone& zone, RecordFilter filter);
 
 // Each column of `source`, under these names.
 ResolvedTable AsTable(const std::vector<Column>& columns, std::shared_ptr<Source> source);

@@ -10,8 +10,7 @@ namespace {
 
 class TableSource final : public Source {
  public:
-  TableSource(iceberg::Catalog& catalog, const iceberg::Table& table)
-      : catalog_(catalog), table_(table), listed_(table) {}
+  TableSource(const iceberg::Table& table, bool pinned) : table_(table), listed_(table), pinned_(pinned) {}
 
   std::vector<Type> types() const override {
     std::vector<Type> types;
@@ -26,14 +25,17 @@ class TableSource final : public Source {
 
   // The columns stay those that the query was compiled for.
   void Refresh() override {
-    iceberg::Table head = catalog_.Reload(table_);
+    if (pinned_) return;
+    iceberg::Table head = table_.catalog->Reload(table_);
     if (head.metadata_file != listed_.metadata_file) files_.reset();
     listed_ = std::move(head);
   }
 
   Cursor Open(const std::vector<int>& columns) override {
-    if (!files_) files_ = iceberg::ListDataFiles(listed_);
-    if (columns.empty()) return CountRows();
+    if (!files_) files_ = iceberg::PlanScan(listed_);
+    if (columns.empty() &&
+        std::ranges::all_of(*files_, [](const auto& file) { return file.deletes.empty(); }))
+      return CountRows();
     const auto reader = std::make_shared<iceberg::TableReader>(table_, *files_, columns, kChunkRows);
     return [reader]() -> std::optional<Chunk> {
       const auto batch = reader->Next();
@@ -52,10 +54,10 @@ class TableSource final : public Source {
     };
   }
 
-  iceberg::Catalog& catalog_;
   iceberg::Table table_;
   iceberg::Table listed_;
-  std::optional<std::vector<iceberg::DataFile>> files_;
+  bool pinned_;
+  std::optional<std::vector<iceberg::ScanFile>> files_;
 };
 
 }  // namespace
@@ -67,10 +69,10 @@ ResolvedTable AsTable(const std::vector<Column>& columns, std::shared_ptr<Source
   return table;
 }
 
-ResolvedTable IcebergTable(iceberg::Catalog& catalog, const iceberg::Table& table) {
+ResolvedTable IcebergTable(const iceberg::Table& table, bool pinned) {
   std::vector<Column> columns;
   for (const auto& column : ColumnsOf(*table.metadata)) columns.push_back({column.name, column.type});
-  return AsTable(columns, std::make_shared<TableSource>(catalog, table));
+  return AsTable(columns, std::make_shared<TableSource>(table, pinned));
 }
 
 }  // namespace lakepipe::query

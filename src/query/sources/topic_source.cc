@@ -1,4 +1,4 @@
-#include <set>
+
 
 #include "base/cancellation.h"
 #include "base/limits.h"
@@ -96,12 +96,12 @@ class DecodedTopic final : public BoundedTopics {
  public:
   DecodedTopic(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
                std::shared_ptr<const formats::MessageFormat> format, const TimeZone& zone,
-               BadRecordHandler on_bad)
+               RecordFilter filter)
       : BoundedTopics(std::move(broker), {topic}, {}),
         topic_(topic.topic),
         format_(std::move(format)),
         zone_(zone),
-        on_bad_(std::move(on_bad)) {}
+        piece_filter_(std::move(filter)) {}
 
   std::vector<Type> types() const override { return NewRows()->types(); }
 
@@ -117,10 +117,13 @@ class DecodedTopic final : public BoundedTopics {
         pieces->clear();
         if (!SplitMessages(*format_, records, *pieces, origins))
           pieces->assign(records.begin(), records.end());
-        do {
-          rows->set_records(*pieces);
-          cursor = rows->Open(columns);
-        } while (DropUndecodable(*rows, *pieces));
+        if (piece_filter_ && !pieces->empty()) piece_filter_(topic_, *pieces);
+        rows->set_records(*pieces);
+        cursor = rows->Open(columns);
+        for (const auto& [index, reason] : rows->undecodable()) {
+          throw Error(kBadValue, "bad record at topic '{}' partition {} offset {}: {}", topic_,
+                      (*pieces)[index].partition, (*pieces)[index].offset, reason);
+        }
       }
     };
   }
@@ -131,20 +134,10 @@ class DecodedTopic final : public BoundedTopics {
                                           std::vector<int>());
   }
 
-  bool DropUndecodable(const RecordSource& rows, std::vector<kafka::Record>& pieces) const {
-    std::set<std::pair<int32_t, int64_t>> bad;
-    for (const auto& [index, reason] : rows.undecodable()) {
-      if (bad.emplace(pieces[index].partition, pieces[index].offset).second) on_bad_(pieces[index], reason);
-    }
-    return std::erase_if(pieces, [&](const kafka::Record& piece) {
-             return bad.contains({piece.partition, piece.offset});
-           }) > 0;
-  }
-
   std::string topic_;
   std::shared_ptr<const formats::MessageFormat> format_;
   TimeZone zone_;
-  BadRecordHandler on_bad_;
+  RecordFilter piece_filter_;
 };
 
 }  // namespace
@@ -156,8 +149,8 @@ std::shared_ptr<Source> TopicSource(std::shared_ptr<kafka::Broker> broker, std::
 
 std::shared_ptr<Source> DecodedTopicSource(std::shared_ptr<kafka::Broker> broker, const TopicRanges& topic,
                                            std::shared_ptr<const formats::MessageFormat> format,
-                                           const TimeZone& zone, BadRecordHandler on_bad) {
-  return std::make_shared<DecodedTopic>(std::move(broker), topic, std::move(format), zone, std::move(on_bad));
+                                           const TimeZone& zone, RecordFilter filter) {
+  return std::make_shared<DecodedTopic>(std::move(broker), topic, std::move(format), zone, std::move(filter));
 }
 
 }  // namespace lakepipe::query

@@ -101,6 +101,11 @@ void Operation::Follow(const std::string& last_response_id, const Stream& stream
     lock.lock();
     --sending_;
     last_followed_ = SteadyClock::now();
+    // A client that comes back to this will send it again, and one that has died should not keep it running.
+    if (!alive && !next && sent_ == 0 && follower_ == self && request_.plan().has_root()) {
+      lock.unlock();
+      return Abandon();
+    }
     if (!alive || follower_ != self) return;
     if (next) {
       ++sent_;

@@ -153,9 +153,14 @@ void RunRelation(Service& service, Request caller, const wire::Relation& root, c
       request.sql = "SELECT false";
     }
   }
+  // The schema waits for the first rows: a client that has received nothing can still send its plan again.
+  std::optional<std::vector<query::Column>> columns;
   Gather(
-      service, request, kBatchBytes, [&](const auto& columns) { RespondWithSchema(columns, respond); },
-      [&](int64_t count, std::string rows) { RespondWithRows(count, std::move(rows), respond); });
+      service, request, kBatchBytes, [&](const auto& found) { ToWire(RowType(*(columns = found))); },
+      [&](int64_t count, std::string rows) {
+        if (columns) RespondWithSchema(*std::exchange(columns, std::nullopt), respond);
+        RespondWithRows(count, std::move(rows), respond);
+      });
 }
 
 Type RowTypeOf(Service& service, const Request& caller, const wire::Plan& plan) {

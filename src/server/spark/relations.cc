@@ -29,7 +29,7 @@ std::string QueryText(const wire::Sql& statement) {
   if (!std::holds_alternative<sql::QueryPointer>(sql::ParseStatement(text))) {
     throw Error(kInvalid,
                 "a statement that changes something cannot be part of a plan, which may run many times")
-        .Hint("Send it as a SQL command, as spark.sql(...) does");
+        .Hint("Send it as a SQL command, with no DataFrame in it");
   }
   const Span span = sql::SplitScript(text).statements.at(0);
   return text.substr(span.begin, span.end - span.begin);
@@ -120,8 +120,11 @@ Translator::Select Translator::Without(const Relation::Drop& drop) {
   Select select = Visit(drop.input()).WrappedIf(true);
   Strings names = ColumnNames(select);
   for (const std::string& name : drop.names()) std::erase(names, Lower(name));
-  for (const wire::Expression& column : drop.columns())
-    std::erase(names, Lower(SplitName(column.attribute().value()).back()));
+  for (const wire::Expression& column : drop.columns()) {
+    // A field of a struct is no column.
+    const Strings path = SplitName(Lower(column.attribute().value()));
+    if (path.size() == 1 || !std::ranges::contains(names, path[0])) std::erase(names, path.back());
+  }
   if (names.empty()) throw NotServed("a DataFrame without columns");
   select.items = Each(names, sql::QuoteName);
   return select;

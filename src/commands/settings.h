@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace lakepipe::commands {
+
+// What a server is started with.
+struct ServiceSettings {
+  std::string data_directory;
+  int64_t memory_limit = 0;
+  std::string warehouse;                  // Where new tables go. Empty for the data directory.
+  std::map<std::string, std::string> s3;  // Under Iceberg's names.
+};
+
+}  // namespace lakepipe::commands

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "commands/kafka_input.h"
+#include "formats/inference.h"
+
+namespace lakepipe::commands {
+
+// Finding out what a topic's messages hold.
+
+struct TopicSample {
+  int32_t partitions = 0;
+  int64_t offsets = 0;
+  size_t records = 0;  // How many were looked at.
+  std::optional<formats::Inference> inference;
+};
+
+// Looks at the newest records, and asks the input's registry.
+TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker);
+
+// Takes a registry's settings out of read_kafka's. Null if there are none.
+std::shared_ptr<formats::SchemaRegistry> TakeRegistry(Context& context, kafka::Options& options);
+// For read_kafka with a value format.
+query::Type InferValueType(const KafkaInput& input, kafka::Broker& broker);
+void DecodeValueAs(KafkaInput& input, const query::Type& type);
+
+}  // namespace lakepipe::commands

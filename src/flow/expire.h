@@ -1,0 +1,15 @@
+#pragma once
+
+#include "iceberg/expiry.h"
+
+namespace lakepipe::flow {
+
+struct Expired {
+  int64_t snapshots = 0;
+  iceberg::Garbage garbage;  // Still to be removed.
+};
+
+// Expires snapshots, if there are at least `least`, without changing what any position in the table means.
+Expired Expire(const iceberg::Table& table, const iceberg::Retention& retention, size_t least);
+
+}  // namespace lakepipe::flow

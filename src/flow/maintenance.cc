@@ -1,0 +1,296 @@
+#include "flow/maintenance.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "flow/dead_letters.h"
+#include "flow/expire.h"
+
+namespace lakepipe::flow {
+namespace {
+
+using iceberg::Table;
+using iceberg::TableMetadata;
+using namespace std::chrono_literals;
+
+constexpr int kNiceness = 10;
+constexpr int kConflictAttempts = 5;
+// A table gets a quick look after so many commits, or so long after one.
+constexpr int kCommitsPerLook = 25;
+constexpr auto kLookDelay = 15s;
+constexpr auto kFirstRound = 30s;
+constexpr auto kRoundInterval = 1h;
+constexpr auto kOrphanInterval = 24h;
+// A quick look leaves larger files to the rounds, so that it costs little beside loading.
+constexpr iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true};
+constexpr iceberg::CompactionPolicy kThorough{5, INT64_MAX, true};
+constexpr int64_t kDefaultMaxSnapshots = 200;
+constexpr Millis kDefaultOrphanAge = 72h;
+// A snapshot that expires by count can be minutes old, and another engine may still be reading it.
+constexpr auto kReadersGrace = 1h;
+
+std::string Setting(const char* name) { return std::string(kMaintenancePrefix) + name; }
+
+bool IsOurs(const TableMetadata& table) { return table.properties().contains(kCreatedBy); }
+
+bool IsMaintained(const TableMetadata& table) {
+  return ParseBoolean(table.Property(Setting("enabled"))).value_or(IsOurs(table));
+}
+
+bool MayDelete(const TableMetadata& table) {
+  return ParseBoolean(table.Property("gc.enabled")).value_or(true);
+}
+
+// Each commit rewrites the list of snapshots, so unless a user has said how long they stay, their number is
+// capped.
+iceberg::Retention CappedRetention(const TableMetadata& table) {
+  iceberg::Retention retention = iceberg::RetentionOf(table);
+  const bool capped = IsOurs(table) && table.Property("history.expire.max-snapshot-age-ms").empty();
+  retention.max_snapshots =
+      table.IntegerProperty(Setting("max-snapshots"), capped ? kDefaultMaxSnapshots : INT64_MAX);
+  return retention;
+}
+
+int64_t OrphanAge(const TableMetadata& table) {
+  return table.IntegerProperty(Setting("orphan-age-ms"), kDefaultOrphanAge.count());
+}
+
+int64_t DataFiles(const TableMetadata& table) {
+  auto head = table.CurrentSnapshot();
+  return head ? ParseInteger(head->summary["total-data-files"]).value_or(INT32_MAX) : 0;
+}
+
+int64_t Remove(const Table& table, const Strings& paths) {
+  for (const std::string& path : paths) {
+    Cancellation::Check();
+    table.io->Discard(path);
+  }
+  return std::ssize(paths);
+}
+
+template <typename Work>
+auto DespiteConflicts(const Table& table, const Work& work) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return work(table.catalog->Reload(table));
+    } catch (const Error& error) {
+      if (error.code() != kFenced || attempt == kConflictAttempts) throw;
+    }
+  }
+}
+
+}  // namespace
+
+struct Maintenance::Patient {
+  // Under the maintenance's lock.
+  Table table;
+  int commits = 0;
+  SteadyClock::time_point due = SteadyClock::time_point::max();
+  SteadyClock::time_point rested;
+
+  // The rest is under this one, which is held for all work on the table.
+  std::mutex mutex;
+  int64_t files_after_compaction = 0;
+  SteadyClock::time_point next_orphan_search;
+  std::deque<std::pair<SteadyClock::time_point, Strings>> graced;
+  std::string last_failure;
+
+  int64_t RemoveGraced(const Table& head, SteadyClock::time_point until) {
+    int64_t removed = 0;
+    for (; !graced.empty() && graced.front().first <= until; graced.pop_front())
+      removed += Remove(head, graced.front().second);
+    return removed;
+  }
+};
+
+void Maintenance::Start() { thread_ = std::thread(&Maintenance::Work, this); }
+
+void Maintenance::Close() {
+  {
+    const std::scoped_lock lock(mutex_);
+    cancellation_.Cancel({kCancelled, "the server is stopping"});
+    changed_.notify_all();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<Maintenance::Patient> Maintenance::PatientFor(const Table& table) {
+  const std::scoped_lock lock(mutex_);
+  auto& patient = patients_[table.metadata->uuid()];
+  if (!patient) patient = std::make_shared<Patient>();
+  patient->table = table;
+  return patient;
+}
+
+void Maintenance::Notice(const Table& table) {
+  if (!IsMaintained(*table.metadata) || gettid() == thread_id_) return;
+  const auto patient = PatientFor(table);
+  const std::scoped_lock lock(mutex_);
+  const auto due = std::max(patient->rested,
+                            SteadyClock::now() + (++patient->commits >= kCommitsPerLook ? 0s : kLookDelay));
+  if (due >= patient->due) return;
+  patient->due = due;
+  changed_.notify_all();
+}
+
+void Maintenance::Work() {
+  thread_id_ = gettid();
+  setpriority(PRIO_PROCESS, gettid(), kNiceness);
+  const Cancellation::Scope scope(cancellation_);
+  auto next_round = SteadyClock::now() + kFirstRound;
+  std::vector<Table> round;
+  for (std::unique_lock lock(mutex_); !cancellation_.cancelled();) {
+    const auto first =
+        std::ranges::min_element(patients_, {}, [](const auto& entry) { return entry.second->due; });
+    const auto due = first == patients_.end() ? SteadyClock::time_point::max() : first->second->due;
+    if (SteadyClock::now() < std::min(due, next_round) && round.empty()) {
+      changed_.wait_until(lock, std::min(due, next_round));
+      continue;
+    }
+    // A busy table may always be due, so a round takes turns with it.
+    if (SteadyClock::now() >= due) {
+      const auto patient = first->second;
+      const Table table = patient->table;
+      patient->commits = 0;
+      patient->due = SteadyClock::time_point::max();
+      lock.unlock();
+      Treat(*patient, table, false);
+      lock.lock();
+    }
+    lock.unlock();
+    if (!round.empty()) {
+      if (IsMaintained(*round.back().metadata)) Treat(*PatientFor(round.back()), round.back(), true);
+      round.pop_back();
+    } else if (SteadyClock::now() >= next_round) {
+      round = hooks_.tables();
+      next_round = SteadyClock::now() + kRoundInterval;
+    }
+    lock.lock();
+  }
+}
+
+void Maintenance::Treat(Patient& patient, const Table& table, bool thorough) {
+  const std::scoped_lock lock(patient.mutex);
+  store::Job job{"MAINTENANCE", "", "system", "", "maintenance." + table.name.ToString(), NowMicros()};
+  const auto start = SteadyClock::now();
+  Strings done;
+  try {
+    Tend(patient, table, thorough, done);
+    patient.last_failure.clear();
+  } catch (...) {
+    const Error error = CurrentError();
+    if (error.code() != kNotFound && error.code() != kCancelled &&
+        std::exchange(patient.last_failure, error.message()) != error.message()) {
+      LogWarning(fmt::format("maintenance of {} failed, and will be tried again: {}", table.name.ToString(),
+                             error.Describe()));
+      jobs_.RecordFailure(job, error);
+    }
+  }
+  job.text = table.name.ToString() + ": " + Join(done);
+  if (!done.empty()) jobs_.Track(job, [](store::Job&) {});
+  // Looking in vain may take a tenth of the time.
+  const std::scoped_lock schedule_lock(mutex_);
+  patient.rested = SteadyClock::now() + (done.empty() ? 9 : 0) * (SteadyClock::now() - start);
+}
+
+void Maintenance::Tend(Patient& patient, const Table& known, bool thorough, Strings& done) {
+  const auto note = [&](int64_t count, const char* what) {
+    if (count > 0) done.push_back(fmt::format("{} {}", count, what));
+  };
+  Table table = known.catalog->Reload(known);
+  if (!IsMaintained(*table.metadata)) return;
+  if (MayDelete(*table.metadata)) {
+    const iceberg::Retention retention = CappedRetention(*table.metadata);
+    const bool by_count = retention.max_snapshots != INT64_MAX;
+    Expired expired = Expire(
+        table, retention,
+        thorough || !by_count ? 1 : std::clamp<int64_t>(retention.max_snapshots / 8, 1, kCommitsPerLook));
+    note(expired.snapshots, "snapshots expired");
+    Remove(table, expired.garbage.metadata_files);
+    if (!expired.garbage.data_files.empty())
+      patient.graced.emplace_back(SteadyClock::now() + (by_count ? kReadersGrace : 0h),
+                                  std::move(expired.garbage.data_files));
+    note(patient.RemoveGraced(table, SteadyClock::now()), "data files removed");
+    if (thorough && SteadyClock::now() >= patient.next_orphan_search) {
+      patient.next_orphan_search = SteadyClock::now() + kOrphanInterval;
+      note(RemoveOrphans(patient, table, OrphanAge(*table.metadata)), "orphans removed");
+    }
+  }
+  const int64_t files = DataFiles(*table.metadata);
+  patient.files_after_compaction = std::min(patient.files_after_compaction, files);
+  if (thorough || files == INT32_MAX ||
+      std::cmp_greater_equal(files - patient.files_after_compaction, kQuick.least_files)) {
+    const iceberg::Compacted compacted = Compact(table, thorough ? kThorough : kQuick, !thorough);
+    note(compacted.files_removed, "files compacted");
+    patient.files_after_compaction =
+        compacted.has_more ? 0 : files - compacted.files_removed + compacted.files_added;
+    const std::scoped_lock lock(mutex_);
+    if (compacted.has_more) patient.due = SteadyClock::now();
+  }
+  note(DespiteConflicts(table,
+                        [](const Table& head) {
+                          return iceberg::MergeManifests(
+                              head,
+                              head.metadata->IntegerProperty("commit.manifest.min-count-to-merge", 100));
+                        }),
+       "manifests merged");
+}
+
+iceberg::Compacted Maintenance::Compact(const Table& table, const iceberg::CompactionPolicy& policy,
+                                        bool one_step) {
+  iceberg::Compacted all;
+  do {
+    const iceberg::Compacted step = DespiteConflicts(
+        table, [&](const Table& head) { return iceberg::CompactOnce(head, policy, memory_); });
+    all = {all.files_removed + step.files_removed, all.files_added + step.files_added,
+           all.bytes_removed + step.bytes_removed, all.bytes_added + step.bytes_added,
+           step.has_more && step.files_added < step.files_removed};
+  } while (all.has_more && !one_step);
+  return all;
+}
+
+int64_t Maintenance::RemoveOrphans(Patient& patient, const Table& table, int64_t age_ms) {
+  return Remove(table, iceberg::FindOrphans(table, NowMillis() - age_ms, [&] {
+                  std::set<std::string> names = table.name.schema == DeadLetters::kTable.schema
+                                                    ? hooks_.pending_letters()
+                                                    : std::set<std::string>();
+                  for (const auto& [time, paths] : patient.graced) {
+                    for (const std::string& path : paths) names.insert(iceberg::FileName(path));
+                  }
+                  return names;
+                }));
+}
+
+iceberg::Compacted Maintenance::Optimize(const Table& table) {
+  const auto patient = PatientFor(table);
+  const std::scoped_lock lock(patient->mutex);
+  const iceberg::Compacted compacted = Compact(table, {}, false);
+  DespiteConflicts(table, [](const Table& head) { return iceberg::MergeManifests(head, 3); });
+  return compacted;
+}
+
+Maintenance::Vacuumed Maintenance::Vacuum(const Table& table, std::optional<int64_t> retain_ms) {
+  if (!MayDelete(*table.metadata))
+    throw Error(kInvalid, "table {} has gc.enabled = false, so its files may belong to another table too",
+                table.name.ToString());
+  const auto patient = PatientFor(table);
+  const std::scoped_lock lock(patient->mutex);
+  iceberg::Retention retention = CappedRetention(*table.metadata);
+  if (retain_ms) retention = {*retain_ms, retention.min_snapshots};
+  const Expired expired =
+      DespiteConflicts(table, [&](const Table& head) { return Expire(head, retention, 1); });
+  Vacuumed result{expired.snapshots,
+                  Remove(table, expired.garbage.metadata_files) + Remove(table, expired.garbage.data_files)};
+  result.files += patient->RemoveGraced(table, SteadyClock::time_point::max());
+  // Leases protect only this server's commits, and another may be writing to a remote catalog's table.
+  result.orphans = RemoveOrphans(
+      *patient, table, retain_ms && !table.catalog->is_remote() ? *retain_ms : OrphanAge(*table.metadata));
+  return result;
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "base/cancellation.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "iceberg/compaction.h"
+#include "store/jobs.h"
+
+namespace lakepipe::flow {
+
+// Every table that lakepipe creates has this property.
+inline constexpr const char* kCreatedBy = "lakepipe.created-by";
+// The start of the properties by which users steer maintenance.
+inline constexpr std::string_view kMaintenancePrefix = "lakepipe.maintenance.";
+
+// Keeps tables healthy, on one thread of low priority and on request. Thread-safe.
+class Maintenance {
+ public:
+  struct Hooks {
+    // All that it may have to look after, for a thorough round now and then.
+    std::function<std::vector<iceberg::Table>()> tables;
+    // The names of dead letters' files that a commit has named, and that are not in their own table yet.
+    std::function<std::set<std::string>()> pending_letters;
+  };
+  struct Vacuumed {
+    int64_t snapshots = 0;
+    int64_t files = 0;
+    int64_t orphans = 0;
+  };
+
+  Maintenance(MemoryBudget& memory, store::JobHistory& jobs, Hooks hooks)
+      : memory_(memory), jobs_(jobs), hooks_(std::move(hooks)) {}
+  ~Maintenance() { Close(); }
+
+  void Start();
+  void Close();
+  // Call it after each commit.
+  void Notice(const iceberg::Table& table);
+
+  iceberg::Compacted Optimize(const iceberg::Table& table);
+  // `retain_ms` replaces the table's own age limits.
+  Vacuumed Vacuum(const iceberg::Table& table, std::optional<int64_t> retain_ms);
+
+ private:
+  struct Patient;
+
+  std::shared_ptr<Patient> PatientFor(const iceberg::Table& table);
+  void Work();
+  void Treat(Patient& patient, const iceberg::Table& table, bool thorough);
+  void Tend(Patient& patient, const iceberg::Table& table, bool thorough, Strings& done);
+  iceberg::Compacted Compact(const iceberg::Table& table, const iceberg::CompactionPolicy& policy,
+                             bool one_step);
+  int64_t RemoveOrphans(Patient& patient, const iceberg::Table& table, int64_t age_ms);
+
+  MemoryBudget& memory_;
+  store::JobHistory& jobs_;
+  Hooks hooks_;
+  Cancellation cancellation_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<std::string, std::shared_ptr<Patient>> patients_;  // By the table's uuid.
+  std::atomic<int> thread_id_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace lakepipe::flow

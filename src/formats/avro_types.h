@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/avro_schema.h"
+#include "formats/registry.h"
+
+namespace lakepipe::formats {
+
+// A writer's Avro schema, whose root is a record or a union of records: any other type is the field `value`.
+class AvroSchema {
+ public:
+  explicit AvroSchema(const WriterSchema& schema);
+  AvroSchema(const AvroSchema&) = delete;
+  AvroSchema& operator=(const AvroSchema&) = delete;
+
+  const avro::Node& root() const { return *root_; }
+  // Such a message is the bytes themselves, without a length.
+  bool is_bare_bytes() const {
+    return root_ == &wrapper_ && wrapper_.children[0]->kind == avro::Node::kBytes;
+  }
+
+ private:
+  avro::Schema schema_;
+  avro::Node wrapper_;
+  const avro::Node* root_;
+};
+
+// For a timestamp, how many digits of a second it counts; otherwise 0.
+int TimestampDigits(const avro::Node& type);
+// The branches that are not null.
+std::vector<const avro::Node*> Choices(const avro::Node& union_type);
+
+}  // namespace lakepipe::formats

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "formats/scalar.h"
+
+namespace lakepipe::formats {
+
+// Building and combining the types that messages call for.
+
+inline ValueType Plain(ScalarType::Kind kind, int precision = 0, int scale = 0) {
+  return {.scalar = {kind, precision, scale, true}};
+}
+inline ValueType ArrayOf(ValueType element) {
+  return {.shape = ValueType::kArray, .children = {std::move(element)}};
+}
+inline ValueType MapOf(ValueType key, ValueType value) {
+  return {.shape = ValueType::kMap, .children = {std::move(key), std::move(value)}};
+}
+// Text where no column could hold the number.
+ValueType DecimalOf(int precision, int scale);
+
+// Ignores letter case. Null if there is none.
+ValueType* FieldNamed(ValueType& fields, std::string_view name);
+// Does nothing for no type, as of an empty struct, which Parquet cannot hold.
+void AddField(ValueType& fields, std::string_view name, std::optional<ValueType> type);
+std::optional<ValueType> UnlessEmpty(ValueType fields);
+
+// Makes the changes that Iceberg allows: new fields, INT to BIGINT, FLOAT to DOUBLE, and more digits.
+void Widen(ValueType& type, const ValueType& seen);
+
+// A type for a JSON value. Nothing for one that does not tell: null, or an empty array or object.
+std::optional<ValueType> GuessType(const JsonNode& node);
+// Makes a guess hold for another too.
+void Reconcile(ValueType& type, const ValueType& seen);
+
+}  // namespace lakepipe::formats

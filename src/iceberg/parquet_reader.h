@@ -1,0 +1,28 @@
+#pragma once
+
+#include "iceberg/catalog.h"
+#include "iceberg/data_file.h"
+
+namespace parquet::arrow {
+class FileReader;
+}
+
+namespace lakepipe::iceberg {
+
+// Streams some fields of one file. They are matched by id, so renamed, added and widened ones read correctly.
+// Not thread-safe.
+class ParquetReader {
+ public:
+  ParquetReader(FileIo& io, const DataFile& file, const Schema& wanted, int64_t batch_rows);
+  ~ParquetReader();
+
+  // Null at the end.
+  std::shared_ptr<arrow::RecordBatch> Next();
+
+ private:
+  std::shared_ptr<arrow::Schema> schema_;
+  std::unique_ptr<parquet::arrow::FileReader> file_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+};
+
+}  // namespace lakepipe::iceberg

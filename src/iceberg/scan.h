@@ -1,0 +1,18 @@
+#pragma once
+
+#include "iceberg/manifest.h"
+
+namespace lakepipe::iceberg {
+
+// A live data file, and the delete files that apply to it.
+struct ScanFile : DataFile {
+  std::vector<std::shared_ptr<const DataFile>> deletes;
+  size_t manifest = 0;        // Its index in the list.
+  std::string partition_key;  // Equal for the files of one partition of one spec.
+};
+
+// Oldest first, and without metrics.
+std::vector<ScanFile> PlanScan(const Table& table, const std::vector<Manifest>& manifests);
+inline std::vector<ScanFile> PlanScan(const Table& table) { return PlanScan(table, CurrentManifests(table)); }
+
+}  // namespace lakepipe::iceberg

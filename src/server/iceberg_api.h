@@ -1,0 +1,11 @@
+#pragma once
+
+#include "commands/service.h"
+#include "server/http.h"
+
+namespace lakepipe::server {
+
+// The built-in catalog under /iceberg, in Iceberg's REST protocol, read-only.
+Reply HandleIceberg(commands::Service& service, const HttpRequest& request);
+
+}  // namespace lakepipe::server

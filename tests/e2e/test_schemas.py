@@ -1,0 +1,212 @@
+"""Schemas that nobody types: DESCRIBE TOPIC, sources without columns, and schema evolution."""
+
+from decimal import Decimal
+
+import pytest
+
+from harness.readers import iceberg_table
+from harness.script import run_script
+from harness.wait import until_equal
+
+
+def describe(server, kafka, topic, options=""):
+    return dict(
+        server.rows(f"DESCRIBE TOPIC {topic} WITH (bootstrap_servers = '{kafka.address}', {options})")
+    )
+
+
+def columns(server):
+    return {name: type for name, type, _ in server.rows("DESC t")}
+
+
+@pytest.fixture
+def evolving(server, kafka, pipeline):
+    """Starts a pipeline into an evolving sink. Returns a function that sends, waits, and gives the dead letters."""
+
+    def start(topic, query="SELECT * FROM src", sink_columns="", sent=0):
+        server.execute(f"CREATE TABLE t {sink_columns} WITH (connector = 'iceberg', schema_evolution = true)")
+        pipeline(query, "checkpoint_interval = '100 ms', parallelism = 2")
+
+        def send(*messages, partition=0):
+            nonlocal sent
+            kafka.send(topic, messages, partition)
+            sent += len(messages)
+            until_equal(lambda: server.pipeline()["records_read"], sent)
+            return server.column(
+                "SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE p) ORDER BY rejected_at, offset"
+            )
+
+        return send
+
+    return start
+
+
+def test_describe_topic_gives_a_script_that_runs(server, kafka):
+    topic = kafka.create_topic(2, "Web.clicks-v2")
+    kafka.send(
+        topic,
+        [
+            {
+                "userId": 1,
+                "at": "2026-03-02T08:00:00Z",
+                "price": 1,
+                "code": 7,
+                "none": None,
+                "geo": {"lat": 1.5},
+            },
+            "junk",
+            None,
+        ],
+    )
+    kafka.send(
+        topic,
+        [
+            {
+                "userid": 2,
+                "price": 2.5,
+                "code": "x",
+                "geo": {"tags": ["a"]},
+                "odd key`": True,
+                "day": "2026-03-02",
+                "empty": {},
+            }
+        ],
+        1,
+    )
+    found = describe(server, kafka, topic)
+    assert [found[key] for key in ("partitions", "format", "sampled_records", "misfit_records")] == [
+        "2",
+        "json",
+        "3",
+        "1",
+    ]
+    run_script(
+        found["create_script"].replace("_pipeline AS", "_pipeline WITH (checkpoint_interval = '100 ms') AS"),
+        server,
+        kafka,
+    )
+    server.wait_for_count("web_clicks_v2_sink", 2)
+    assert {name: type.replace("tags:array<string>,lat:double", "lat:double,tags:array<string>") for name, type, _ in server.rows("DESC web_clicks_v2_sink")} == {
+        "userid": "bigint", "at": "timestamp", "price": "double", "code": "string", "geo": "struct<lat:double,tags:array<string>>", "odd key`": "boolean", "day": "date",
+    }  # fmt: skip
+
+
+def test_describe_topic_tells_formats_apart(server, kafka, registry):
+    for messages, expected in [
+        (["a,b"], "raw_string"),
+        ([b"\xff"], "raw_bytes"),
+        ([], "unknown"),
+        (['{"a":1}\n{"a":2}'], "json"),
+    ]:
+        kafka.send(topic := kafka.create_topic(), messages)
+        assert describe(server, kafka, topic)["format"] == expected
+    assert "'framing' = 'newline'" in describe(server, kafka, topic)["create_script"]
+
+    messages = registry.avro(topic := kafka.create_topic(), {"n": "int"}, [{"n": 1}])
+    assert describe(server, kafka, topic, registry.option)["columns"] == "n int"
+    kafka.send(topic, messages)
+    server.execute(f"CREATE STORAGE CONNECTION c TYPE kafka BOOTSTRAP_SERVERS = ['{kafka.address}']")
+    assert "schema_registry.endpoint" in server.refusal(f"DESC TOPIC '{topic}'").text
+    assert (
+        "no messages"
+        in server.refusal(
+            f"CREATE TABLE s WITH (connector = 'kafka', connection = c, topic = '{kafka.create_topic()}', format = 'json')"
+        ).text
+    )
+
+
+def test_json_fields_are_added_and_other_changes_are_dead_letters(server, kafka, source, evolving):
+    topic = source(
+        "shopid INT, lines ARRAY<STRUCT<qty: INT>>, place BIGINT METADATA FROM 'offset_id'", partitions=2
+    )
+    send = evolving(topic)
+    assert send({"ShopId": 4}, {"lines": None, "later": None, "hollow": {}, "place": "mine"}) == []
+    assert list(columns(server)) == ["shopid", "lines", "place"]
+    send(
+        {"shopid": 2**40, "lines": [{"qty": 1, "colour": "red"}], "rate": 1},
+        {"rate": 12.5, "later": {"a": [1]}},
+    )
+    server.restart(crash=True)
+    reasons = send(
+        {"shopid": "pear", "junk": 1}, {"rate": [1]}, {"": 1}, {"rate": 0.004, "Note": "x"}, partition=1
+    )
+    assert [reason.split(":")[0] for reason in reasons] == [
+        "field shopid",
+        "field rate",
+        "the table cannot take the message's new fields",
+    ]
+    assert columns(server) == {
+        "shopid": "bigint", "lines": "array<struct<qty:int,colour:string>>", "place": "bigint", "rate": "double", "later": "struct<a:array<bigint>>", "note": "string",
+    }  # fmt: skip
+    rows = iceberg_table(server, "t").scan().to_arrow().drop_columns("place").to_pylist()
+    assert sorted(({key: value for key, value in row.items() if value is not None} for row in rows), key=str) == [
+        {"rate": 0.004, "note": "x"}, {"rate": 12.5, "later": {"a": [1]}},
+        {"shopid": 2**40, "lines": [{"qty": 1, "colour": "red"}], "rate": 1.0}, {"shopid": 4}, {},
+    ]  # fmt: skip
+
+
+def test_a_query_without_a_star_gains_only_nested_fields(server, source, evolving):
+    send = evolving(
+        source("n INT, o STRUCT<a: INT>"), "SELECT n + 1, o FROM src", "(next INT, whole STRUCT<a: INT>)"
+    )
+    send({"n": 1, "o": {"a": 1, "b": "x"}, "unused": 1})
+    assert server.rows("SELECT * FROM t") == [[2, {"a": 1, "b": "x"}]]
+
+
+def test_avro_versions_add_and_widen(server, kafka, registry, source, evolving):
+    topic = kafka.create_topic()
+
+    def price(digits):
+        return {"type": "bytes", "logicalType": "decimal", "precision": digits, "scale": 0}
+
+    def inner(**fields):
+        return [
+            "null",
+            {
+                "type": "record",
+                "name": "inner",
+                "fields": [{"name": name, "type": type} for name, type in fields.items()],
+            },
+        ]
+
+    first = registry.avro(
+        topic,
+        {"n": "int", "x": "float", "price": price(3), "o": inner(a="int")},
+        [{"n": 1, "x": 0.5, "price": Decimal(1), "o": {"a": 1}}],
+    )
+    source("", registry.option, topic=topic, format="avro")
+    send = evolving(topic)
+    second = {
+        "note": "string",
+        "n": "long",
+        "x": "double",
+        "price": price(9),
+        "o": inner(b="string", a="long"),
+    }
+    messages = registry.avro(
+        topic, second, [{"note": "new", "n": 2**40, "x": 0.1, "price": Decimal(10**8), "o": None}]
+    )
+    [reason] = send(*first, *messages, *first, *registry.avro(topic, {"n": "string"}, [{"n": "3"}]))
+    assert "field n: the writer's schema has" in reason
+    assert columns(server) == {
+        "n": "bigint",
+        "x": "double",
+        "price": "decimal(9,0)",
+        "o": "struct<a:bigint,b:string>",
+        "note": "string",
+    }
+    old = [1, 0.5, "1", {"a": 1, "b": None}, None]
+    assert server.rows("SELECT * FROM t") == [old, [2**40, 0.1, "100000000", None, "new"], old]
+
+    # A second pipeline takes the latest schema, in another order, and finds its columns by name.
+    registry.avro(
+        topic,
+        second | {"last": "int"},
+        [{"note": "", "n": 0, "x": 0, "price": Decimal(0), "o": None, "last": 0}],
+    )
+    source("", registry.option, topic=topic, format="avro", name="again")
+    server.execute(
+        "CREATE STREAMING PIPELINE q WITH (checkpoint_interval = '100 ms') AS INSERT INTO t SELECT * FROM again"
+    )
+    until_equal(lambda: server.rows("SELECT n, o FROM t WHERE x = 0.5"), [[1, {"a": 1, "b": None}]] * 4)
+    assert list(columns(server))[-1] == "last"
