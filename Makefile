@@ -5,6 +5,7 @@ digest = $(shell cat $(1) | sha256sum | cut -c1-12)
 export LAKEPIPE_BUILD_ENV := $(CACHE)/build-$(call digest,environment.yml)
 export LAKEPIPE_TEST_JARS := $(CACHE)/jars-$(call digest,tests/jars/pom.xml)
 TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml $(wildcard tests/requirements*.txt))
+export LAKEPIPE_TOOLS := $(TOOLS)
 export LAKEPIPE_TEST_SPARK3 := $(TOOLS)/spark3/bin/python
 
 export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(PATH)
@@ -21,7 +22,7 @@ CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
 CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo test unit e2e bench bench-commits lint format clean configure build-all build-env tools jars
+.PHONY: build demo test unit e2e simulate fuzz stress bench bench-commits lint format clean configure build-all build-env tools jars
 .NOTPARALLEL:
 
 build: configure
@@ -37,6 +38,16 @@ unit: build-all
 
 e2e: build-all jars
 	$(PYTHON) -m pytest $(ARGS)
+
+simulate: build-all
+	$(LAKEPIPE_TEST_BIN)/simulation $(or $(ARGS),1 100000)
+
+fuzz: build tools
+	@$(MAKE) --no-print-directory build-all PRESET=fuzz
+	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py build/fuzz/bin/fuzz $(ARGS)
+
+stress: build jars
+	$(PYTHON) -m pytest -s tests/e2e/stress_memory.py $(ARGS)
 
 bench: build-all jars
 	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)

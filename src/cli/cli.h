@@ -17,6 +17,11 @@ struct ServeOptions {
   std::string s3_endpoint;
   std::string s3_region;
   std::string memory_limit = "1GB";
+  std::string statement_timeout = "1 hour";
+  std::string token_file;
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string secrets_folder;
   bool allow_unauthenticated = false;
 };
 int Serve(const ServeOptions& options);
@@ -26,6 +31,8 @@ struct SqlOptions {
   std::optional<std::string> command;
   std::optional<std::string> file;
   std::string format = "table";
+  std::string token;
+  std::string ca_file;
 };
 int RunSql(const SqlOptions& options);
 

@@ -15,7 +15,8 @@ namespace lakepipe::cli {
 
 constexpr Millis kRetryTime{10'000};
 
-Client::Client(std::string url) : url_(std::move(url)), session_id_(NewUuid()) {
+Client::Client(std::string url, const std::string& token, const std::string& ca_file)
+    : url_(std::move(url)), session_id_(NewUuid()) {
   while (url_.ends_with('/')) url_.pop_back();
   if (!url_.contains("://")) url_.insert(0, "http://");
   if (url_.starts_with("http://") || url_.starts_with("https://"))
@@ -27,6 +28,8 @@ Client::Client(std::string url) : url_(std::move(url)), session_id_(NewUuid()) {
   http_->set_read_timeout(std::chrono::hours(24));
   http_->set_payload_max_length(8 * limits::kResultBytes);
   http_->set_tcp_nodelay(true);
+  if (!token.empty()) http_->set_bearer_token_auth(std::string(Trim(token)));
+  if (!ca_file.empty()) http_->set_ca_cert_path(ca_file);
 }
 
 Client::~Client() = default;
@@ -36,6 +39,13 @@ Json Client::Execute(std::string_view sql) {
   const std::string request =
       Json{{"sql", sql}, {"session_id", session_id_}, {"operation_id", NewUuid()}}.dump();
   auto response = http_->Post("/api/v1/sql", request, "application/json");
+  if (std::ranges::contains(
+          std::array{httplib::Error::SSLConnection, httplib::Error::SSLServerVerification,
+                     httplib::Error::SSLServerHostnameVerification, httplib::Error::SSLLoadingCerts},
+          response.error())) {
+    throw Error(kInvalid, "no TLS connection to {}: {}", url_, httplib::to_string(response.error()))
+        .Hint("Check that the server has --tls-cert, for this host name, and pass its issuer as --ca-file");
+  }
   const bool unsent =
       response.error() == httplib::Error::Connection || response.error() == httplib::Error::ConnectionTimeout;
   // The operation id makes it safe to ask again for an answer that was lost.

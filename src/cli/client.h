@@ -14,7 +14,7 @@ namespace lakepipe::cli {
 // One session with a server.
 class Client {
  public:
-  explicit Client(std::string url);
+  explicit Client(std::string url, const std::string& token = "", const std::string& ca_file = "");
   ~Client();
 
   // The server's answer: columns and rows, or an error. Throws if there is no answer.

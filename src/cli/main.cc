@@ -75,13 +75,25 @@ int Main(int argc, char** argv) {
   serve->add_option("--s3-endpoint", serve_options.s3_endpoint, "The URL of an S3 server other than AWS's");
   serve->add_option("--s3-region", serve_options.s3_region, "Instead of AWS_REGION");
   serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
+  serve->add_option("--statement-timeout", serve_options.statement_timeout,
+                    "The longest that a statement may run");
+  serve->add_option("--token-file", serve_options.token_file, "Lines of: name admin|reader token");
+  serve->add_option("--tls-cert", serve_options.tls_certificate,
+                    "A PEM certificate chain, for HTTP and Spark Connect");
+  serve->add_option("--tls-key", serve_options.tls_key, "Its PEM key");
+  serve->add_option("--secrets-dir", serve_options.secrets_folder, "Holds a file for each secret('name')");
   serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
-                  "Allow an address other than loopback");
+                  "Allow an address other than loopback without tokens");
   AddSources(*serve, config_path);
 
   SqlOptions sql_options;
   CLI::App* sql = app.add_subcommand("sql", "Open a SQL shell, or run a script up to its first error");
   sql->add_option("--url", sql_options.url, "The server")->envname("LAKEPIPE_URL");
+  sql->add_option("--token", sql_options.token, "Other users can see a flag, so prefer the variable")
+      ->envname("LAKEPIPE_TOKEN");
+  sql->add_option("--ca-file", sql_options.ca_file, "PEM certificates to trust instead of the system's")
+      ->envname("LAKEPIPE_CA_FILE")
+      ->check(CLI::ExistingFile);
   auto* command = sql->add_option("-c,--command", sql_options.command, "Statements to run");
   sql->add_option("-f,--file", sql_options.file, "A script to run; - is standard input")->excludes(command);
   sql->add_option("--format", sql_options.format, "How results are printed")

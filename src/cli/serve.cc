@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/secrets.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "formats/json_reader.h"
@@ -23,6 +24,22 @@ void RaiseOpenFileLimit() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+server::Access AccessOf(const ServeOptions& options) {
+  server::Access access;
+  if (!options.token_file.empty()) access.LoadTokens(options.token_file);
+  if (!options.tls_certificate.empty() || !options.tls_key.empty())
+    access.tls = server::Tls::Load(options.tls_certificate, options.tls_key);
+  return access;
+}
+
+std::chrono::microseconds StatementTimeout(const std::string& text) {
+  const std::chrono::microseconds timeout(ParseDuration(text).value_or(0));
+  if (timeout >= std::chrono::seconds(1) && timeout <= std::chrono::days(365)) return timeout;
+  throw Error(kInvalid, "--statement-timeout must be a time from 1 second to 365 days, not '{}'",
+              Excerpt(text))
+      .Hint("For example 30s or '10 minutes'");
+}
+
 }  // namespace
 
 int Serve(const ServeOptions& options) {
@@ -32,36 +49,43 @@ int Serve(const ServeOptions& options) {
                 Excerpt(options.memory_limit))
         .Hint("For example 512MB or 2GB");
   }
+  const server::Access access = AccessOf(options);
+  SetSecretsFolder(options.secrets_folder);
   const auto address = server::Address::Parse(options.http);
   std::optional<server::Address> spark_address;
   if (options.spark_connect != "off")
     spark_address =
         server::Address::Parse(options.spark_connect.empty() ? kDefaultSparkAddress : options.spark_connect);
   for (const server::Address& one : {address, spark_address.value_or(address)}) {
-    if (one.is_loopback() || options.allow_unauthenticated) continue;
+    if (one.is_loopback()) continue;
+    if (access.has_tokens() && !access.tls)
+      LogWarning("tokens reach " + one.ToString() + " unencrypted. Pass --tls-cert and --tls-key");
+    if (access.has_tokens() || options.allow_unauthenticated) continue;
     throw Error(kInvalid, "{} is not a loopback address, and anyone who can reach it could run any statement",
                 one.ToString())
-        .Hint("Pass --allow-unauthenticated if the network protects it");
+        .Hint("Pass --token-file, or --allow-unauthenticated if the network protects it");
   }
 
   RaiseOpenFileLimit();
   const StopSignal stop;
   commands::ServiceSettings settings{options.data_directory, memory_limit, options.warehouse};
+  settings.readers = access.readers();
+  settings.statement_timeout = StatementTimeout(options.statement_timeout);
   if (!options.s3_endpoint.empty()) settings.s3["s3.endpoint"] = options.s3_endpoint;
   if (!options.s3_region.empty()) settings.s3["s3.region"] = options.s3_region;
   commands::Service service(settings);
-  server::HttpServer http(address);
+  server::HttpServer http(address, access);
   std::optional<server::ConnectServer> spark;
   try {
-    if (spark_address) spark.emplace(*spark_address, service);
+    if (spark_address) spark.emplace(*spark_address, access, service);
   } catch (const Error& error) {
     // Nobody asked for that address, so a second server on the machine does without.
     if (!options.spark_connect.empty()) throw;
     LogWarning("Spark Connect is off: " + error.Describe());
   }
   http.Start(service);
-  LogInfo(fmt::format("lakepipe {} is listening on http://{} {}(data in {}, JSON kernel {})",
-                      LAKEPIPE_VERSION, http.address().ToString(),
+  LogInfo(fmt::format("lakepipe {} is listening on {}://{} {}(data in {}, JSON kernel {})", LAKEPIPE_VERSION,
+                      access.tls ? "https" : "http", http.address().ToString(),
                       spark ? fmt::format("and sc://{} ", spark->address().ToString()) : "",
                       options.data_directory, formats::JsonKernelName()));
   while (!stop.WaitFor(std::chrono::hours(1))) {

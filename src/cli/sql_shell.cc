@@ -95,7 +95,7 @@ void Interact(Client& client, const SqlOptions& options) {
 }  // namespace
 
 int RunSql(const SqlOptions& options) {
-  Client client(options.url);
+  Client client(options.url, options.token, options.ca_file);
   if (!options.command && !options.file && isatty(STDIN_FILENO) != 0) {
     Interact(client, options);
     return 0;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/secrets.h"
 #include "commands/invocation.h"
 #include "iceberg/s3.h"
 
@@ -41,7 +42,9 @@ Catalogs::Catalogs(const ServiceSettings& settings, const std::string& directory
       on_commit_(std::move(on_commit)),
       built_in_(With({})) {}
 
-iceberg::Catalog& Catalogs::With(const iceberg::Properties& settings) {
+iceberg::Catalog& Catalogs::With(const iceberg::Properties& written) {
+  iceberg::Properties settings = written;
+  for (auto& [key, value] : settings) value = RevealSecret(key, value);
   const std::scoped_lock lock(mutex_);
   if (instances_.contains(settings)) return *instances_[settings];
   iceberg::Properties all = settings;

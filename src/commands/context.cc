@@ -6,16 +6,19 @@
 
 #include <filesystem>
 
+#include "base/log.h"
 #include "commands/upkeep.h"
+#include "kafka/fetch_budget.h"
 
 namespace lakepipe::commands {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Of the memory limit. The rest is for Kafka's fetch queues, results, and copies in passing.
+// Of the memory limit. The rest is for results, and copies in passing.
 constexpr int64_t kQueryDivisor = 3;
 constexpr int64_t kWriterDivisor = 4;
+constexpr int64_t kFetchDivisor = 8;
 
 std::string EmptySpillDirectory(const std::string& data_directory) {
   std::string path = data_directory + "/spill";
@@ -34,6 +37,9 @@ DirectoryLock::DirectoryLock(const std::string& directory) {
   fs::create_directories(directory, error);
   if (error) throw Error(kStorage, "cannot create the data directory {}: {}", directory, error.message());
   path_ = fs::canonical(directory);
+  // Definitions hold passwords. A volume that somebody else owns cannot be changed, and is still usable.
+  fs::permissions(path_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, error);
+  if (error) LogWarning(fmt::format("cannot make the data directory {} private: {}", path_, error.message()));
   descriptor_ = open((path_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (descriptor_ < 0)
     throw Error(kStorage, "cannot write in the data directory {}: {}", path_,
@@ -58,6 +64,8 @@ Context::Context(const ServiceSettings& settings)
       dead_letters(catalogs.built_in()),
       services{engine, memory, dead_letters, jobs},
       pipes(*this),
-      pipelines(*this) {}
+      pipelines(*this) {
+  kafka::SetFetchBudget(settings.memory_limit / kFetchDivisor);
+}
 
 }  // namespace lakepipe::commands

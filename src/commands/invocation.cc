@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/ids.h"
+#include "base/secrets.h"
 #include "commands/sinks.h"
 #include "query/results.h"
 #include "query/sources/sources.h"
@@ -147,11 +148,18 @@ void RefuseOption(const sql::Option& option, const Strings& known) {
       .At(option.span);
 }
 
+void RequireAdmin(const Invocation& call, std::string_view to_do) {
+  if (call.is_reader)
+    throw Error(kForbidden, "{} has the role reader, and may not {}", call.request.user, to_do)
+        .Hint("Use an admin's token");
+}
+
 void CheckOptions(const sql::Options& options) {
   std::set<std::string> seen;
   for (const sql::Option& option : options) {
     if (!seen.insert(Lower(option.key)).second)
       throw Error(kInvalid, "the option {} is given twice", Excerpt(option.key)).At(option.span);
+    Located(option.span, [&] { RevealSecret(option.key, option.value); });
     if (option.value == sql::kMask) {
       throw Error(kInvalid, "{} is still masked as {}", Excerpt(option.key), sql::kMask)
           .Hint("Fill in the real value")

@@ -22,9 +22,13 @@ struct Invocation {
   const Request& request;
   Receipt& receipt;
   store::Job& job;
+  bool is_reader = false;
   Strings warnings;
   bool samples_sources = false;  // Reads only the newest records of each partition.
 };
+
+// Throws kForbidden for a user with the role `reader`.
+void RequireAdmin(const Invocation& call, std::string_view to_do);
 
 // Stores or removes the definition that a statement is about, together with its receipt.
 template <typename T>

@@ -19,6 +19,7 @@ struct Health {
   std::string reason;
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;  // Unknown while Kafka does not answer.
+  std::string warning;
 
   int64_t total_lag() const {
     int64_t total = 0;
@@ -42,6 +43,7 @@ Health Examine(Context& context, const store::Pipe& pipe) {
     has_table = true;
     health.position = flow::RequirePosition(target, pipe.position_key);
     health.lags = MeasureLag(*context.pipes.BrokerOf(pipe), *health.position);
+    health.warning = flow::RetentionWarning(*health.position, *health.lags, *context.pipes.BrokerOf(pipe));
   } catch (const Error& error) {
     if (!has_table && error.code() == kNotFound) return {"INVALID", error.Describe()};
     if (health.reason.empty()) health.reason = error.Describe();
@@ -95,6 +97,7 @@ Json PipeMetadata(Context& context, const store::Pipe& pipe) {
                {"creator", pipe.creator},
                {"created_at", pipe.created_ms * 1000},
                {"error", health.reason.empty() ? Json() : Json(health.reason)}};
+  if (!health.warning.empty()) json["warning"] = health.warning;
   json.update(Progress(health.position, health.lags));
   return json;
 }
@@ -134,6 +137,7 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
                            {"input_name", pipe.input_name},
                            {"invalid_reason", health.reason},
                            {"pipe_latency", Latency(health)}});
+  if (!health.warning.empty()) info.emplace_back("warning", health.warning);
   return InfoTable(info);
 }
 

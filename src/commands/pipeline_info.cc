@@ -29,13 +29,17 @@ Json PipelineMetadata(Context& context, const store::Pipeline& pipeline, const s
   RunningPipelines::Status status = context.pipelines.StatusOf(pipeline);
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;
+  std::string warning;
   try {
     // An outage of another server's catalog must not hold up a stop.
     if (with_lag || pipeline.target.name.catalog.empty())
       position = flow::RequirePosition(RequireLinked(context, pipeline.target, store::Pipeline::kKind),
                                        PositionKey(pipeline));
-    if (with_lag)
-      lags = MeasureLag(*context.brokers.For(pipeline.id, InputOf(context, pipeline).settings()), *position);
+    if (with_lag) {
+      const auto broker = context.brokers.For(pipeline.id, InputOf(context, pipeline).settings());
+      lags = MeasureLag(*broker, *position);
+      warning = flow::RetentionWarning(*position, *lags, *broker);
+    }
   } catch (const Error& error) {
     if (status.error.empty()) status.error = error.Describe();
   }
@@ -57,6 +61,7 @@ Json PipelineMetadata(Context& context, const store::Pipeline& pipeline, const s
                {"comment", pipeline.comment},
                {"creator", pipeline.creator},
                {"created_at", pipeline.created_ms * 1000}};
+  if (!warning.empty()) json["warning"] = warning;
   json.update(Progress(position, lags));
   return json;
 }

@@ -124,6 +124,9 @@ ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sq
   if (reference.kind == sql::TableRef::kShow) return Show(call, reference.show);
   if (const auto& parts = reference.name.parts; parts.size() == 1 && call.request.attached.contains(parts[0]))
     return call.request.attached.at(parts[0]);
+  // It would make the server connect anywhere, with any secret.
+  if (reference.kind == sql::TableRef::kFunction && reference.expr->text == "read_kafka")
+    RequireAdmin(call, "call read_kafka");
   auto input = FindKafkaInput(call.context, call.session.settings, reference);
   if (!input) return ResolveIceberg(call.context, call.session.settings, reference);
   input->group.clear();

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "base/secrets.h"
 #include "commands/kafka_input.h"
 #include "commands/topics.h"
 #include "query/native/native.h"
@@ -53,6 +54,8 @@ class Arguments {
  private:
   std::string Text(const sql::Expr& expr) const {
     if (expr.kind == sql::Expr::kLiteral) return expr.text;
+    if (expr.kind == sql::Expr::kCall && expr.text == "secret" && expr.args.size() == 1)
+      return Located(expr.span, [&] { return SecretReference(Text(expr.args[0])); });
     const Json value = Evaluate(context_, settings_, expr);
     return value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump();
   }

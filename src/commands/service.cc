@@ -55,7 +55,7 @@ Error Stopping() { return {kCancelled, "the server is stopping"}; }
 
 }  // namespace
 
-// Lets Shutdown() cancel the statement that this thread runs.
+// Lets Shutdown() and the timekeeper cancel the statement that this thread runs.
 class Service::Running {
  public:
   Running(Service& service, const Request& request)
@@ -64,7 +64,8 @@ class Service::Running {
         scope_(*cancellation_) {
     const std::scoped_lock lock(service.mutex_);
     if (service.stopping_) throw Stopping();
-    entry_ = service.running_.insert(cancellation_.get());
+    entry_ = service.running_.emplace(SteadyClock::now() + service.settings_.statement_timeout,
+                                      cancellation_.get());
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
@@ -78,7 +79,7 @@ class Service::Running {
   Service& service_;
   std::shared_ptr<Cancellation> cancellation_;
   Cancellation::Scope scope_;
-  std::multiset<Cancellation*>::iterator entry_;
+  decltype(Service::running_)::iterator entry_;
 };
 
 Service::Service(const ServiceSettings& settings)
@@ -94,6 +95,20 @@ Service::Service(const ServiceSettings& settings)
   context_->pipes.StartAll();
   context_->pipelines.StartAll();
   context_->maintenance.Start();
+  timekeeper_ = std::thread(&Service::CancelOverdue, this);
+}
+
+void Service::CancelOverdue() {
+  constexpr Millis kLookInterval{250};
+  const Error overdue = Error(kLimitExceeded, "the statement ran for more than {} s",
+                              std::chrono::duration<double>(settings_.statement_timeout).count())
+                            .Hint("Narrow it, or start the server with a longer --statement-timeout");
+  std::unique_lock lock(mutex_);
+  while (!statement_ended_.wait_for(lock, kLookInterval, [&] { return stopping_; })) {
+    for (const auto& [end, statement] : running_) {
+      if (end <= SteadyClock::now()) statement->Cancel(overdue);
+    }
+  }
 }
 
 Service::~Service() { Shutdown(); }
@@ -106,9 +121,13 @@ void Service::Shutdown() {
   std::unique_lock lock(mutex_);
   stopping_ = true;
   while (!running_.empty()) {
-    for (Cancellation* statement : running_) statement->Cancel(Stopping());
+    for (const auto& [end, statement] : running_) statement->Cancel(Stopping());
     statement_ended_.wait_for(lock, Millis(10));
   }
+  std::thread timekeeper = std::move(timekeeper_);
+  lock.unlock();
+  statement_ended_.notify_all();
+  if (timekeeper.joinable()) timekeeper.join();
 }
 
 iceberg::Catalog& Service::catalog() { return context_->catalogs.built_in(); }
@@ -126,7 +145,7 @@ void Service::Invoke(const Request& request, bool tracked, const std::function<v
   store::Job untracked{"SQL", sql::MaskSecrets(Trim(FirstCodePoints(text, 2 * limits::kJobTextCharacters))),
                        request.user, ClusterDisplayName(session.cluster), session.tag};
   const auto run = [&](store::Job& job) {
-    Invocation call{*context_, session, request, receipt, job};
+    Invocation call{*context_, session, request, receipt, job, settings_.readers.contains(request.user)};
     work(call);
   };
   tracked ? context_->jobs.Track(untracked, run) : run(untracked);
@@ -141,6 +160,9 @@ Result Service::Execute(const Request& request) {
       return;
     }
     const sql::Statement statement = sql::ParseStatement(request.sql);
+    if (!std::holds_alternative<sql::QueryPointer>(statement) &&
+        !std::holds_alternative<sql::Set>(statement) && !std::holds_alternative<sql::Use>(statement))
+      RequireAdmin(call, "change anything");
     result = Dispatch(call, statement);
     result.warnings = std::move(call.warnings);
     if (!std::holds_alternative<sql::QueryPointer>(statement)) call.receipt.Finish(result);
@@ -181,6 +203,7 @@ void Service::Stream(const Request& request, const RowSink& sink) {
 std::vector<query::Column> Service::Validate(const Request& request) {
   std::vector<query::Column> columns;
   Invoke(request, false, [&](Invocation& call) {
+    RequireAdmin(call, "prepare a pipeline");
     store::Pipeline pipeline;
     for (const auto& column : ReadPipelineBody(call, ParsePipelineBody(request.sql), pipeline))
       columns.push_back({column.name, column.type});
@@ -197,6 +220,7 @@ Result Service::Preview(const Request& request, int64_t limit) {
     if (const auto* select = std::get_if<sql::QueryPointer>(&statement)) {
       query = *select;
     } else {
+      RequireAdmin(call, "prepare a pipeline");
       const sql::Insert insert = ParsePipelineBody(request.sql);
       store::Pipeline pipeline;
       auto columns = ReadPipelineBody(call, insert, pipeline);

@@ -3,8 +3,10 @@
 #include <arrow/type_fwd.h>
 
 #include <condition_variable>
-#include <set>
+#include <map>
+#include <thread>
 
+#include "base/clock.h"
 #include "commands/resources.h"
 #include "commands/settings.h"
 #include "iceberg/catalog.h"
@@ -50,6 +52,7 @@ class Service {
 
  private:
   class Running;
+  void CancelOverdue();
   // `tracked` lists it in the job history.
   void Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work);
 
@@ -58,7 +61,8 @@ class Service {
   std::mutex mutex_;
   std::condition_variable statement_ended_;
   bool stopping_ = false;
-  std::multiset<Cancellation*> running_;
+  std::multimap<SteadyClock::time_point, Cancellation*> running_;  // By when their time is up.
+  std::thread timekeeper_;
 };
 
 }  // namespace lakepipe::commands

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
+
+#include "base/limits.h"
 
 namespace lakepipe::commands {
 
@@ -12,6 +15,8 @@ struct ServiceSettings {
   int64_t memory_limit = 0;
   std::string warehouse;                  // Where new tables go. Empty for the data directory.
   std::map<std::string, std::string> s3;  // Under Iceberg's names.
+  std::set<std::string> readers;          // The users who may change nothing.
+  std::chrono::microseconds statement_timeout = limits::kStatementTime;
 };
 
 }  // namespace lakepipe::commands

@@ -146,7 +146,9 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
     case Subject::kCatalogs: return ShowCatalogs(call, show);
     case Subject::kCatalog: return DescribeCatalog(call, show);
     case Subject::kSnapshots: return ShowSnapshots(call, show);
-    case Subject::kTopic: return DescribeTopic(call, show);
+    case Subject::kPipeAudit:
+    case Subject::kPipelineAudit: return Verify(call, show);
+    case Subject::kTopic: RequireAdmin(call, "look into a topic"); return DescribeTopic(call, show);
     case Subject::kPipelines: return ShowPipelines(call, show);
     case Subject::kPipeline: return DescribePipeline(call, show);
     case Subject::kPipelineLetters: return ShowPipelineLetters(call, show);

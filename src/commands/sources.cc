@@ -1,6 +1,7 @@
 #include "commands/sources.h"
 
 #include "base/limits.h"
+#include "base/secrets.h"
 #include "flow/batch.h"
 #include "query/sources/record_source.h"
 #include "query/types.h"
@@ -79,11 +80,12 @@ void AddConnection(Context& context, const ConnectorOptions& options, KafkaInput
     if (options.Has("auth." + part)) input.options["kafka.sasl." + part] = options.Text("auth." + part);
   }
   if (!options.Has("schema_registry.endpoint")) return;
+  const auto credential = [&](const char* key) { return RevealSecret(key, options.Text(key)); };
   const std::string user =
-      options.Text("schema_registry.api_key") + ":" + options.Text("schema_registry.api_secret");
+      credential("schema_registry.api_key") + ":" + credential("schema_registry.api_secret");
   input.registry = context.brokers.Registry(
       CheckedUrl(options.Text("schema_registry.endpoint"), "schema_registry.endpoint"),
-      options.Has("schema_registry.token") ? "Bearer " + options.Text("schema_registry.token")
+      options.Has("schema_registry.token") ? "Bearer " + credential("schema_registry.token")
       : user == ":"                        ? ""
                                            : "Basic " + Base64(user));
 }

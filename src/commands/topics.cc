@@ -1,6 +1,7 @@
 #include "commands/topics.h"
 
 #include "base/limits.h"
+#include "base/secrets.h"
 #include "commands/sources.h"
 #include "commands/statements.h"
 #include "formats/registry.h"
@@ -63,8 +64,9 @@ TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
 
 std::shared_ptr<formats::SchemaRegistry> TakeRegistry(Context& context, kafka::Options& options) {
   const std::string url = TakeSetting(options, "schema.registry.url");
-  const std::string user = TakeSetting(options, "basic.auth.user.info");
-  const std::string token = TakeSetting(options, "bearer.auth.token");
+  const auto credential = [&](const char* key) { return RevealSecret(key, TakeSetting(options, key)); };
+  const std::string user = credential("basic.auth.user.info");
+  const std::string token = credential("bearer.auth.token");
   TakeSetting(options, "basic.auth.credentials.source");
   if (url.empty()) return nullptr;
   return context.brokers.Registry(CheckedUrl(url, "schema.registry.url"), !token.empty() ? "Bearer " + token

@@ -31,6 +31,7 @@ class BatchWriter {
   BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target);
 
   bool started() const { return batch_.counts.read > 0; }
+  int64_t input_bytes() const { return batch_.input_bytes; }
   void Add(Records records, const Transformer::Outcome& outcome);
   void AddSegment(const Segment& segment) { batch_.segments.push_back(segment); }
   Batch Finish();

@@ -1,5 +1,6 @@
 #include "flow/commit.h"
 
+#include "base/ids.h"
 #include "flow/dead_letters.h"
 
 namespace lakepipe::flow {
@@ -47,6 +48,9 @@ Position CommitBatch(const Services& services, const Spec& spec, const iceberg::
         try {
           position = RequirePosition(head, spec.position_key);
           if (position.rolled_back) throw Error(kFenced, "table {} was rolled back", head.name.ToString());
+          if (const std::string query = Digest(spec.job.text);
+              std::exchange(position.baseline.query, query) != query)
+            position.baseline.offsets = position.offsets;
           position.Advance(epoch, batch.segments);
           CountErrorBatch(spec, batch, position);
         } catch (const Error&) {

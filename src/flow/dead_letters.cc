@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "base/log.h"
 #include "flow/maintenance.h"
 #include "query/sources/record_source.h"
 #include "query/table_columns.h"
@@ -78,6 +79,14 @@ void DeadLetters::ForgetDelivered(const iceberg::Table& target, const std::strin
                 [&](const LetterFile& file) { return file.sequence_number <= delivered; });
 }
 
+bool DeadLetters::IsLost(const std::string& path) const try {
+  if (!path.starts_with(table_.metadata->location())) table_.io->Open(path);
+  return false;
+} catch (const Error& error) {
+  LogWarning("dead letters were kept in another data directory, and are left out: " + error.message());
+  return true;
+}
+
 void DeadLetters::Deliver(const iceberg::Table& target, const std::string& key, const Position& position) {
   if (position.pending_letters.empty()) return;
   const std::string own_mark = MarkOf(target, key);
@@ -98,11 +107,11 @@ void DeadLetters::Deliver(const iceberg::Table& target, const std::string& key, 
   for (const auto& [mark, letters] : waiting) {
     for (const LetterFile& file : letters) {
       if (file.sequence_number <= base.metadata->IntegerProperty(mark, 0)) continue;
-      files.push_back({file.path, file.records, file.bytes});
+      if (!IsLost(file.path)) files.push_back({file.path, file.records, file.bytes});
       stamp.properties[mark] = std::to_string(file.sequence_number);
     }
   }
-  if (files.empty()) return;
+  if (stamp.properties.empty()) return;
   iceberg::Append(base, files, [&](const iceberg::Table& head, int64_t) {
     for (const auto& [mark, value] : stamp.properties) {
       if (head.metadata->Property(mark) != base.metadata->Property(mark))

@@ -31,6 +31,9 @@ class DeadLetters {
   // Drops those that are.
   void ForgetDelivered(const iceberg::Table& target, const std::string& key, Position& position) const;
 
+  // Whether a position names a file of some other server's table, which cannot be read from here.
+  bool IsLost(const std::string& path) const;
+
  private:
   iceberg::Table table_;
   std::mutex commit_mutex_;

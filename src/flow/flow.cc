@@ -61,6 +61,7 @@ struct Flow::Run {
   kafka::Offsets read;  // How far the workers have come.
   std::map<int32_t, std::pair<int64_t, SteadyClock::time_point>> last_progress;
   bool group_is_behind = true;
+  bool warned_of_retention = false;
   int64_t batch_start_micros = NowMicros();
   SteadyClock::time_point next_cut;
   SteadyClock::time_point next_probe;
@@ -177,7 +178,9 @@ void Flow::Supervise() {
 }
 
 void Flow::Attempt(bool is_late) {
-  Run run{.target = spec_.load_target(), .threads = spec_.cluster->threads()};
+  Run run;
+  run.target = spec_.load_target();
+  run.threads = spec_.cluster->threads();
   run.position = RequirePosition(run.target, spec_.position_key);
   if (run.position.rolled_back) {
     LogWarning(fmt::format("table {} was rolled back, so {} goes on from that snapshot's position",
@@ -323,6 +326,12 @@ bool Flow::Probe(Run& run, const Crew& crew) {
         topic.partitions != run.topic.partitions ||
         (std::cmp_equal(run.read.size(), topic.partitions) && crew.WouldSplit({.offsets = run.read}, latest));
     CheckProgress(run, latest);
+    kafka::Offsets unread = latest;
+    for (auto& [partition, count] : unread)
+      count -= run.read.contains(partition) ? run.read.at(partition) : run.position.OffsetOf(partition);
+    const std::string warning = RetentionWarning(run.position, unread, *spec_.broker);
+    if (!std::exchange(run.warned_of_retention, !warning.empty()) && !warning.empty())
+      LogWarning(spec_.name + ": " + warning);
     // Only a commit shows that trouble with storage or memory is over.
     const auto current = trouble();
     if (current && (current->code() == kKafkaUnavailable || Reached(run.position.offsets, latest)))

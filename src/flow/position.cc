@@ -12,9 +12,12 @@ namespace lakepipe::flow {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterFile, sequence_number, path, records, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterSpan, flow, epoch, first_micros, last_micros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, partition, begin, end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, flow_rows, table_rows, query, offsets)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, epoch, topic, topic_id, offsets, leader_epochs,
                                                 last_timestamp_ms, last_batch_ms, error_batches, totals,
-                                                pending_letters, letter_spans, replays, closed_letters)
+                                                baseline, jumps, pending_letters, letter_spans, replays,
+                                                closed_letters)
 
 namespace {
 
@@ -117,6 +120,11 @@ Position RequirePosition(const iceberg::Table& table, const std::string& key) {
   if (auto position = ReadPosition(table, key)) return *std::move(position);
   throw Error(kDataLoss, "table {} no longer holds the position {}", table.name.ToString(), key)
       .Hint("{}", kEarliestLoadsAgain);
+}
+
+std::optional<Position> PositionIn(const iceberg::Snapshot& snapshot, const std::string& key) {
+  const auto stored = snapshot.summary.find(PropertyName(key));
+  return stored == snapshot.summary.end() ? std::nullopt : std::optional(Decode(stored->second).position);
 }
 
 void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position& position,

@@ -42,6 +42,16 @@ struct Counts {
   Counts& operator+=(const Counts& other);
 };
 
+// Where an audit starts.
+struct Baseline {
+  // When the flow was created or last reset.
+  int64_t flow_rows = 0;
+  int64_t table_rows = 0;
+  // The digest of the query that has loaded everything from `offsets` on.
+  std::string query;
+  kafka::Offsets offsets;
+};
+
 struct Position {
   // Raised by whoever takes the position over, so that a batch begun before cannot commit.
   int64_t epoch = 0;
@@ -53,6 +63,9 @@ struct Position {
   int64_t last_batch_ms = 0;
   int64_t error_batches = 0;  // In a row.
   Counts totals;
+  Baseline baseline;
+  // The newest moves by a reset, from `begin` to `end`: forward past records, or back over loaded ones.
+  std::vector<Segment> jumps;
 
   std::vector<LetterFile> pending_letters;
   std::vector<LetterSpan> letter_spans;
@@ -75,6 +88,9 @@ std::optional<Position> ReadPosition(const iceberg::Table& table, const std::str
 Position RequirePosition(const iceberg::Table& table, const std::string& key);
 // The last one written, whatever became of its snapshot.
 std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const std::string& key);
+
+// The one that this snapshot's commit wrote, if it wrote one.
+std::optional<Position> PositionIn(const iceberg::Snapshot& snapshot, const std::string& key);
 
 void WritePosition(iceberg::Stamp& stamp, const std::string& key, const Position& position,
                    int64_t sequence_number);

@@ -75,7 +75,7 @@ class Letters final : public query::Source {
       : position_(RequirePosition(target, key)) {
     services.dead_letters.Deliver(target, key, position_);
     table_ = services.dead_letters.table();
-    if (position_.closed_letters.empty()) return;
+    if (position_.closed_letters.empty() || services.dead_letters.IsLost(position_.closed_letters)) return;
     const Json file = Json::parse(table_.io->Read(position_.closed_letters));
     if (file.at("version") != kFormatVersion)
       throw Error(kUnsupported, "{} was written by a newer release", position_.closed_letters);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace lakepipe::flow {
@@ -21,6 +22,23 @@ kafka::Offsets WithoutPosition(kafka::Broker& broker, const kafka::ClientSetting
   offsets.merge(settings.start_without_offsets == "earliest" ? broker.Earliest(topic, deadline)
                                                              : broker.Latest(topic, deadline));
   return offsets;
+}
+
+// Snapshots expire, so what an audit needs of this moment goes into the position.
+void PrepareAudit(const iceberg::Table& table, const Position& before, const kafka::Topic& topic,
+                  Position& position) {
+  constexpr ptrdiff_t kJumpsKept = 200;
+  const bool same_topic = before.topic_id.empty() || topic.id.empty() || before.topic_id == topic.id;
+  auto& jumps = position.jumps;
+  if (!same_topic) jumps.clear();
+  for (const auto& [partition, offset] : position.offsets) {
+    if (same_topic && offset != before.OffsetOf(partition))
+      jumps.push_back({partition, before.OffsetOf(partition), offset});
+  }
+  if (std::ssize(jumps) > kJumpsKept) jumps.erase(jumps.begin(), jumps.end() - kJumpsKept);
+  position.baseline = Baseline{.flow_rows = position.totals.rows};
+  if (const auto head = table.metadata->CurrentSnapshot(); head && head->summary.contains("total-records"))
+    position.baseline.table_rows = ParseInteger(head->summary.at("total-records")).value_or(0);
 }
 
 int64_t NextEpoch(const iceberg::Table& table, const std::string& key) {
@@ -68,6 +86,7 @@ Position EstablishPosition(const iceberg::Table& table, const std::string& key, 
       if (offset > before.OffsetOf(partition))
         skipped.push_back({partition, before.OffsetOf(partition), offset});
     }
+    PrepareAudit(head, before, topic, position);
     position.epoch = NextEpoch(head, key);
     position.topic = topic.name;
     position.topic_id = topic.id;
@@ -118,6 +137,23 @@ void CheckStillInLog(const Position& position, kafka::Broker& broker, const kafk
   }
   if (!losses.empty())
     throw Error(kDataLoss, "in topic '{}', {}", topic.name, Excerpt(Join(losses, "; "), 2000));
+}
+
+std::string RetentionWarning(const Position& position, const kafka::Offsets& lags, kafka::Broker& broker) {
+  constexpr int64_t kLargeBacklog = 1000;
+  constexpr int64_t kBacklogPerReserve = 4;
+  if (std::ranges::none_of(lags, [](const auto& lag) { return lag.second >= kLargeBacklog; })) return "";
+  const kafka::Topic topic{position.topic, static_cast<int32_t>(lags.size())};
+  for (const auto& [partition, earliest] : broker.Earliest(topic, Deadline(limits::kKafkaProbeTimeout))) {
+    const int64_t reserve = position.OffsetOf(partition) - earliest;
+    const int64_t lag = lags.at(partition);
+    if (earliest == 0 || reserve < 0 || lag < kLargeBacklog || reserve * kBacklogPerReserve >= lag) continue;
+    return fmt::format(
+        "retention is {} offsets short of the {} that partition {} has yet to load. Let the flow catch up, "
+        "or raise the topic's retention",
+        reserve, lag, partition);
+  }
+  return "";
 }
 
 }  // namespace lakepipe::flow

@@ -25,4 +25,8 @@ void CheckSameTopic(const Position& position, const kafka::Topic& topic);
 void CheckStillInLog(const Position& position, kafka::Broker& broker, const kafka::Topic& topic,
                      Deadline deadline);
 
+// Empty, unless retention is at work in a partition and has nearly reached a large backlog. `lags` says how
+// many offsets of each partition are not loaded yet.
+std::string RetentionWarning(const Position& position, const kafka::Offsets& lags, kafka::Broker& broker);
+
 }  // namespace lakepipe::flow

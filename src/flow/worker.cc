@@ -12,6 +12,8 @@ constexpr size_t kRecordsPerRun = 2 * query::kChunkRows;
 constexpr size_t kBytesPerRun = 4 * limits::kMiB;
 // A join reads its other table on each run.
 constexpr size_t kJoinFactor = 16;
+// Bounds what a crash makes it read again, when the interval is long and the messages are large.
+constexpr int64_t kBytesPerBatch = 256 * limits::kMiB;
 
 }  // namespace
 
@@ -92,6 +94,8 @@ bool Worker::Read() {
     Process();
   }
   full_ |= Room() == 0;
+  // A split batch has its size from the start.
+  full_ |= spec_.task_offsets == 0 && writer_->input_bytes() >= kBytesPerBatch;
   return more || reader_->finished();
 }
 

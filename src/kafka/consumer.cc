@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "kafka/client.h"
+#include "kafka/fetch_budget.h"
 
 namespace lakepipe::kafka {
 namespace {
@@ -9,17 +10,23 @@ namespace {
 constexpr size_t kMessagesPerCall = 256;
 constexpr size_t kBytesPerPoll = 4 * limits::kMiB;
 
-const Options kFetchSettings = {
-    {"enable.partition.eof", "true"},
-    {"check.crcs", "true"},
-    // librdkafka rests a partition for this long whenever its queue is full. Its default is a second.
-    {"fetch.queue.backoff.ms", "5"},
-    {"queued.max.messages.kbytes", "8192"},
-    {"queued.min.messages", "50000"},
-    {"max.partition.fetch.bytes", "262144"},
-    {"fetch.max.bytes", "2097152"},
-    {"fetch.error.backoff.ms", "200"},
-};
+Options FetchSettings(int64_t queue_bytes) {
+  // Small messages cost more in librdkafka's bookkeeping than in bytes, so their number is bounded too.
+  constexpr int64_t kBytesPerMessage = 168;
+  constexpr int64_t kPartitionBytes = int64_t{256} << 10;
+  const int64_t fetch_bytes = queue_bytes / 4;
+  return {{"enable.partition.eof", "true"},
+          {"check.crcs", "true"},
+          // librdkafka rests a partition for this long whenever its queue is full. Its default is a second.
+          {"fetch.queue.backoff.ms", "5"},
+          {"queued.max.messages.kbytes", std::to_string(queue_bytes >> 10)},
+          {"queued.min.messages", std::to_string(queue_bytes / kBytesPerMessage)},
+          {"max.partition.fetch.bytes", std::to_string(std::min(fetch_bytes, kPartitionBytes))},
+          {"fetch.max.bytes", std::to_string(fetch_bytes)},
+          // It may not exceed the above. The broker sends a larger message all the same.
+          {"message.max.bytes", "16000"},
+          {"fetch.error.backoff.ms", "200"}};
+}
 
 Bytes BytesOf(const void* data, size_t size) {
   return data == nullptr ? Bytes() : std::string_view(static_cast<const char*>(data), size);
@@ -28,7 +35,8 @@ Bytes BytesOf(const void* data, size_t size) {
 class LibraryConsumer final : public Consumer {
  public:
   LibraryConsumer(const ClientSettings& settings, std::function<void()> on_records)
-      : on_records_(std::move(on_records)), client_(RD_KAFKA_CONSUMER, settings, kFetchSettings) {
+      : on_records_(std::move(on_records)),
+        client_(RD_KAFKA_CONSUMER, settings, FetchSettings(share_.bytes())) {
     rd_kafka_poll_set_consumer(client_.get());
     queue_.reset(rd_kafka_queue_get_consumer(client_.get()));
     if (!on_records_) return;
@@ -133,6 +141,7 @@ class LibraryConsumer final : public Consumer {
   }
 
   std::function<void()> on_records_;
+  FetchShare share_;
   Client client_;
   Queue queue_;
   std::string topic_;

@@ -1,12 +1,28 @@
 #include "kafka/record.h"
 
 #include <algorithm>
+#include <mutex>
 
 namespace lakepipe::kafka {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{64} * 1024;
-constexpr size_t kBlocksKept = 64;
+constexpr size_t kBlocksKept = 256;
+
+// Shared, so that a buffer which waits for its turn holds nothing.
+std::mutex spare_mutex;
+std::vector<std::vector<char>> spare_blocks;
+
+std::vector<char> NewBlock(size_t size) {
+  std::unique_lock lock(spare_mutex);
+  if (size > kBlockBytes || spare_blocks.empty()) {
+    lock.unlock();
+    return std::vector<char>(std::max(kBlockBytes, size));
+  }
+  std::vector<char> block = std::move(spare_blocks.back());
+  spare_blocks.pop_back();
+  return block;
+}
 
 }  // namespace
 
@@ -16,7 +32,7 @@ char* RecordBuffer::Allocate(size_t size) {
     ++block_;
     used_in_block_ = 0;
   }
-  if (block_ == blocks_.size()) blocks_.emplace_back(std::max(kBlockBytes, size + kPadding));
+  if (block_ == blocks_.size()) blocks_.push_back(NewBlock(size + kPadding));
   char* start = blocks_[block_].data() + used_in_block_;
   used_in_block_ += size;
   bytes_ += size;
@@ -43,9 +59,15 @@ void RecordBuffer::Add(const Record& record) {
 }
 
 void RecordBuffer::Clear() {
-  records_.clear();
-  std::erase_if(blocks_, [](const auto& block) { return block.size() > kBlockBytes; });
-  blocks_.resize(std::min(blocks_.size(), kBlocksKept));
+  records_ = std::vector<Record>();
+  {
+    const std::scoped_lock lock(spare_mutex);
+    for (auto& block : blocks_) {
+      if (block.size() == kBlockBytes && spare_blocks.size() < kBlocksKept)
+        spare_blocks.push_back(std::move(block));
+    }
+  }
+  blocks_.clear();
   block_ = used_in_block_ = bytes_ = 0;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace lakepipe::kafka {
@@ -148,7 +149,7 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
 
 ClientSettings MakeSettings(const std::string& brokers, const std::string& group, const Options& written) {
   ClientSettings settings{.brokers = brokers, .group = group};
-  for (const auto& [key, value] : written) ApplyOption(settings, key, value);
+  for (const auto& [key, value] : written) ApplyOption(settings, key, RevealSecret(key, value));
   const Strings addresses = SplitList(brokers);
   if (addresses.empty())
     throw Error(kInvalid, "no Kafka broker is given").Hint("Write them as 'host:9092,other:9092'");

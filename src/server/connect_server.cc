@@ -43,6 +43,8 @@ Status Failure(std::string_view error_class, const std::string& text,
 }
 
 Status Failure(const Error& error) {
+  if (error.code() == kUnauthenticated)
+    return {grpc::StatusCode::UNAUTHENTICATED, error.message() + ". Add ;token=... to the sc:// URL"};
   if (error.code() == kSyntax)
     return Failure("PARSE_SYNTAX_ERROR", error.Describe(),
                    {"org.apache.spark.sql.catalyst.parser.ParseException", kAnalysis});
@@ -63,10 +65,11 @@ Status Guarded(const std::function<Status()>& work) try {
   return Failure(CurrentError());
 }
 
-commands::Request CallerOf(const std::string& session_id, const std::string& operation_id = "") {
-  if (session_id.empty() || session_id.size() > limits::kNameBytes)
-    throw Error(kInvalid, "a session id has 1 to {} bytes", limits::kNameBytes);
-  return {.session_id = session_id, .user = ServerUser(), .operation_id = operation_id};
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<Tls>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({tls->key, tls->certificate});
+  return grpc::SslServerCredentials(options);
 }
 
 Status Follow(Operation& operation, const std::string& last_response_id, ServerContext* context,
@@ -81,8 +84,10 @@ Status Follow(Operation& operation, const std::string& last_response_id, ServerC
 
 class ConnectServer::Calls final : public wire::SparkConnectService::Service {
  public:
-  explicit Calls(commands::Service& service)
-      : service_(service), sweeper_([this](const std::stop_token& stop) { Sweep(stop); }) {}
+  Calls(Access access, commands::Service& service)
+      : access_(std::move(access)),
+        service_(service),
+        sweeper_([this](const std::stop_token& stop) { Sweep(stop); }) {}
 
   ~Calls() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
@@ -96,14 +101,14 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
     grpc::ServerBuilder builder;
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(limits::kRequestBytes);
-    builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address.ToString(), CredentialsFor(access_.tls), &port);
     server_ = builder.RegisterService(this).BuildAndStart();
     return server_ ? port : 0;
   }
 
   Status ExecutePlan(ServerContext* context, const wire::ExecuteRequest* request, Writer* writer) override {
     return Guarded([&] {
-      const auto caller = CallerOf(request->session_id(),
+      const auto caller = CallerOf(*context, request->session_id(),
                                    request->operation_id().empty() ? NewUuid() : request->operation_id());
       return Follow(*Start(caller, *request), "", context, writer);
     });
@@ -112,7 +117,7 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
   Status ReattachExecute(ServerContext* context, const wire::ReattachRequest* request,
                          Writer* writer) override {
     return Guarded([&] {
-      const auto caller = CallerOf(request->session_id(), request->operation_id());
+      const auto caller = CallerOf(*context, request->session_id(), request->operation_id());
       if (const auto found = Find(caller); !found.empty() && !caller.operation_id.empty())
         return Follow(*found.back().second, request->last_response_id(), context, writer);
       const auto result = service_.Recall(caller);
@@ -131,23 +136,24 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
     });
   }
 
-  Status ReleaseExecute(ServerContext*, const wire::ReleaseRequest* request,
+  Status ReleaseExecute(ServerContext* context, const wire::ReleaseRequest* request,
                         wire::ReleaseResponse* response) override {
     return Guarded([&] {
       response->set_session_id(request->session_id());
       response->set_operation_id(request->operation_id());
       if (request->operation_id().empty()) return Status::OK;
-      for (const auto& [id, operation] : Find(CallerOf(request->session_id(), request->operation_id())))
+      for (const auto& [id, operation] :
+           Find(CallerOf(*context, request->session_id(), request->operation_id())))
         request->has_until() ? operation->ReleaseUpTo(request->until().value()) : operation->Abandon();
       return Status::OK;
     });
   }
 
-  Status Interrupt(ServerContext*, const wire::InterruptRequest* request,
+  Status Interrupt(ServerContext* context, const wire::InterruptRequest* request,
                    wire::InterruptResponse* response) override {
     return Guarded([&] {
       response->set_session_id(request->session_id());
-      for (const auto& [id, operation] : Find(CallerOf(request->session_id()))) {
+      for (const auto& [id, operation] : Find(CallerOf(*context, request->session_id()))) {
         const bool meant =
             request->type() == 1 || id == request->operation_id() || operation->HasTag(request->tag());
         if (meant && operation->Interrupt()) response->add_operation_ids(id);
@@ -156,10 +162,10 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
     });
   }
 
-  Status ReleaseSession(ServerContext*, const wire::SessionOnly* request,
+  Status ReleaseSession(ServerContext* context, const wire::SessionOnly* request,
                         wire::SessionOnly* response) override {
     return Guarded([&] {
-      const auto caller = CallerOf(request->session_id());
+      const auto caller = CallerOf(*context, request->session_id());
       for (const auto& [id, operation] : Find(caller)) operation->Abandon();
       service_.sessions().Remove(caller.user, caller.session_id);
       response->set_session_id(caller.session_id);
@@ -167,35 +173,54 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
     });
   }
 
-  Status AnalyzePlan(ServerContext*, const wire::AnalyzeRequest* request,
+  Status AnalyzePlan(ServerContext* context, const wire::AnalyzeRequest* request,
                      wire::AnalyzeResponse* response) override {
     return Guarded([&] {
       response->set_session_id(request->session_id());
-      connect::Analyze(service_, CallerOf(request->session_id()), *request, *response);
+      connect::Analyze(service_, CallerOf(*context, request->session_id()), *request, *response);
       return Status::OK;
     });
   }
 
-  Status Config(ServerContext*, const wire::ConfigRequest* request, wire::ConfigResponse* response) override {
+  Status Config(ServerContext* context, const wire::ConfigRequest* request,
+                wire::ConfigResponse* response) override {
     return Guarded([&] {
       response->set_session_id(request->session_id());
-      connect::Configure(service_, CallerOf(request->session_id()), *request, *response);
+      connect::Configure(service_, CallerOf(*context, request->session_id()), *request, *response);
       return Status::OK;
     });
   }
 
-  Status AddArtifacts(ServerContext*, grpc::ServerReader<wire::Nothing>*, wire::Nothing*) override {
-    return NoArtifacts();
+  Status AddArtifacts(ServerContext* context, grpc::ServerReader<wire::Nothing>*, wire::Nothing*) override {
+    return NoArtifacts(*context);
   }
-  Status ArtifactStatus(ServerContext*, const wire::Nothing*, wire::Nothing*) override {
-    return NoArtifacts();
+  Status ArtifactStatus(ServerContext* context, const wire::Nothing*, wire::Nothing*) override {
+    return NoArtifacts(*context);
   }
 
  private:
   using Found = std::vector<std::pair<std::string, std::shared_ptr<Operation>>>;
 
-  static Status NoArtifacts() {
-    return Guarded([]() -> Status { throw connect::NotServed("artifacts"); });
+  std::string UserOf(const ServerContext& context) const {
+    const auto header = context.client_metadata().find("authorization");
+    return access_.UserOf(header == context.client_metadata().end()
+                              ? std::string_view()
+                              : std::string_view(header->second.data(), header->second.size()));
+  }
+
+  commands::Request CallerOf(const ServerContext& context, const std::string& session_id,
+                             const std::string& operation_id = "") const {
+    std::string user = UserOf(context);
+    if (session_id.empty() || session_id.size() > limits::kNameBytes)
+      throw Error(kInvalid, "a session id has 1 to {} bytes", limits::kNameBytes);
+    return {.session_id = session_id, .user = std::move(user), .operation_id = operation_id};
+  }
+
+  Status NoArtifacts(const ServerContext& context) const {
+    return Guarded([&]() -> Status {
+      UserOf(context);
+      throw connect::NotServed("artifacts");
+    });
   }
 
   // A duplicate runs beside the original. Its receipt decides what it does.
@@ -237,6 +262,7 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
     }
   }
 
+  Access access_;
   commands::Service& service_;
   std::mutex mutex_;
   std::condition_variable_any idle_;
@@ -245,8 +271,8 @@ class ConnectServer::Calls final : public wire::SparkConnectService::Service {
   std::unique_ptr<grpc::Server> server_;
 };
 
-ConnectServer::ConnectServer(Address address, commands::Service& service)
-    : address_(std::move(address)), calls_(std::make_unique<Calls>(service)) {
+ConnectServer::ConnectServer(Address address, const Access& access, commands::Service& service)
+    : address_(std::move(address)), calls_(std::make_unique<Calls>(access, service)) {
   const int port = calls_->Listen(address_);
   if (port == 0) {
     throw Error(kInUse, "cannot listen on {}: it is in use, or is not an address of this machine",

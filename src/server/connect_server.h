@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commands/service.h"
+#include "server/access.h"
 #include "server/address.h"
 
 namespace lakepipe::server {
@@ -9,7 +10,7 @@ namespace lakepipe::server {
 class ConnectServer {
  public:
   // Answers at once, on threads of its own. Throws kInUse if it cannot have the port.
-  ConnectServer(Address address, commands::Service& service);
+  ConnectServer(Address address, const Access& access, commands::Service& service);
   // The service must have been shut down.
   ~ConnectServer();
 

@@ -9,6 +9,8 @@ namespace {
 
 int StatusOf(ErrorCode code) {
   switch (code) {
+    case kUnauthenticated: return 401;
+    case kForbidden: return 403;
     case kNotFound: return 404;
     case kAlreadyExists:
     case kInUse:

@@ -18,13 +18,13 @@ void Send(httplib::Response& response, const Reply& reply) {
   response.set_content(reply.body, "application/json");
 }
 
-HttpRequest Plain(const httplib::Request& request, std::string body = "") {
+HttpRequest Plain(const Access& access, const httplib::Request& request, std::string body = "") {
   return {request.method,
           request.target.substr(0, request.target.find('?')),
           {request.params.begin(), request.params.end()},
           request.get_header_value("Idempotency-Key"),
           std::move(body),
-          ServerUser()};
+          access.UserOf(request.get_header_value("Authorization"))};
 }
 
 Reply Answer(commands::Service& service, const HttpRequest& request) {
@@ -35,17 +35,34 @@ Reply Answer(commands::Service& service, const HttpRequest& request) {
 // page's origin or, if the page's name was pointed at this machine, that name as the host.
 bool IsFromForeignPage(const httplib::Request& request, bool loopback) {
   const std::string host = request.get_header_value("Host");
-  if (request.has_header("Origin") && request.get_header_value("Origin") != "http://" + host) return true;
+  const std::string origin = request.get_header_value("Origin");
+  if (request.has_header("Origin") && origin != "http://" + host && origin != "https://" + host) return true;
   const std::string name =
       host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'));
   return loopback && !host.empty() && !Address{name}.is_loopback();
 }
 
+std::optional<Reply> Refusal(const Access& access, const Address& address,
+                             const httplib::Request& request) try {
+  // A page has no token, so with tokens a proxy in front may use any host name.
+  if (IsFromForeignPage(request, address.is_loopback() && !access.has_tokens()))
+    throw Error(kForbidden, "requests from another origin or host name are refused");
+  if (request.path != "/healthz" && request.path != "/readyz")
+    access.UserOf(request.get_header_value("Authorization"));
+  return std::nullopt;
+} catch (const Error& error) {
+  return request.path.starts_with("/iceberg") ? IcebergRefusal(error) : ErrorReply(error);
+}
+
+std::shared_ptr<httplib::Server> NewServer(const std::optional<Tls>& tls) {
+  if (!tls) return std::make_shared<httplib::Server>();
+  return std::make_shared<httplib::SSLServer>(tls->certificate_file.c_str(), tls->key_file.c_str());
+}
+
 }  // namespace
 
-struct HttpServer::Routes : httplib::Server {};
-
-HttpServer::HttpServer(Address address) : address_(std::move(address)), routes_(std::make_shared<Routes>()) {
+HttpServer::HttpServer(Address address, Access access)
+    : address_(std::move(address)), access_(std::move(access)), routes_(NewServer(access_.tls)) {
   // The library's default, SO_REUSEPORT, would let a second server share the port unnoticed.
   routes_->set_socket_options([](socket_t socket) {
     const int enabled = 1;
@@ -71,9 +88,10 @@ void HttpServer::Start(commands::Service& service) {
   routes_->set_payload_max_length(limits::kRequestBytes);
   routes_->set_keep_alive_timeout(1);
   routes_->set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-    if (!IsFromForeignPage(request, address_.is_loopback())) return Handled::Unhandled;
-    Send(response,
-         {403, ErrorReply(Error(kInvalid, "requests from another origin or host name are refused")).body});
+    const auto refusal = Refusal(access_, address_, request);
+    if (!refusal) return Handled::Unhandled;
+    if (refusal->status == 401) response.set_header("WWW-Authenticate", "Bearer");
+    Send(response, *refusal);
     return Handled::Handled;
   });
   for (const char* path : {"/healthz", "/readyz"}) {
@@ -82,19 +100,19 @@ void HttpServer::Start(commands::Service& service) {
     });
   }
   // Reading the body here keeps the library from taking it for a form, as curl's -d labels it.
-  const auto with_body = [&service](const httplib::Request& request, httplib::Response& response,
-                                    const httplib::ContentReader& read) {
+  const auto with_body = [this, &service](const httplib::Request& request, httplib::Response& response,
+                                          const httplib::ContentReader& read) {
     std::string body;
     const auto append = [&](const char* data, size_t size) {
       return body.append(data, size).size() <= limits::kRequestBytes;
     };
     const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
     if (!has_body || request.is_multipart_form_data() || read(append))
-      return Send(response, Answer(service, Plain(request, std::move(body))));
+      return Send(response, Answer(service, Plain(access_, request, std::move(body))));
     response.status = 413;
   };
-  const auto without_body = [&service](const httplib::Request& request, httplib::Response& response) {
-    Send(response, Answer(service, Plain(request)));
+  const auto without_body = [this, &service](const httplib::Request& request, httplib::Response& response) {
+    Send(response, Answer(service, Plain(access_, request)));
   };
   const std::string api = "/(api/v1|iceberg)/.*";
   routes_->Post(api, with_body)

@@ -5,7 +5,12 @@
 #include <thread>
 
 #include "commands/service.h"
+#include "server/access.h"
 #include "server/address.h"
+
+namespace httplib {
+class Server;
+}
 
 namespace lakepipe::server {
 
@@ -13,7 +18,7 @@ namespace lakepipe::server {
 class HttpServer {
  public:
   // Takes the port at once, and throws kInUse if it cannot.
-  explicit HttpServer(Address address);
+  explicit HttpServer(Address address, Access access = {});
   ~HttpServer() { Stop(); }
 
   const Address& address() const { return address_; }
@@ -23,9 +28,9 @@ class HttpServer {
   void Stop();
 
  private:
-  struct Routes;
   Address address_;
-  std::shared_ptr<Routes> routes_;
+  Access access_;
+  std::shared_ptr<httplib::Server> routes_;
   std::thread listener_;
 };
 

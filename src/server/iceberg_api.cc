@@ -26,8 +26,10 @@ Reply NoNamespace(const std::string& name) {
 }
 
 Reply ListNamespaces(iceberg::Catalog& catalog, const HttpRequest& request) {
-  const std::string parent =
+  std::string parent =
       NamespaceOf(request.parameters.contains("parent") ? request.parameters.at("parent") : "");
+  // PyIceberg escapes it twice.
+  if (parent.contains('%') && !catalog.HasNamespace(parent)) parent = NamespaceOf(FormDecode(parent));
   const std::string prefix = parent.empty() ? "" : parent + ".";
   std::set<Strings> children;
   for (const std::string& name : catalog.ListNamespaces()) {
@@ -85,6 +87,11 @@ Reply HandleIceberg(commands::Service& service, const HttpRequest& request) try 
   return request.method == "HEAD" && reply.status == 200 ? Reply{204} : reply;
 } catch (...) {
   return Failure(500, "ServiceFailureException", CurrentError().message());
+}
+
+Reply IcebergRefusal(const Error& error) {
+  return error.code() == kUnauthenticated ? Failure(401, "NotAuthorizedException", error.Describe())
+                                          : Failure(403, "ForbiddenException", error.Describe());
 }
 
 }  // namespace lakepipe::server

@@ -95,6 +95,8 @@ struct Show {
     kCreatePipe,
     kTableProperties,
     kSnapshots,
+    kPipeAudit,  // VERIFY. DEEP sets `extended`.
+    kPipelineAudit,
     kTable,
     kPipe,
     kPipeline,

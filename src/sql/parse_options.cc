@@ -1,3 +1,4 @@
+#include "base/secrets.h"
 #include "sql/token_stream.h"
 
 namespace lakepipe::sql {
@@ -11,6 +12,13 @@ std::string OptionValue(TokenStream& tokens) {
     return Join(values, ",");
   }
   if (tokens.Peek().kind == Token::kString) return tokens.Take().text;
+  if (tokens.Peek(1).Is("(") && tokens.Accept("secret")) {
+    tokens.Expect("(");
+    const Span span = tokens.Peek().span;
+    const std::string name = tokens.ExpectString();
+    tokens.Expect(")");
+    return Located(span, [&] { return SecretReference(name); });
+  }
   if (const Token::Kind next = tokens.Peek(1).kind;
       (next == Token::kString || next == Token::kNumber) && tokens.Accept("interval")) {
     const std::string amount = tokens.Take().text;

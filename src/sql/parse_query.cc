@@ -66,7 +66,7 @@ class QueryParser {
   Query Operand() {
     if (tokens_.At("select")) return Select();
     const size_t begin = tokens_.position();
-    if (tokens_.At("show") || tokens_.At("desc") || tokens_.At("describe")) {
+    if (tokens_.At("show") || tokens_.At("desc") || tokens_.At("describe") || tokens_.At("verify")) {
       Query query = SelectAllFrom(
           {.kind = TableRef::kShow, .show = ReadShow(tokens_), .span = tokens_.SpanFrom(begin)});
       if (tokens_.Accept("where")) query.where = ReadExpression(tokens_);
@@ -207,7 +207,7 @@ class QueryParser {
 
 bool AtQuery(const TokenStream& tokens, size_t ahead) {
   const Token& token = tokens.Peek(ahead);
-  const bool inspects = token.Is("show") || token.Is("desc") || token.Is("describe");
+  const bool inspects = token.Is("show") || token.Is("desc") || token.Is("describe") || token.Is("verify");
   return token.Is("select") || token.Is("with") || token.Is("values") ||
          (inspects && tokens.AtName(ahead + 1) && !IsReserved(tokens.Peek(ahead + 1).text));
 }

@@ -32,6 +32,10 @@ constexpr Form kDescribedObjects[] = {
     {"vcluster", Show::kCluster},      {"catalog", Show::kCatalog},
     {"topic", Show::kTopic},           {"job", Show::kJob}};
 
+constexpr Form kAudited[] = {{"pipe", Show::kPipeAudit},
+                             {"pipeline", Show::kPipelineAudit},
+                             {"streaming pipeline", Show::kPipelineAudit}};
+
 bool AcceptForm(TokenStream& tokens, std::span<const Form> forms, Show& show) {
   for (const Form& form : forms) {
     if (!tokens.Accept(form.phrase)) continue;
@@ -77,6 +81,12 @@ void ReadDescribe(TokenStream& tokens, Show& show) {
 
 Show ReadShow(TokenStream& tokens) {
   Show show;
+  if (tokens.Accept("verify")) {
+    if (!AcceptForm(tokens, kAudited, show)) tokens.Fail("PIPE or PIPELINE", {"PIPE", "PIPELINE"});
+    show.name = tokens.ExpectNameOrId();
+    show.extended = tokens.Accept("deep");
+    return show;
+  }
   if (!tokens.Take().Is("show")) {
     ReadDescribe(tokens, show);
   } else if (AcceptForm(tokens, kShownObjects, show)) {

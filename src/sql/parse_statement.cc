@@ -17,7 +17,8 @@ class StatementParser {
 
  private:
   Statement Dispatch() {
-    if (AtQuery(tokens_) || tokens_.At("(") || tokens_.At("show") || tokens_.At("desc"))
+    if (AtQuery(tokens_) || tokens_.At("(") || tokens_.At("show") || tokens_.At("desc") ||
+        tokens_.At("verify"))
       return ReadQuery(tokens_);
     if (tokens_.At("insert") || tokens_.At("copy")) return InsertOrCopy();
     if (tokens_.Accept("create")) return CreateObject();
@@ -49,10 +50,8 @@ class StatementParser {
       return Set{{"cz.sql.timezone", tokens_.ExpectString(), span}};
     }
     if (tokens_.Accept("set")) return Set{ReadOption(tokens_)};
-    tokens_.Fail(
-        "a statement",
-        SplitList(
-            "SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET,START,STOP,RESTART,OPTIMIZE,VACUUM"));
+    tokens_.Fail("a statement", SplitList("SELECT,INSERT,CREATE,ALTER,DROP,SHOW,DESCRIBE,USE,SET,START,STOP,"
+                                          "RESTART,OPTIMIZE,VACUUM,VERIFY"));
   }
 
   Maintain OptimizeOrVacuum() {

@@ -1,8 +1,10 @@
 #include "sql/script.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
@@ -44,6 +46,12 @@ std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t k
   return {first, end};
 }
 
+// secret('name') hides nothing, and a definition that is shown with it can be run again.
+bool NamesSecret(std::span<const Token> value) {
+  if (value.size() == 1) return IsSecretReference(value[0].text);
+  return value.size() == 4 && value[0].Is("secret") && value[1].Is("(") && value[2].kind == Token::kString;
+}
+
 }  // namespace
 
 Script SplitScript(std::string_view text) {
@@ -80,6 +88,7 @@ LineAndColumn Locate(std::string_view text, size_t offset) {
 bool IsSecretKey(std::string_view key) { return MentionsSecret(key); }
 
 std::string ShownValue(std::string_view key, std::string_view value) {
+  if (IsSecretReference(value)) return std::string(value);
   return std::string(MentionsSecret(key) ||
                              ((value.contains('=') || key == "client_configs") && MentionsSecret(value))
                          ? kMask
@@ -112,7 +121,8 @@ std::string MaskSecrets(std::string_view text) {
     if (token.kind == Token::kString && (token.text.contains('=') || token.text.contains("-----") ||
                                          (i > 1 && Lower(tokens[i - 2].text) == "client_configs"))) {
       replace(token.span.begin, token.span.end, mask);
-    } else if (const auto [first, end] = SecretAfter(tokens, i); end > first) {
+    } else if (const auto [first, end] = SecretAfter(tokens, i);
+               end > first && !NamesSecret(std::span(tokens).subspan(first, end - first))) {
       replace(tokens[first].span.begin, tokens[end - 1].span.end, mask);
       i = end - 1;
     }

@@ -41,6 +41,17 @@ def server(tmp_path):
 
 
 @pytest.fixture
+def restart_with(server):
+    """Gives the server other flags and environment variables."""
+
+    def restart(*flags, **environment):
+        server.flags, server.environment = tuple(map(str, flags)), environment
+        server.restart()
+
+    return restart
+
+
+@pytest.fixture
 def load(server, kafka):
     """Creates the table t and the pipe p, which lands each record of a topic with its place."""
 

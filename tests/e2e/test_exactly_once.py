@@ -63,6 +63,7 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint
         place for place in everything if place[1] % 50 == 0
     ]
     assert lag(server) == 0
+    assert [row["status"] for row in server.verify("PIPE p DEEP")] == ["OK"] * 3
 
     reached = dict.fromkeys("012", 0)
     for line in ledger(server, "t"):

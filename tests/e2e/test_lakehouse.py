@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -312,3 +313,26 @@ def test_avro_to_rest_and_s3_under_kills_while_spark_compacts_and_expires(
         -1
     ].more == rows[-1].n
     assert len(server.rows("SHOW DEAD LETTERS FOR PIPELINE p")) == producing.result() // 20
+
+
+def test_a_pipe_goes_on_from_its_table_when_the_data_directory_is_lost(server, kafka, rest):
+    topic, table = kafka.create_topic(), f"lake.{rest.new_namespace()}.t"
+
+    def define():
+        server.execute(f"CREATE CATALOG lake WITH (uri = '{rest.url}', {in_sql(rest.s3.settings)})")
+        server.execute(f"CREATE TABLE IF NOT EXISTS {table} (n INT)")
+        server.execute(
+            f"CREATE PIPE p AS COPY INTO {table} FROM (SELECT value::string::int FROM {kafka.read_kafka(topic, max_bad=9)})"
+        )
+
+    define()
+    kafka.send(topic, [1, "bad"])
+    server.execute("ALTER PIPE p REFRESH")
+    server.kill()
+    shutil.rmtree(server.data)
+    kafka.send(topic, [2, "worse"])
+    server.start()
+    define()
+    server.execute("ALTER PIPE p REFRESH")
+    assert server.column(f"SELECT n FROM {table} ORDER BY n") == [1, 2]
+    assert server.column("SELECT offset FROM system.dead_letters") == [3]

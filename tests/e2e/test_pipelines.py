@@ -231,3 +231,13 @@ def test_kills_stops_and_starts_lose_and_double_nothing(server, kafka, source, p
         n for n in range(producing.result()) if n % 10
     ]
     assert len(server.rows("SHOW DEAD LETTERS FOR PIPELINE p")) == producing.result() // 10
+
+
+def test_a_dropped_sinks_rows_go_only_with_purge(server):
+    server.execute("CREATE TABLE t (n INT) WITH (connector = 'iceberg')")
+    server.execute("INSERT INTO t VALUES (1)")
+    server.execute("DROP TABLE t")
+    assert "PURGE" in server.refusal("DROP TABLE t").text and server.rows("SELECT * FROM t") == [[1]]
+    assert "column" in server.refusal("CREATE TABLE t (other STRING) WITH (connector = 'iceberg')").text
+    server.execute("DROP TABLE t PURGE")
+    assert server.refusal("SELECT * FROM t").status == 404

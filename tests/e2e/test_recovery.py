@@ -1,5 +1,6 @@
 """Outages are waited out; losses stop the pipe and name the way on."""
 
+import json
 import re
 import shutil
 
@@ -183,3 +184,88 @@ def test_a_replaced_table_stops_the_pipe(server, kafka, spark, load):
     spark_attached(spark, server).sql("REPLACE TABLE t USING iceberg AS SELECT * FROM t WHERE off < 0")
     follow_advice(server, server.wait_for_failure("p"))
     server.wait_for_count("t", 3)
+
+
+def test_a_truncated_log_and_a_rebuilt_cluster_stop_the_pipe(server, tmp_path):
+    (folder := tmp_path / "kafka").mkdir()
+    broker = Kafka(folder)
+
+    def while_down(change):
+        broker.stop()
+        change()
+        broker.start()
+
+    def restore(name):
+        shutil.rmtree(folder / "logs")
+        shutil.copytree(folder / name, folder / "logs")
+
+    try:
+        while_down(lambda: shutil.copytree(folder / "logs", folder / "empty"))
+        topic = broker.create_topic(config={"flush.messages": "1"})
+        broker.send(topic, range(10))
+        while_down(lambda: shutil.copytree(folder / "logs", folder / "early"))
+        broker.send(topic, range(10, 1000), producer=broker.producer())
+        server.execute("CREATE TABLE t (off BIGINT)")
+        server.execute(
+            "CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = 0.1 RESET_KAFKA_GROUP_OFFSETS = 'earliest' "
+            f"AS COPY INTO t FROM (SELECT offset FROM {broker.read_kafka(topic)})"
+        )
+        server.wait_for_count("t", 1000)
+
+        while_down(lambda: restore("early"))
+        reason = server.wait_for_failure("p")
+        assert "ends at offset 10, before the position 1000" in reason
+        assert server.verify()[0]["status"] == "AHEAD_OF_KAFKA"
+        follow_advice(server, reason)
+        broker.send(topic, range(5), producer=broker.producer())
+        server.wait_for_count("t", 1005)
+
+        server.execute(PAUSE)
+        while_down(lambda: restore("empty"))
+        broker.create_topic(name=topic)
+        broker.send(topic, range(2000), producer=broker.producer())
+        server.execute(RESUME)
+        reason = server.wait_for_failure("p")
+        assert "created again" in reason
+        follow_advice(server, reason)
+        server.wait_for_count("t", 3005)
+    finally:
+        broker.stop()
+
+
+def test_a_warning_comes_before_retention_reaches_the_position(server, kafka, load):
+    topic = kafka.create_topic()
+    kafka.send(topic, range(200))
+    load(topic)
+    server.wait_for_count("t", 200)
+    server.execute(PAUSE)
+    kafka.send(topic, range(5000))
+    assert "warning" not in server.describe("p")
+    kafka.delete_records(topic, before=150)
+    assert "50 offsets short of the 5000 that partition 0" in server.describe("p")["warning"]
+    server.execute("ALTER PIPE p REFRESH")
+    assert "warning" not in server.describe("p")
+
+
+def test_a_partition_with_a_large_backlog_does_not_hold_up_a_small_one(server, kafka, load):
+    topic = kafka.create_topic(4)
+    kafka.send(topic, ["x" * 100] * 100_000, 0)
+    kafka.send(topic, range(1000), 2)
+    load(topic, "BATCH_SIZE_PER_KAFKA_PARTITION = 5000", interval=1)
+    server.wait_for_count("t", 101_000)
+    ends = [json.loads(commit["lakepipe.offsets"]) for commit in ledger(server, "t")]
+    assert max(number for number, ranges in enumerate(ends) if "2" in ranges) < len(ends) / 2
+
+
+def test_another_pipes_start_and_failure_leave_a_batch_in_hand_alone(server, kafka, load):
+    topic, doomed = kafka.create_topic(), kafka.create_topic()
+    kafka.send(topic, range(15_000))
+    load(topic, interval=3600)
+    load(doomed, name="q")
+    kafka.delete_topic(doomed)
+    kafka.create_topic(name=doomed)
+    server.wait_for_failure("q")
+    kafka.send(topic, range(5))
+    server.execute("ALTER PIPE p REFRESH")
+    assert [commit["lakepipe.offsets"] for commit in ledger(server, "t")] == ['{"0":[0,15005]}']
+    assert server.describe("p")["invalid_reason"] == "" and server.verify("PIPE p DEEP")[0]["status"] == "OK"

@@ -1,6 +1,7 @@
 """Schemas that nobody types: DESCRIBE TOPIC, sources without columns, and schema evolution."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -138,7 +139,9 @@ def test_json_fields_are_added_and_other_changes_are_dead_letters(server, kafka,
     assert columns(server) == {
         "shopid": "bigint", "lines": "array<struct<qty:int,colour:string>>", "place": "bigint", "rate": "double", "later": "struct<a:array<bigint>>", "note": "string",
     }  # fmt: skip
-    rows = iceberg_table(server, "t").scan().to_arrow().drop_columns("place").to_pylist()
+    # PyIceberg reads a null list of structs as an empty one.
+    names = [name for name in columns(server) if name != "place"]
+    rows = [dict(zip(names, row, strict=True)) for row in server.rows(f"SELECT {', '.join(names)} FROM t")]
     assert sorted(({key: value for key, value in row.items() if value is not None} for row in rows), key=str) == [
         {"rate": 0.004, "note": "x"}, {"rate": 12.5, "later": {"a": [1]}},
         {"shopid": 2**40, "lines": [{"qty": 1, "colour": "red"}], "rate": 1.0}, {"shopid": 4}, {},
@@ -210,3 +213,36 @@ def test_avro_versions_add_and_widen(server, kafka, registry, source, evolving):
     )
     until_equal(lambda: server.rows("SELECT n, o FROM t WHERE x = 0.5"), [[1, {"a": 1, "b": None}]] * 4)
     assert list(columns(server))[-1] == "last"
+
+
+def test_a_new_field_in_mid_batch_whose_write_fails_lands_once(server, kafka, source, evolving):
+    topic = source("n INT")
+    evolving(topic)
+    (blocker := Path(iceberg_table(server, "t").location().removeprefix("file://")) / "data").touch()
+    kafka.send(topic, [{"n": n} | ({"note": "new"} if n == 400 else {}) for n in range(1000)])
+    server.wait_for_state("Recovering")
+    blocker.unlink()
+    server.wait_for_count("t", 1000)
+    assert server.rows("SELECT count(DISTINCT n), max(n) FILTER (WHERE note = 'new') FROM t") == [[1000, 400]]
+
+
+def test_the_empty_arms_of_a_oneof_gain_fields(server, kafka, registry, source, evolving):
+    def frame(arms, body):
+        text = (
+            f"syntax = 'proto3'; message Event {{ int32 id = 1; oneof kind {{ A a = 2; B b = 3; }} }} {arms}"
+        )
+        id = registry.register(f"{topic}-value", {"schema": text, "schemaType": "PROTOBUF"})["id"]
+        return b"\0" + id.to_bytes(4) + b"\0" + bytes.fromhex(body)
+
+    topic = kafka.create_topic()
+    first = frame("message A {} message B {}", "0801 1200")
+    source("", registry.option, topic=topic, format="protobuf")
+    send = evolving(topic)
+    assert send(first) == [] and "struct<>" not in str(columns(server))
+    arms = "message A { int32 x = 1; } message B { int32 y = 1; }"
+    assert send(frame(arms, "0802 12020805"), frame(arms, "0803 1a020806")) == []
+    assert server.rows("SELECT id, a.x, b.y FROM t ORDER BY id") == [
+        [1, None, None],
+        [2, 5, None],
+        [3, None, 6],
+    ]

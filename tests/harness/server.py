@@ -32,6 +32,8 @@ class Server:
         self.data = folder / "data"
         self.log = folder / "server.log"
         self.flags = flags
+        self.token = ""
+        self.opener = HTTP
         self.spark_address = "127.0.0.1:0"  # A restart keeps the port, so that clients can come back.
         self.start()
 
@@ -77,9 +79,10 @@ class Server:
     def request(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str] | None = None
     ) -> Any:
+        headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | (headers or {})
         try:
-            with HTTP.open(
-                urllib.request.Request(self.url + path, body, headers or {}, method=method), timeout=240
+            with self.opener.open(
+                urllib.request.Request(self.url + path, body, headers, method=method), timeout=240
             ) as response:
                 return json.load(response)
         except urllib.error.HTTPError as error:
@@ -128,6 +131,11 @@ class Server:
     def wait_for_failure(self, pipe: str) -> str:
         until_equal(lambda: self.describe(pipe)["pipe_status"], "FAILED")
         return self.describe(pipe)["invalid_reason"]
+
+    def verify(self, what: str = "PIPE p") -> list[dict[str, Any]]:
+        answer = self.execute(f"VERIFY {what}")
+        names = [column["name"] for column in answer["columns"]]
+        return [dict(zip(names, row, strict=True)) for row in answer["rows"]]
 
     def peak_memory(self) -> int:
         return (

@@ -73,7 +73,7 @@ TEST(Avro, RoundTripsAndRefusesEveryTruncation) {
       Json::parse(R"({"type":"record","name":"r","fields":[{"name":"n","type":["null","long"]},
       {"name":"s","type":{"type":"array","items":"string"}},{"name":"d","type":"double"}]})");
   const std::vector<Json> records = {{{"n", INT64_MIN}, {"s", {"a", ""}}, {"d", 0.5}},
-                                     {{"n", nullptr}, {"s", Json::array()}, {"d", -1.0}}};
+                                     {{"s", Json::array()}, {"d", -1.0}}};
   const std::string bytes =
       avro::WriteContainer(schema, {}, records.size(), [&](size_t i) { return records[i]; });
   EXPECT_EQ(ReadAll(bytes), records);

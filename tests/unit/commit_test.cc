@@ -125,6 +125,14 @@ TEST_F(CommitTest, ALostReplyKeepsTheFilesAndTheTableTellsTheOutcome) {
   EXPECT_EQ(Stored().OffsetOf(0), 100);
 }
 
+TEST_F(CommitTest, AfterALongStallABatchWhoseFileIsGoneDoesNotLand) {
+  const Batch batch = BatchOf({{0, 0, 100}});
+  io_->Discard(batch.files[0].path);
+  job_.start_micros = NowMicros() - std::chrono::microseconds(std::chrono::hours(1)).count();
+  EXPECT_EQ(CodeOf([&] { Commit(batch); }), "storage_unavailable");
+  EXPECT_EQ(Stored().OffsetOf(0), 0);
+}
+
 TEST_F(CommitTest, LettersArriveOnceWhereverTheirDeliveryBreaks) {
   const auto commit_letter = [&](int64_t offset) {
     Batch batch = BatchOf({{0, offset, offset + 1}});

@@ -1,0 +1,47 @@
+"""Runs tests/simulation, which checks after each seed that every record is accounted for once."""
+
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.server import BINARIES
+
+
+def simulate(first, count, program="simulation"):
+    return subprocess.run([BINARIES / program, str(first), str(count)], capture_output=True, text=True)
+
+
+@pytest.mark.timeout(1200)
+def test_a_thousand_seeds_meet_every_kind_of_fault():
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(simulate, [1, 501], [500, 500]))
+    for result in results:
+        assert result.returncode == 0, result.stdout
+        tally = {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
+        for kind in (
+            "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
+            "compacted files", "expired snapshots", "replayed letters",
+        ):  # fmt: skip
+            assert tally[kind] >= 20, tally
+
+
+def test_a_seed_gives_the_same_run_again():
+    first, again, other = (simulate(seed, 20).stdout for seed in (7, 7, 8))
+    assert "digest" in first and first == again != other
+
+
+@pytest.mark.parametrize(
+    ("program", "symptom"),
+    [
+        ("simulation_without_fence", r"is [2-9] rows|[2-9] dead letters|totals are wrong"),
+        ("simulation_without_doubt", "there is no file"),
+    ],
+)
+def test_it_fails_when_a_safeguard_is_taken_out(program, symptom):
+    found = simulate(1, 1000, program).stdout
+    assert re.search(symptom, found), found
+    [seed] = re.findall(r"seed (\d+) failed", found)
+    assert simulate(seed, 1, program).stdout == found
+    assert simulate(seed, 1).returncode == 0

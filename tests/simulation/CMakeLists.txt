@@ -1,0 +1,36 @@
+add_library(simulation_parts OBJECT main.cc outcome.cc scheduler.cc world.cc)
+target_link_libraries(simulation_parts PUBLIC lakepipe_flow)
+# It makes the class public through which libstdc++ starts a thread.
+set_source_files_properties(scheduler.cc PROPERTIES COMPILE_DEFINITIONS _GLIBCXX_THREAD_IMPL)
+foreach(symbol
+    getentropy nanosleep pthread_cond_timedwait pthread_mutex_lock pthread_mutex_unlock
+    _ZNSt6chrono3_V212steady_clock3nowEv _ZNSt6chrono3_V212system_clock3nowEv
+    _ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE _ZNSt18condition_variable10notify_allEv
+    _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE _ZNSt6thread4joinEv)
+  target_link_options(simulation_parts INTERFACE -Wl,--wrap=${symbol})
+endforeach()
+
+add_executable(simulation)
+target_link_libraries(simulation PRIVATE simulation_parts)
+
+# The same with one safeguard taken out. The changed copy comes first on the link line, so it wins.
+function(add_mutant name source original changed)
+  set(path ${PROJECT_SOURCE_DIR}/${source})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(REPLACE "${original}" "${changed}" mutated "${text}")
+  if(mutated STREQUAL text)
+    message(FATAL_ERROR "${source} no longer has what ${name} changes: ${original}")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cc @ONLY CONTENT "@mutated@")
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_link_libraries(${name} PRIVATE simulation_parts)
+endfunction()
+
+add_mutant(simulation_without_fence src/flow/position.cc "segment.begin != OffsetOf(segment.partition)" "false")
+# It takes every failed commit for one that did not land.
+add_mutant(simulation_without_doubt src/flow/commit.cc "  Position position;" [[
+  Position position;
+  const std::shared_ptr<void> guard(nullptr, [&](void*) {
+    if (std::uncaught_exceptions() > 0) batch.Discard(*target.io);
+  });]])

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <list>
+
+#include "faults.h"
+#include "kafka/broker.h"
+
+namespace lakepipe::simulation {
+
+// One topic in memory.
+class FakeBroker final : public kafka::Broker {
+ public:
+  // By partition and offset. An empty value is an offset without a record, such as a transaction's marker.
+  using Log = std::vector<std::vector<std::string>>;
+
+  FakeBroker(Faults& faults, int partitions) : faults_(faults), log_(partitions) {}
+
+  const Log& log() const { return log_; }
+  void AddPartition() { log_.emplace_back(); }
+  void Produce(int64_t partition, std::string value) {
+    log_[partition].push_back(std::move(value));
+    for (const auto& notify : listeners_) {
+      if (notify) notify();
+    }
+  }
+
+  std::vector<std::string> ListTopics(Deadline) override { return {"events"}; }
+  kafka::Topic Describe(const std::string& topic, Deadline) override {
+    faults_.Call(kKafkaUnavailable);
+    return {topic, static_cast<int32_t>(log_.size()), "id"};
+  }
+  kafka::Offsets Earliest(const kafka::Topic& topic, Deadline) override { return Ends(topic, false); }
+  kafka::Offsets Latest(const kafka::Topic& topic, Deadline) override { return Ends(topic, true); }
+  kafka::Offsets AtTime(const kafka::Topic& topic, int64_t, Deadline) override { return Ends(topic, false); }
+  kafka::Offsets GroupOffsets(const kafka::Topic&, Deadline) override { return {}; }
+  void CommitGroupOffsets(const std::string&, const kafka::Offsets&, Deadline) override {
+    faults_.Call(kKafkaUnavailable);
+  }
+  std::unique_ptr<kafka::Consumer> NewConsumer(std::function<void()> on_records) override {
+    return std::make_unique<Reader>(*this, std::move(on_records));
+  }
+
+ private:
+  using Listeners = std::list<std::function<void()>>;
+
+  class Reader final : public kafka::Consumer {
+   public:
+    Reader(FakeBroker& broker, std::function<void()> on_records)
+        : broker_(broker),
+          listener_(broker.listeners_.insert(broker.listeners_.end(), std::move(on_records))) {}
+    ~Reader() override { broker_.listeners_.erase(listener_); }
+
+    void Assign(const std::string&, const std::vector<kafka::Range>& ranges) override {
+      for (const kafka::Range& range : ranges) next_[range.partition] = range.begin;
+    }
+    void Release(int32_t partition) override { next_.erase(partition); }
+    bool Poll(kafka::RecordBuffer& into, size_t max_records, Millis, kafka::Offsets& ends) override {
+      broker_.faults_.Call(kKafkaUnavailable);
+      bool moved = false;
+      for (auto& [partition, next] : next_) {
+        const auto& values = broker_.log_[partition];
+        const int64_t end = std::min(std::ssize(values), next + 1 + Random(20));
+        for (; next < end && max_records > 0; ++next, moved = true) {
+          if (values[next].empty()) continue;
+          into.Add({.offset = next, .partition = partition, .value = values[next]});
+          --max_records;
+        }
+        if (next == std::ssize(values)) ends[partition] = next;
+      }
+      return moved;
+    }
+
+   private:
+    FakeBroker& broker_;
+    Listeners::iterator listener_;
+    kafka::Offsets next_;
+  };
+
+  kafka::Offsets Ends(const kafka::Topic& topic, bool latest) {
+    faults_.Call(kKafkaUnavailable);
+    kafka::Offsets ends;
+    for (int32_t partition = 0; partition < topic.partitions; ++partition)
+      ends[partition] = latest ? std::ssize(log_[partition]) : 0;
+    return ends;
+  }
+
+  Faults& faults_;
+  Log log_;
+  Listeners listeners_;
+};
+
+}  // namespace lakepipe::simulation

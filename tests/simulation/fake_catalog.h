@@ -1,0 +1,61 @@
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "base/text.h"
+#include "faults.h"
+#include "iceberg/catalog.h"
+
+namespace lakepipe::simulation {
+
+// One server's unreliable connection to the real catalog code, which all of them share.
+class CatalogLink final : public iceberg::Catalog {
+ public:
+  using Table = iceberg::Table;
+
+  // `stragglers` gets the threads that carry commits which their senders have given up on.
+  CatalogLink(Catalog& shared, Faults& faults, std::list<std::jthread>& stragglers)
+      : shared_(shared), faults_(faults), stragglers_(stragglers) {}
+
+  std::optional<Table> Commit(const Table& base, const iceberg::TableUpdate& update) override {
+    faults_.Call(kCatalogUnavailable);
+    if (faults_.Strikes(Faults::kLateCommit)) {
+      stragglers_.emplace_back([&shared = shared_, base, update] {
+        CurrentProcess() = nullptr;
+        Pause(Millis(Random(1000)));
+        if (shared.Commit(base, update)) ++tally["late commits that landed"];
+      });
+      throw Error(kCatalogUnavailable, "no reply in time");
+    }
+    auto committed = shared_.Commit(base, update);
+    ++tally[committed ? "commits" : "conflicts"];
+    if (!faults_.Survives() || faults_.Strikes(Faults::kLostReply))
+      throw Error(kCatalogUnavailable, "the reply was lost");
+    return Own(std::move(committed));
+  }
+  std::optional<Table> FindTable(const iceberg::TableName& name) override {
+    faults_.Call(kCatalogUnavailable);
+    return Own(shared_.FindTable(name));
+  }
+  Table CreateTable(const iceberg::TableName& name, iceberg::TableDefinition definition) override {
+    return *Own(shared_.CreateTable(name, std::move(definition)));
+  }
+  void DropTable(const Table& table) override { shared_.DropTable(table); }
+  Strings ListTables(const std::string& name) override { return shared_.ListTables(name); }
+  Strings ListNamespaces() override { return shared_.ListNamespaces(); }
+  bool CreateNamespace(const std::string& name) override { return shared_.CreateNamespace(name); }
+  void DropNamespace(const std::string& name) override { shared_.DropNamespace(name); }
+
+ private:
+  std::optional<Table> Own(std::optional<Table> table) {
+    if (table) table->catalog = this;
+    return table;
+  }
+
+  Catalog& shared_;
+  Faults& faults_;
+  std::list<std::jthread>& stragglers_;
+};
+
+}  // namespace lakepipe::simulation

@@ -1,0 +1,137 @@
+#include "world.h"
+
+#include "flow/flow.h"
+#include "flow/maintenance.h"
+#include "flow/replay.h"
+#include "flow/start.h"
+#include "query/sources/record_source.h"
+#include "query/sources/sources.h"
+#include "query/table_columns.h"
+
+namespace lakepipe::simulation {
+namespace {
+
+constexpr Millis kSettlingTime{30'000};
+
+void CreateTarget(Node& node) {
+  iceberg::TableDefinition definition{.properties = {{"commit.manifest.min-count-to-merge", "3"}}};
+  query::AddColumns(definition,
+                    {{"part", sql::Type::kInt}, {"off", sql::Type::kBigInt}, {"n", sql::Type::kInt}});
+  const flow::Spec spec = node.SpecFor(false);
+  flow::EstablishPosition(node.catalog.CreateTable(kTarget, definition), spec.position_key, *spec.broker, {},
+                          spec.broker->Describe(spec.topic, Deadline(kSettlingTime)),
+                          {flow::Reset::kEarliest});
+}
+
+// What operators and maintenance do beside a flow. Any of it may fail.
+void Meddle(Node& node, flow::Maintenance& maintenance) try {
+  const flow::Spec spec = node.SpecFor(true);
+  const iceberg::Table table = Chance(250) ? node.letters.table() : spec.load_target();
+  store::Job job;
+  switch (Random(5)) {
+    case 0: tally["compacted files"] += maintenance.Optimize(table).files_removed; break;
+    // Later than any straggler, as the real ages are.
+    case 1: tally["expired snapshots"] += maintenance.Vacuum(table, 1500).snapshots; break;
+    case 2:
+      tally["replayed letters"] += flow::Replay(node.services, spec, job, [](auto&&...) {}).closed;
+      break;
+    case 3: iceberg::Append(table, {}); break;
+    default: flow::FenceOthers(spec.load_target(), spec.position_key);
+  }
+} catch (const Error& error) {
+  if (error.code() == kDataLoss || error.code() == kCorrupt || error.code() == kInternal)
+    Fail(error.message());
+}
+
+void FailOnFailure(const std::optional<Error>& failure) {
+  if (failure) Fail("the flow failed: " + failure->Describe());
+}
+
+// Starts a server again after each crash or stop.
+void Serve(World& world, const std::stop_token& end) {
+  while (!end.stop_requested()) {
+    Process process;
+    Node node(world);
+    flow::Maintenance maintenance(
+        node.memory, world.jobs, {.pending_letters = [&] {
+          std::set<std::string> names;
+          const flow::Spec spec = node.SpecFor(false);
+          for (const auto& file :
+               flow::RequirePosition(spec.load_target(), spec.position_key).pending_letters)
+            names.insert(iceberg::FileName(file.path));
+          return names;
+        }});
+    CurrentProcess() = &process;
+    flow::Flow flow(node.services, node.SpecFor(false), FailOnFailure);
+    while (!end.stop_requested() && !process.is_dead && !Chance(30)) {
+      Pause(Millis(Random(600)));
+      if (Chance(500)) Meddle(node, maintenance);
+    }
+    flow.RequestStop(Chance(500) ? flow::Event::kStop : flow::Event::kStopAtOnce);
+    flow.Stop();
+    CurrentProcess() = nullptr;
+  }
+}
+
+void Produce(FakeBroker& broker) {
+  for (int64_t bursts = 3 + Random(12); bursts > 0; --bursts) {
+    if (Chance(50)) broker.AddPartition();
+    for (int64_t count = Random(12); count > 0; --count) {
+      constexpr std::array kValues = {kGood, kGood,     kGood, kGood,     kGood,
+                                      kGood, kFiltered, kBad,  kMendable, ""};
+      broker.Produce(Random(std::ssize(broker.log())), kValues[Random(kValues.size())]);
+    }
+    Pause(Millis(Random(1000)));
+  }
+}
+
+}  // namespace
+
+flow::Spec Node::SpecFor(bool replay) {
+  const auto compile = [replay](const iceberg::Table& target) {
+    const std::string text = fmt::format(
+        "SELECT partition, offset, CAST(replace(value::string, '{}', '{}') AS INT) FROM events WHERE "
+        "value::string <> '{}'",
+        kMendable, replay ? kGood : kBad, kFiltered);
+    const auto resolve = [](const sql::TableRef&) {
+      return query::AsTable(query::RecordSource::KafkaColumns(), nullptr);
+    };
+    return query::CompileFlow(*sql::ParseQuery(text), resolve, {}, {"t", query::ColumnsOf(*target.metadata)});
+  };
+  return {.name = "p",
+          .broker = world.broker,
+          .topic = "events",
+          .position_key = "key",
+          .load_target = [this] { return catalog.FindTable(kTarget).value(); },
+          .compile = compile,
+          .cluster = cluster,
+          .interval = Millis(100 + Random(900)),
+          .batch_records = Chance(300) ? 1 + Random(10) : 1000,
+          .task_offsets = Chance(200) ? 1 + Random(5) : 0,
+          .max_bad_records = INT64_MAX};
+}
+
+void Play(query::Engine& engine) {
+  World world(engine);
+  Node steady(world);
+  CreateTarget(steady);
+  {
+    std::list<std::jthread> servers;
+    for (int64_t count = 1 + Random(2); count > 0; --count)
+      servers.emplace_back([&](const std::stop_token& end) { Serve(world, end); });
+    Produce(*world.broker);
+  }
+  // Once the faults end, one server must catch up by itself.
+  world.faults.End();
+  {
+    const flow::Spec spec = steady.SpecFor(false);
+    const Deadline deadline(kSettlingTime);
+    const kafka::Offsets ends = spec.broker->Latest(spec.broker->Describe(spec.topic, deadline), deadline);
+    flow::Flow flow(steady.services, spec, FailOnFailure);
+    flow.LoadUpTo(ends);
+  }
+  world.stragglers.clear();
+  CheckOutcome(steady);
+}
+
+}  // namespace lakepipe::simulation

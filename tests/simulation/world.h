@@ -1,0 +1,54 @@
+#pragma once
+
+#include "fake_broker.h"
+#include "fake_catalog.h"
+#include "fake_store.h"
+#include "flow/cluster.h"
+#include "flow/dead_letters.h"
+#include "flow/spec.h"
+
+namespace lakepipe::simulation {
+
+inline const iceberg::TableName kTarget{"public", "t"};
+
+// A record's value says what must become of it.
+inline constexpr const char* kGood = "1";
+inline constexpr const char* kFiltered = "skip";
+inline constexpr const char* kBad = "bad";
+inline constexpr const char* kMendable = "late";  // The flow's query rejects it, and a replay's does not.
+
+// What outlives the servers.
+struct World {
+  explicit World(query::Engine& shared_engine) : engine(shared_engine) {}
+
+  query::Engine& engine;
+  Faults faults;
+  std::shared_ptr<FakeStore> store = std::make_shared<FakeStore>(faults);
+  std::shared_ptr<FakeBroker> broker = std::make_shared<FakeBroker>(faults, 1 + Random(3));
+  std::unique_ptr<iceberg::Catalog> catalog =
+      iceberg::NewSqlCatalog("test", ":memory:", "file:///lake", store);
+  store::JobHistory jobs{":memory:"};
+  std::list<std::jthread> stragglers;
+};
+
+// What one server holds in memory.
+struct Node {
+  explicit Node(World& shared_world) : world(shared_world) {}
+
+  flow::Spec SpecFor(bool replay);
+
+  World& world;
+  CatalogLink catalog{*world.catalog, world.faults, world.stragglers};
+  MemoryBudget memory{int64_t{1} << 26};
+  flow::DeadLetters letters{catalog};
+  flow::Services services{world.engine, memory, letters, world.jobs};
+  std::shared_ptr<flow::Cluster> cluster =
+      std::make_shared<flow::Cluster>(flow::Cluster::Settings{1 + static_cast<int>(Random(2))});
+};
+
+// One whole run, ending with CheckOutcome().
+void Play(query::Engine& engine);
+// Fails the run unless each record is exactly one of a row, filtered out, or an open dead letter.
+void CheckOutcome(Node& node);
+
+}  // namespace lakepipe::simulation
