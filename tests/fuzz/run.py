@@ -117,7 +117,12 @@ def fuzz(binary, target, seconds, registry):
         [binary, *flags, corpus], env=os.environ | variables, capture_output=True, text=True, errors="replace"
     )
     lines = result.stderr.splitlines()
-    print(f"{target}:", *(lines[-80:] if result.returncode else lines[-2:]), sep="\n", flush=True)
+    print(
+        f"{target}:",
+        *(lines[-80:] if result.returncode else [line for line in lines if "DONE" in line]),
+        sep="\n",
+        flush=True,
+    )
     return result.returncode == 0
 
 
