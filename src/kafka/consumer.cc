@@ -24,7 +24,7 @@ Options FetchSettings(int64_t queue_bytes) {
           {"max.partition.fetch.bytes", std::to_string(std::min(fetch_bytes, kPartitionBytes))},
           {"fetch.max.bytes", std::to_string(fetch_bytes)},
           // It may not exceed the above. The broker sends a larger message all the same.
-          {"message.max.bytes", "16000"},
+          {"message.max.bytes", std::to_string(std::min<int64_t>(fetch_bytes, 1'000'000))},
           {"fetch.error.backoff.ms", "200"}};
 }
 

@@ -1,7 +1,9 @@
 """Tokens, roles, TLS, secrets, and what SQL cannot reach."""
 
+import contextlib
 import json
 import os
+import socket
 import ssl
 import subprocess
 import sys
@@ -219,6 +221,25 @@ def test_sql_reaches_no_file_variable_or_secret(server, restart_with, kafka, tmp
         *(f"SELECT * FROM {kafka.read_kafka('any', options=f'map({one})')}" for one in options),
     ):  # fmt: skip
         assert "Zq7" not in server.refusal(query).text
+
+
+def test_a_refused_pages_body_is_not_taken_for_a_request(server):
+    def post(body, header=""):
+        return (
+            f"POST /api/v1/sql HTTP/1.1\r\nHost: localhost\r\n{header}Content-Length: {len(body)}\r\n\r\n".encode(),
+            body,
+        )
+
+    hidden = b"".join(post(b'{"sql": "CREATE SCHEMA smuggled"}'))
+    head, body = post(hidden, "Origin: https://elsewhere.example\r\n")
+    with socket.create_connection(("127.0.0.1", int(server.url.rsplit(":", 1)[1])), timeout=30) as connection:
+        connection.sendall(head)
+        assert b" 403 " in connection.recv(4096)
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(body)
+            while connection.recv(4096):
+                pass
+    assert "smuggled" not in server.column("SHOW SCHEMAS")
 
 
 def test_the_data_directory_is_private(server):
