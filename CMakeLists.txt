@@ -100,7 +100,4 @@ if(LAKEPIPE_SANITIZER MATCHES fuzzer)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
-add_executable(bench_produce bench/produce.cc)
-target_link_libraries(bench_produce PRIVATE lakepipe_cli)
-add_executable(bench_floor bench/floor.cc)
-target_link_libraries(bench_floor PRIVATE lakepipe_iceberg ${rdkafka_LIBRARY})
+add_subdirectory(bench)

@@ -22,7 +22,7 @@ CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
 CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo test unit e2e simulate fuzz stress bench bench-commits lint format clean configure build-all build-env tools jars
+.PHONY: build demo test unit e2e simulate fuzz stress lint format clean configure build-all build-env tools jars
 .NOTPARALLEL:
 
 build: configure
@@ -49,11 +49,7 @@ fuzz: build tools
 stress: build jars
 	$(PYTHON) -m pytest -s tests/e2e/stress_memory.py $(ARGS)
 
-bench: build-all jars
-	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
-
-bench-commits: build jars
-	PYTHONPATH=tests $(PYTHON) bench/commits.py $(ARGS)
+include bench/bench.mk
 
 lint: configure tools
 	@$(TOOLS)/bin/clang-format --dry-run --Werror $(CPP_FILES)

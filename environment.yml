@@ -28,6 +28,7 @@ dependencies:
   - xxhash=0.8
   - zlib=1
   - cpr=1.14
+  - prometheus-cpp=1.3
   - gtest=1.17
   # Arrow decides the versions of these.
   - aws-sdk-cpp
