@@ -1,7 +1,13 @@
-.PHONY: bench bench-commits
+export LAKEPIPE_PEER_JARS := $(CACHE)/peers-$(call digest,bench/peers/pom.xml)
+
+.PHONY: bench bench-live bench-commits
 
 bench: build-all jars
+	@scripts/setup.sh peers $(LAKEPIPE_PEER_JARS)
 	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+bench-live: build-all jars
+	PYTHONPATH=tests $(PYTHON) bench/live.py $(ARGS)
 
 bench-commits: build jars
 	PYTHONPATH=tests $(PYTHON) bench/commits.py $(ARGS)

@@ -3,11 +3,13 @@
 import argparse
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
+from measure import verdicts
+from workloads import running_kafka
+
 from harness.kafka import Kafka
-from harness.server import BINARIES, Server
+from harness.server import Server
 from harness.wait import until
 
 WINDOW = 100
@@ -61,24 +63,19 @@ def measure(kafka: Kafka, server: Server, commits: int) -> bool:
             1.5,
         ),
     ]
-    for name, value, most in targets:
-        print(f"{name:40}{value:8.2f}   at most {most:<5} {'ok' if value <= most else 'MISSED'}")
-    return all(value <= most for _, value, most in targets)
+    return verdicts([(name, value, "at most", most) for name, value, most in targets])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commits", type=int, default=20_000)
     commits = parser.parse_args().commits
-    # Beside the build rather than in /tmp, which may be memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BINARIES.parent) as folder:
-        kafka = Kafka(Path(folder))
-        server = Server(Path(folder))
+    with running_kafka() as kafka:
+        server = Server(kafka.folder)
         try:
             return 0 if measure(kafka, server, commits) else 1
         finally:
             server.stop()
-            kafka.stop()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include <parquet/arrow/writer.h>
 #include <simdjson.h>
 
+#include <fstream>
 #include <iostream>
 #include <span>
 
@@ -57,14 +58,13 @@ class Orders {
           taxed_.Append(amount * 1.10)}) {
       Check(appended);
     }
-    id_sum_ += id;
+
     if (++rows_ % kRowsPerWrite == 0) Write();
   }
 
-  std::string Finish() {
+  void Finish() {
     Write();
     Check(writer_->Close());
-    return fmt::format(R"({{"rows":{},"id_sum":{},"bad":0}})", rows_, id_sum_);
   }
 
  private:
@@ -98,8 +98,17 @@ class Orders {
   simdjson::ondemand::parser parser_;
   std::string padded_;
   int64_t rows_ = 0;
-  int64_t id_sum_ = 0;
 };
+
+// The figure from wait4 would include the parent's memory.
+int64_t PeakBytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  int64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024;
+}
 
 rd_kafka_queue_t* Consume(const char* brokers, const char* topic, int partitions) {
   rd_kafka_conf_t* settings = rd_kafka_conf_new();
@@ -143,7 +152,8 @@ int main(int argc, char** argv) try {
     }
     left -= count;
   }
-  std::cout << orders.Finish() << '\n' << std::flush;
+  orders.Finish();
+  std::cout << PeakBytes() << '\n' << std::flush;
   std::_Exit(0);
 } catch (...) {
   std::cerr << lakepipe::CurrentError().Describe() << '\n';

@@ -1,167 +1,147 @@
-"""Drains the orders workload from a real broker, beside the floor. docs/performance.md gives the method."""
+"""Drains backlogs with lakepipe, the floor and the peers. docs/performance.md gives the method."""
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
+import contextlib
+import functools
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from harness.kafka import Kafka
-from harness.server import BINARIES, Server
+import chart
+from loaders import Stage, floor, pipe, pipeline
+from measure import MEGABYTE, Checker, Figures, median, verdicts
+from peer_loaders import HEAP_MB, PeerFailed, peer
+from workloads import AVRO_SCHEMA, Lake, Workload, produce, running_kafka
 
-PARTITIONS = 8
-MEGABYTE = 1 << 20
-TABLE = """CREATE TABLE orders (
-    order_id BIGINT, customer_id BIGINT, status STRING, country STRING, sku STRING, quantity INT, amount DOUBLE,
-    express BOOLEAN, session STRING, note STRING, created_at TIMESTAMP, amount_with_tax DOUBLE)"""
-PIPE = """CREATE PIPE load_orders BATCH_INTERVAL_IN_SECONDS = 10 RESET_KAFKA_GROUP_OFFSETS = 'earliest'
-AS COPY INTO orders FROM (
-    SELECT o['order_id']::BIGINT, o['customer_id']::BIGINT, o['status']::STRING, o['country']::STRING, o['sku']::STRING,
-           o['quantity']::INT, o['amount']::DOUBLE, o['express']::BOOLEAN, o['session']::STRING, o['note']::STRING,
-           o['created_at']::TIMESTAMP, o['amount']::DOUBLE * 1.10
-    FROM (SELECT parse_json(value::string) AS o FROM {source})
-    WHERE o['status']::STRING = 'paid' AND o['amount']::DOUBLE > 0)"""
+from harness.registry import Registry
 
-
-@dataclass(frozen=True)
-class Workload:
-    topic: str
-    records: int
-    expected: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Figures:
-    per_second: float
-    per_cpu_second: float
-    peak_bytes: float
-    bytes_per_row: float
+Loader = Callable[[Stage, Workload, Path], Figures]
+# A loader, the kind of records, and what part of --records it gets.
+CASES: dict[str, tuple[Loader, str, int]] = {
+    "floor": (floor, "json", 1),
+    "typed": (pipeline, "json", 1),
+    "parse_json": (pipe, "json", 1),
+    "avro": (pipeline, "avro", 1),
+    "tenth": (pipeline, "json", 10),
+    "raw": (functools.partial(pipe, raw=True), "json", 10),
+    "partitioned": (functools.partial(pipeline, partitioned=True), "json", 1),
+    "wide": (pipeline, "wide", 50),
+    "bad": (pipeline, "bad", 4),
+    **{name: (functools.partial(peer, name=name), "json", 1) for name in ("flink", "spark", "connect")},
+}
+PEERS = {"flink": "Flink", "connect": "Kafka Connect", "spark": "Spark"}
+SMALLER_HEAPS_MB = (512, 384, 256, 192, 128)
 
 
-def produce(kafka: Kafka, records: int, bad_every: int = 0) -> Workload:
-    topic = kafka.create_topic(PARTITIONS)
-    arguments = [BINARIES / "bench_produce", kafka.address, topic, PARTITIONS, records, bad_every]
-    return Workload(topic, records, json.loads(subprocess.check_output(list(map(str, arguments)))))
-
-
-def figures(
-    workload: Workload, found: dict[str, int], seconds: float, cpu: float, peak: int, output: Path
-) -> Figures:
-    if found != workload.expected:
-        sys.exit(f"wrong output: {found}, not {workload.expected}")
-    written = sum(path.stat().st_size for path in output.rglob("*.parquet"))
-    return Figures(workload.records / seconds, workload.records / cpu, peak, written / found["rows"])
-
-
-def run_floor(kafka: Kafka, workload: Workload, folder: Path) -> Figures:
-    arguments = [
-        BINARIES / "bench_floor",
-        kafka.address,
-        workload.topic,
-        PARTITIONS,
-        workload.records,
-        folder / "o.parquet",
-    ]
-    start = time.monotonic()
-    with subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE) as process:
-        _, _, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - start
-        found = json.loads(process.communicate()[0])
-    return figures(workload, found, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, folder)
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def run_pipe(kafka: Kafka, workload: Workload, folder: Path) -> Figures:
-    server = Server(folder)
-    try:
-        server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 2")
-        server.execute(TABLE)
-        start, cpu_before = time.monotonic(), cpu_seconds(server.process.pid)
-        # A group of its own, so that no run sees another's offsets.
-        server.execute(PIPE.format(source=kafka.read_kafka(workload.topic, folder.name, max_bad=100_000)))
-        server.execute("ALTER PIPE load_orders REFRESH")
-        seconds, cpu = time.monotonic() - start, cpu_seconds(server.process.pid) - cpu_before
-        peak = server.peak_memory()
-        [[rows, id_sum]] = server.rows("SELECT count(*), sum(order_id) FROM orders")
-        found = {
-            "rows": rows,
-            "id_sum": id_sum,
-            "bad": server.value("SELECT count(*) FROM system.dead_letters"),
-        }
-    finally:
-        server.stop()
-    return figures(workload, found, seconds, cpu, peak, server.data / "warehouse" / "public")
-
-
-def measure(kafka: Kafka, records: int, runs: int) -> dict[str, Figures]:
-    print(f"Producing {records:,} orders, a tenth of that, and a quarter with 1% bad records", flush=True)
-    full, tenth, bad = (
-        produce(kafka, records),
-        produce(kafka, records // 10),
-        produce(kafka, records // 4, 100),
+def show(name: str, one: Figures) -> None:
+    print(
+        f"{name:16}{one.per_second:12,.0f}{one.per_cpu_second:15,.0f}{one.peak_bytes / MEGABYTE:9.0f}{one.bytes_per_row:11.1f}",
+        flush=True,
     )
-    cases: dict[str, tuple[Callable[[Kafka, Workload, Path], Figures], Workload]] = {
-        "floor": (run_floor, full),
-        "pipe": (run_pipe, full),
-        "pipe, a tenth of the backlog": (run_pipe, tenth),
-        "pipe, 1% bad records": (run_pipe, bad),
-    }
-    results: dict[str, list[Figures]] = {name: [] for name in cases}
-    # The cases take turns, so that a slow minute on the machine does not fall on one alone.
-    for run in range(runs):
-        print(f"Run {run + 1} of {runs}", flush=True)
-        for name, (function, workload) in cases.items():
-            with tempfile.TemporaryDirectory(dir=kafka.folder) as folder:
-                results[name].append(function(kafka, workload, Path(folder)))
-    return {
-        name: Figures(
-            **{field: statistics.median(vars(one)[field] for one in all_runs) for field in vars(all_runs[0])}
-        )
-        for name, all_runs in results.items()
-    }
 
 
-def report(results: dict[str, Figures]) -> bool:
-    print(f"\n{'':30}{'records/s':>12}{'records/CPU-s':>15}{'peak MB':>9}{'bytes/row':>11}")
-    for name, one in results.items():
-        print(
-            f"{name:30}{one.per_second:12,.0f}{one.per_cpu_second:15,.0f}{one.peak_bytes / MEGABYTE:9.0f}{one.bytes_per_row:11.1f}"
-        )
-    floor, pipe, tenth, bad = results.values()
-    targets = [
-        ("CPU a record, against the floor", floor.per_cpu_second / pipe.per_cpu_second, 1.5),
-        ("peak memory in MB", pipe.peak_bytes / MEGABYTE, 512),
-        ("peak memory, against a tenth of the backlog", pipe.peak_bytes / tenth.peak_bytes, 1.25),
-        ("time a record with 1% bad, against none", pipe.per_second / bad.per_second, 2),
-    ]
-    print()
-    for name, value, most in targets:
-        print(f"{name:46}{value:8.2f}   at most {most:<5} {'ok' if value <= most else 'MISSED'}")
-    return all(value <= most for _, value, most in targets)
+def heading(name: str) -> None:
+    print(f"\n{name:16}{'records/s':>12}{'records/CPU-s':>15}{'peak MB':>9}{'bytes/row':>11}", flush=True)
+
+
+def run_once(stage: Stage, loader: Loader, workload: Workload) -> Figures:
+    with tempfile.TemporaryDirectory(dir=stage.kafka.folder) as folder:
+        return loader(stage, workload, Path(folder))
+
+
+def find_smallest_heap(stage: Stage, workload: Workload, usual: Figures) -> None:
+    heading("Flink's heap")
+    smallest = HEAP_MB
+    for heap in SMALLER_HEAPS_MB:
+        try:
+            figures = run_once(stage, functools.partial(peer, name="flink", heap_mb=heap), workload)
+        except PeerFailed as failure:
+            print(f"{heap} MB failed: {str(failure).splitlines()[-1]}")
+            break
+        show(f"{heap} MB", figures)
+        if figures.per_second < 0.9 * usual.per_second:
+            break
+        smallest = heap
+    print(f"Flink keeps nine tenths of its speed down to a heap of {smallest} MB")
+
+
+def judge(results: dict[str, Figures]) -> bool:
+    typed, targets = results["typed"], []
+    if peers := [results[name] for name in PEERS if name in results]:
+        targets += [
+            (
+                "records a CPU-second, against the best peer",
+                typed.per_cpu_second / max(one.per_cpu_second for one in peers),
+                "at least",
+                3.5,
+            ),
+            (
+                "records a second, against the best peer",
+                typed.per_second / max(one.per_second for one in peers),
+                "at least",
+                3,
+            ),
+            (
+                "Parquet bytes, against the smallest peer's",
+                typed.bytes_per_row / min(one.bytes_per_row for one in peers),
+                "at most",
+                1.05,
+            ),
+        ]
+    targets.append(("peak memory in MB", typed.peak_bytes / MEGABYTE, "at most", 300))
+    for name, case, field, sense, bound in [
+        ("CPU a record, against the floor", "floor", "per_cpu_second", "at most", 1.1),
+        ("parse_json's rate, against the typed pipeline's", "parse_json", "per_second", "at least", 0.85),
+        ("Avro's rate, against JSON's", "avro", "per_second", "at least", 1),
+        ("rate with a tenth of the backlog", "tenth", "per_second", "at most", 1.1),
+        ("memory with a tenth of the backlog", "tenth", "peak_bytes", "at least", 0.9),
+        ("rate with 1% bad records", "bad", "per_second", "at least", 0.5),
+    ]:
+        if case in results:
+            targets.append((name, vars(results[case])[field] / vars(typed)[field], sense, bound))
+    return verdicts(targets)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=20_000_000)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--cases", nargs="+", choices=[*CASES, "heap"], default=[*CASES, "heap"], help="typed always runs"
+    )
     arguments = parser.parse_args()
-    # Beside the build rather than in /tmp, which may be memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=BINARIES.parent) as folder:
-        kafka = Kafka(Path(folder))
-        try:
-            return 0 if report(measure(kafka, arguments.records, arguments.runs)) else 1
-        finally:
-            kafka.stop()
+    cases = {name: case for name, case in CASES.items() if name == "typed" or name in arguments.cases}
+    with running_kafka() as kafka, contextlib.ExitStack() as stack:
+        lake, registry = Lake(kafka.folder), Registry()
+        stack.callback(lake.stop)
+        stack.callback(registry.stop)
+        stage = Stage(kafka, lake, registry.url, Checker())
+        print("Filling the topics", flush=True)
+        workloads = {
+            (kind, part): produce(kafka, kind, arguments.records // part)
+            for kind, part in {case[1:] for case in cases.values()}
+        }
+        for workload in workloads.values():
+            registry.register(f"{workload.topic}-value", {"schema": AVRO_SCHEMA})
+        runs: dict[str, list[Figures]] = {name: [] for name in cases}
+        # The cases take turns, so that a slow minute on the machine does not fall on one alone.
+        for run in range(arguments.runs):
+            heading(f"Run {run + 1} of {arguments.runs}")
+            for name, (loader, kind, part) in cases.items():
+                runs[name].append(run_once(stage, loader, workloads[kind, part]))
+                show(name, runs[name][-1])
+        results = {name: median(figures) for name, figures in runs.items()}
+        heading("Medians")
+        for name, figures in results.items():
+            show(name, figures)
+        held = judge(results)
+        if all(name in results for name in PEERS):
+            drawn = {"lakepipe": results["typed"]} | {label: results[name] for name, label in PEERS.items()}
+            (Path(__file__).parents[1] / "docs" / "benchmark.svg").write_text(chart.draw(drawn))
+        if "heap" in arguments.cases and "flink" in results:
+            find_smallest_heap(stage, workloads["json", 1], results["flink"])
+    return 0 if held else 1
 
 
 if __name__ == "__main__":

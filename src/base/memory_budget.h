@@ -10,12 +10,16 @@ class MemoryBudget {
  public:
   explicit MemoryBudget(int64_t limit) : limit_(limit) {}
 
+  // A part of `whole` with no limit of its own, which tells what its holders use.
+  explicit MemoryBudget(MemoryBudget* whole) : limit_(whole->limit_), whole_(whole) {}
+
   int64_t limit() const { return limit_; }
+  int64_t used() const { return used_; }
 
   // One holder's part of the budget. Not thread-safe.
   class Share {
    public:
-    explicit Share(MemoryBudget& budget) : budget_(budget) { ++budget_.holders_; }
+    explicit Share(MemoryBudget& budget) : part_(budget), budget_(*budget.whole_) { ++budget_.holders_; }
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
     ~Share() {
@@ -25,6 +29,7 @@ class MemoryBudget {
 
     void Set(int64_t bytes) {
       budget_.used_ += bytes - bytes_;
+      if (&part_ != &budget_) part_.used_ += bytes - bytes_;
       bytes_ = bytes;
     }
     // Only those above an even share give way, so that a busy flow cannot force tiny files on the rest.
@@ -33,12 +38,14 @@ class MemoryBudget {
     }
 
    private:
+    MemoryBudget& part_;
     MemoryBudget& budget_;
     int64_t bytes_ = 0;
   };
 
  private:
   int64_t limit_;
+  MemoryBudget* whole_ = this;
   std::atomic<int64_t> used_ = 0;
   std::atomic<int64_t> holders_ = 0;
 };

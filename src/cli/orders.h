@@ -14,6 +14,15 @@ class OrderGenerator {
   struct Order {
     std::string json;
     bool paid_and_positive = false;
+    uint64_t customer = 0;
+    std::string_view status;
+    std::string_view country;
+    std::string sku;
+    uint64_t quantity = 0;
+    uint64_t cents = 0;
+    bool express = false;
+    std::string session;
+    std::string note;
   };
   const Order& Next(int64_t order_id, int64_t created_ms);
 

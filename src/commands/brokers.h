@@ -7,13 +7,13 @@
 
 namespace lakepipe::commands {
 
-// One connection for each flow, kept between its runs and the statements about it. Thread-safe.
+// Each flow's way to Kafka, kept between its runs and the statements about it. Thread-safe.
 class Brokers {
  public:
   std::shared_ptr<kafka::Broker> For(const std::string& flow_id, const kafka::ClientSettings& settings) {
     const std::scoped_lock lock(mutex_);
     auto& [used, broker] = brokers_[flow_id];
-    if (!broker || used != settings) broker = kafka::Connect(settings);
+    if (!broker || used != settings) broker = kafka::ConnectShared(settings);
     used = settings;
     return broker;
   }

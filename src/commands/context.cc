@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 constexpr int64_t kQueryDivisor = 3;
 constexpr int64_t kWriterDivisor = 4;
 constexpr int64_t kFetchDivisor = 8;
+constexpr int64_t kBytesPerWorker = int64_t{16} << 20;
 
 std::string EmptySpillDirectory(const std::string& data_directory) {
   std::string path = data_directory + "/spill";
@@ -62,7 +63,8 @@ Context::Context(const ServiceSettings& settings)
                [this](const iceberg::Table& table) { maintenance.Notice(table); }),
       maintenance(memory, jobs, MaintenanceHooks(*this)),
       dead_letters(catalogs.built_in()),
-      services{engine, memory, dead_letters, jobs},
+      seats(static_cast<int>(std::min<int64_t>(settings.memory_limit / kBytesPerWorker, INT32_MAX / 2))),
+      services{engine, memory, dead_letters, jobs, seats},
       pipes(*this),
       pipelines(*this) {
   kafka::SetFetchBudget(settings.memory_limit / kFetchDivisor);

@@ -8,6 +8,7 @@
 #include "commands/running_pipes.h"
 #include "flow/dead_letters.h"
 #include "flow/maintenance.h"
+#include "flow/seats.h"
 #include "store/definitions.h"
 #include "store/sessions.h"
 #include "store/state.h"
@@ -45,6 +46,7 @@ struct Context {
   Catalogs catalogs;
   flow::Maintenance maintenance;
   flow::DeadLetters dead_letters;
+  flow::Seats seats;
   flow::Services services;
   // Held by every statement that changes a definition.
   std::mutex definitions_mutex;

@@ -43,6 +43,11 @@ int Cluster::threads() const {
   return settings_.threads;
 }
 
+bool Cluster::is_held() const {
+  const std::scoped_lock lock(mutex_);
+  return settings_.suspended;
+}
+
 Cluster::Load Cluster::load() const {
   const std::scoped_lock lock(mutex_);
   return {settings_.suspended || IdleTooLong(), running_, static_cast<int>(ready_.size())};

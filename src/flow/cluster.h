@@ -61,6 +61,8 @@ class Cluster {
 
   void Configure(const Settings& settings);
   int threads() const;
+  // Suspended, and new work will not resume it.
+  bool is_held() const;
   Load load() const;
 
  private:

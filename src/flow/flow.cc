@@ -1,7 +1,6 @@
 #include "flow/flow.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/limits.h"
@@ -9,6 +8,8 @@
 #include "flow/commit.h"
 #include "flow/crew.h"
 #include "flow/dead_letters.h"
+#include "flow/run.h"
+#include "flow/seats.h"
 #include "flow/start.h"
 
 namespace lakepipe::flow {
@@ -16,8 +17,6 @@ namespace {
 
 constexpr Millis kFirstBackoff{200};
 constexpr Millis kLongestBackoff{5000};
-constexpr Millis kShortestProbeInterval{1000};
-constexpr Millis kLongestProbeInterval{5000};
 // How often progress is looked at while somebody waits for it.
 constexpr Millis kWatchInterval{20};
 // How long a stop waits for a split batch, which cannot be committed in part.
@@ -25,52 +24,25 @@ constexpr Millis kSplitStopTimeout{10'000};
 
 constexpr Millis kGroupTimeout{500};
 constexpr Millis kLateInterval{2000};
-// An idle flow should not keep somebody's catalog busy.
-constexpr Millis kRemoteLookInterval{30'000};
-
-Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }
-
-bool MayPass(const Error& error) {
-  return std::ranges::contains(std::array{kKafkaUnavailable, kStorage, kOutOfMemory, kFenced,
-                                          kCatalogUnavailable, kRegistryUnavailable},
-                               error.code());
-}
-
-bool Reached(const kafka::Offsets& offsets, const kafka::Offsets& ends) {
-  return std::ranges::all_of(ends, [&](const auto& end) {
-    return (offsets.contains(end.first) ? offsets.at(end.first) : 0) >= end.second;
-  });
-}
-
-// A broker that has just started may not know a topic yet, so a missing one counts as an outage.
-kafka::Topic DescribeTopic(const Spec& spec) try {
-  return spec.broker->Describe(spec.topic, Soon());
-} catch (const Error& error) {
-  if (error.code() != kNotFound) throw;
-  throw Error(kKafkaUnavailable, "{}", error.message());
-}
+// How long a flow with a backlog keeps its seats while others wait.
+constexpr Millis kTurnTime{5000};
 
 }  // namespace
 
-// What one attempt knows. It ends when any of this stops being true.
-struct Flow::Run {
-  iceberg::Table target;
-  Position position;
-  kafka::Topic topic;
-  int threads = 0;
-  kafka::Offsets read;  // How far the workers have come.
-  std::map<int32_t, std::pair<int64_t, SteadyClock::time_point>> last_progress;
-  bool group_is_behind = true;
-  bool warned_of_retention = false;
-  int64_t batch_start_micros = NowMicros();
-  SteadyClock::time_point next_cut;
-  SteadyClock::time_point next_probe;
-  SteadyClock::time_point next_look_at_table;
+// One spell with workers.
+struct Flow::Shift {
+  Crew& crew;
+  const Seats::Ticket& ticket;
+  kafka::Offsets goal;  // The topic's end when it began.
+  SteadyClock::time_point turn_end = SteadyClock::now() + kTurnTime;
+  bool cuts_at_goal = false;
+  bool may_rest = false;  // Set when it ends without ending the attempt.
   std::optional<Deadline> stop_deadline;
 };
 
 Flow::Flow(const Services& services, Spec spec, EndHandler on_end)
-    : services_(services),
+    : memory_(&services.memory),
+      services_{services.engine, memory_, services.dead_letters, services.jobs, services.seats},
       spec_(std::move(spec)),
       on_end_(std::move(on_end)),
       thread_(&Flow::Supervise, this) {}
@@ -132,6 +104,13 @@ std::optional<Error> Flow::trouble() const {
   return trouble_;
 }
 
+Meter Flow::meter() const {
+  const std::scoped_lock lock(mutex_);
+  Meter now = meter_;
+  now.memory_bytes = memory_.used();
+  return now;
+}
+
 void Flow::SetTrouble(const std::optional<Error>& error) {
   std::unique_lock lock(mutex_);
   const std::optional<Error> before = std::exchange(trouble_, error);
@@ -191,15 +170,18 @@ void Flow::Attempt(bool is_late) {
   if (IsFinished(run)) return;
   run.topic = DescribeTopic(spec_);
   CheckSameTopic(run.position, run.topic);
+  run.latest = spec_.broker->Latest(run.topic, Soon());
+  run.workers = std::min(spec_.workers > 0 ? spec_.workers : run.threads,
+                         spec_.task_offsets > 0 ? INT32_MAX : run.topic.partitions);
+  run.next_cut = SteadyClock::now() + (is_late ? std::min(spec_.interval, kLateInterval) : spec_.interval);
+  run.next_probe = SteadyClock::now() + kShortestProbeInterval;
   try {
-    Crew crew(services_, spec_, run.target, run.position, spec_.broker->Latest(run.topic, Soon()),
-              [this] { Notify(); });
-    run.next_cut = SteadyClock::now() + (is_late ? std::min(spec_.interval, kLateInterval) : spec_.interval);
-    run.next_probe = SteadyClock::now() + kShortestProbeInterval;
-    workers_ = crew.size();
-    if (!trouble()) Apply(Event::kWorkersUp);
-    Publish(run);
-    while (Turn(run, crew)) {
+    if (!services_.seats.HasRoom(run.workers)) {
+      Announce(run, run.workers);
+    } else if (!Work(run, false)) {
+      return;
+    }
+    while (Rest(run) && Work(run, true)) {
     }
   } catch (const Error& error) {
     // The consumer knows only that an offset is missing. This says which, and why.
@@ -208,38 +190,80 @@ void Flow::Attempt(bool is_late) {
   }
 }
 
+void Flow::Announce(Run& run, int workers) {
+  workers_ = workers;
+  if (!trouble()) Apply(Event::kWorkersUp);
+  Publish(run);
+}
+
+// Loads until it is idle, or others need its seats. False if the attempt is over.
+bool Flow::Work(Run& run, bool has_rested) {
+  const Seats::Ticket ticket(services_.seats, run.workers, [this] { Notify(); });
+  while (!ticket.is_seated()) {
+    if (WaitUntil(SteadyClock::time_point::max()).stop) return false;
+  }
+  if (has_rested) run.latest = spec_.broker->Latest(run.topic, Soon());
+  Crew crew(services_, spec_, run.target, run.position, run.latest, [this] { Notify(); });
+  Shift shift{crew, ticket, run.latest};
+  run.last_busy = SteadyClock::now();
+  // A cut before the workers have connected would cost the waiting records a whole interval more.
+  shift.cuts_at_goal = has_rested && run.next_cut < SteadyClock::now() + kShortestProbeInterval;
+  if (shift.cuts_at_goal) run.next_cut = SteadyClock::now() + std::min(spec_.interval, kTurnTime);
+  Announce(run, crew.size());
+  while (Turn(run, shift)) {
+  }
+  // What it leaves of its backlog is overdue.
+  if (!Reached(run.position.offsets, shift.goal)) run.next_cut = SteadyClock::now();
+  return shift.may_rest;
+}
+
 bool Flow::IsFinished(const Run& run) {
   if (!spec_.ends || !Reached(run.position.offsets, *spec_.ends)) return false;
   Apply(Event::kSourceEnded);
   return true;
 }
 
-// Waits for one thing to do, and does it. False when the attempt is over.
-bool Flow::Turn(Run& run, Crew& crew) {
+// Waits for one thing to do, and does it. False when the shift is over.
+bool Flow::Turn(Run& run, Shift& shift) {
+  Crew& crew = shift.crew;
   Requests requests = WaitUntil(SteadyClock::now());
   Worker::Status status = crew.status();
+  const bool must_leave = shift.ticket.is_asked_to_leave();
   const auto awaited = [&] { return !Reached(run.position.offsets, requests.ends); };
+  const auto gives_way = [&] {
+    return must_leave && (Reached(status.next, shift.goal) || SteadyClock::now() >= shift.turn_end ||
+                          spec_.cluster->is_held());
+  };
   const auto batch_is_over = [&] {
     if (crew.is_split()) return status.finished;
     return requests.stop || status.full || status.finished || SteadyClock::now() >= run.next_cut ||
+           gives_way() || (shift.cuts_at_goal && Reached(status.next, shift.goal)) ||
            (awaited() && Reached(status.next, requests.ends));
   };
   if (!batch_is_over()) {
     auto wake = requests.stop ? SteadyClock::time_point::max() : run.next_probe;
     if (!crew.is_split()) wake = std::min(wake, run.next_cut);
-    if (awaited() || requests.stop) wake = std::min(wake, SteadyClock::now() + kWatchInterval);
+    if (awaited() || requests.stop || must_leave || shift.cuts_at_goal)
+      wake = std::min(wake, SteadyClock::now() + kWatchInterval);
     requests = WaitUntil(wake);
     status = crew.status();
   }
   if (state() == State::kStopping) return false;
   run.read = status.next;
-  const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, crew);
+  const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, &crew);
   if (crew.is_split() && !status.finished) {
-    if (requests.stop && !run.stop_deadline) run.stop_deadline.emplace(kSplitStopTimeout);
-    return !run.stop_deadline || !run.stop_deadline->passed();
+    if (must_leave && spec_.cluster->is_held()) return false;
+    if (requests.stop && !shift.stop_deadline) shift.stop_deadline.emplace(kSplitStopTimeout);
+    return !shift.stop_deadline || !shift.stop_deadline->passed();
   }
-  if (outdated || batch_is_over()) Commit(run, crew);
-  return !outdated && !requests.stop && !status.finished;
+  const bool leaves = gives_way();
+  if (outdated || leaves || batch_is_over()) {
+    shift.cuts_at_goal = false;
+    Commit(run, crew);
+  }
+  if (outdated || requests.stop || status.finished) return false;
+  shift.may_rest = leaves || (run.is_idle() && SteadyClock::now() - run.last_busy >= spec_.rest_after);
+  return !shift.may_rest;
 }
 
 void Flow::Commit(Run& run, Crew& crew) {
@@ -248,6 +272,7 @@ void Flow::Commit(Run& run, Crew& crew) {
   job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
   const auto advanced = [&](const auto& read) { return read.second != run.position.OffsetOf(read.first); };
   if (!crew.is_split() && !spec_.ends && std::ranges::none_of(crew.status().next, advanced)) return;
+  const auto cut_at = SteadyClock::now();
   const Batch batch = crew.Cut();
   if (batch.segments.empty()) return;
   try {
@@ -264,6 +289,13 @@ void Flow::Commit(Run& run, Crew& crew) {
     run.position = CommitBatch(services_, spec_, run.target, run.position.epoch, batch, tracked);
   });
   failure_is_recorded_ = false;
+  run.last_busy = SteadyClock::now();
+  {
+    const std::scoped_lock lock(mutex_);
+    meter_.input_bytes += batch.input_bytes;
+    ++meter_.commits;
+    meter_.commit_micros += std::chrono::ceil<std::chrono::microseconds>(run.last_busy - cut_at).count();
+  }
   run.group_is_behind = true;
   run.next_look_at_table = std::min(run.next_look_at_table, SteadyClock::now() + kLongestProbeInterval);
   services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
@@ -285,65 +317,6 @@ void Flow::Publish(Run& run) {
   const std::scoped_lock lock(mutex_);
   committed_ = run.position;
   changed_.notify_all();
-}
-
-// librdkafka retries a failing fetch for ever without a word, while other requests may still work.
-void Flow::CheckProgress(Run& run, const kafka::Offsets& latest) const {
-  const auto now = SteadyClock::now();
-  for (const auto& [partition, offset] : run.read) {
-    auto& [seen, since] = run.last_progress.try_emplace(partition, offset, now).first->second;
-    const flow::Cluster::Load load = spec_.cluster->load();
-    const int64_t end = std::min(latest.at(partition), EndOf(spec_, partition));
-    if (std::exchange(seen, offset) != offset || offset >= end || load.suspended || load.queued > 0)
-      since = now;
-    if (now - since > limits::kKafkaStall) {
-      throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",
-                  spec_.topic, partition, offset)
-          .Hint("Check that every broker can be reached at the address it advertises");
-    }
-  }
-}
-
-// Looks for what a consumer does not report. True if the attempt must start again to take it in.
-bool Flow::Probe(Run& run, const Crew& crew) {
-  bool outdated = run.threads != spec_.cluster->threads();
-  if (SteadyClock::now() >= run.next_look_at_table) {
-    const iceberg::Table head = run.target.catalog->Reload(run.target);
-    const iceberg::TableMetadata& before = *run.target.metadata;
-    outdated |=
-        head.metadata->schema().id != before.schema().id || head.metadata->spec().id != before.spec().id;
-    if (const Position held = RequirePosition(head, spec_.position_key);
-        held.rolled_back || held.offsets != run.position.offsets) {
-      throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
-    }
-    if (head.catalog->is_remote()) run.next_look_at_table = SteadyClock::now() + kRemoteLookInterval;
-  }
-  try {
-    const kafka::Topic topic = DescribeTopic(spec_);
-    CheckSameTopic(run.position, topic);
-    const kafka::Offsets latest = spec_.broker->Latest(topic, Soon());
-    outdated |=
-        topic.partitions != run.topic.partitions ||
-        (std::cmp_equal(run.read.size(), topic.partitions) && crew.WouldSplit({.offsets = run.read}, latest));
-    CheckProgress(run, latest);
-    kafka::Offsets unread = latest;
-    for (auto& [partition, count] : unread)
-      count -= run.read.contains(partition) ? run.read.at(partition) : run.position.OffsetOf(partition);
-    const std::string warning = RetentionWarning(run.position, unread, *spec_.broker);
-    if (!std::exchange(run.warned_of_retention, !warning.empty()) && !warning.empty())
-      LogWarning(spec_.name + ": " + warning);
-    // Only a commit shows that trouble with storage or memory is over.
-    const auto current = trouble();
-    if (current && (current->code() == kKafkaUnavailable || Reached(run.position.offsets, latest)))
-      SetTrouble(std::nullopt);
-    Publish(run);
-  } catch (const Error& error) {
-    if (!MayPass(error)) throw;
-    SetTrouble(error);
-  }
-  run.next_probe =
-      SteadyClock::now() + std::clamp(spec_.interval, kShortestProbeInterval, kLongestProbeInterval);
-  return outdated;
 }
 
 }  // namespace lakepipe::flow

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "flow/meter.h"
 #include "flow/position.h"
 #include "flow/spec.h"
 #include "flow/state.h"
@@ -10,6 +11,7 @@
 namespace lakepipe::flow {
 
 class Crew;
+struct Run;
 
 // Loads continuously from construction until it is stopped or fails, on a thread of its own that cuts and
 // commits the workers' batches. After any passing trouble it starts again from the table's position, so
@@ -32,23 +34,27 @@ class Flow {
   void LoadUpTo(const kafka::Offsets& ends);
 
   State state() const;
-  // How many workers it has now.
+  // How many workers it has, or will have after its rest.
   int workers() const { return workers_; }
   // The outage that it is waiting out, or what made it fail.
   std::optional<Error> trouble() const;
+  Meter meter() const;
 
  private:
   struct Requests {
     bool stop = false;
     kafka::Offsets ends;  // Of the LoadUpTo calls that are waiting.
   };
-  struct Run;
+  struct Shift;
 
   void Supervise();
   void Attempt(bool is_late);
-  bool Turn(Run& run, Crew& crew);
+  void Announce(Run& run, int workers);
+  bool Work(Run& run, bool has_rested);
+  bool Rest(Run& run);
+  bool Turn(Run& run, Shift& shift);
   void Commit(Run& run, Crew& crew);
-  bool Probe(Run& run, const Crew& crew);
+  bool Probe(Run& run, const Crew* crew);
   void CheckProgress(Run& run, const kafka::Offsets& latest) const;
   void Publish(Run& run);
   void SetTrouble(const std::optional<Error>& error);
@@ -57,6 +63,7 @@ class Flow {
   void Notify();
   Requests WaitUntil(SteadyClock::time_point time);
 
+  MemoryBudget memory_;
   Services services_;
   Spec spec_;
   EndHandler on_end_;
@@ -74,6 +81,7 @@ class Flow {
   Requests requests_;
   std::optional<Position> committed_;
   std::optional<Error> trouble_;
+  Meter meter_;
 
   std::once_flag joined_;
   std::thread thread_;

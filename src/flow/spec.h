@@ -11,6 +11,7 @@ namespace lakepipe::flow {
 
 class Cluster;
 class DeadLetters;
+class Seats;
 
 // What all flows share.
 struct Services {
@@ -18,6 +19,7 @@ struct Services {
   MemoryBudget& memory;
   DeadLetters& dead_letters;
   store::JobHistory& jobs;
+  Seats& seats;
 };
 
 // A source, a query, a target and when to commit. Every kind of continuous load compiles to this.
@@ -41,6 +43,7 @@ struct Spec {
   int64_t file_bytes = 0;              // If above 0, it replaces the table's target size.
   int64_t start_at_ms = 0;
   Millis interval{60'000};
+  Millis rest_after{10'000};        // With nothing to read for so long, it lets its workers go.
   int64_t batch_records = 500'000;  // Of one partition.
   // If above 0, a partition's backlog is cut into tasks of so many offsets, which run side by side.
   int64_t task_offsets = 0;

@@ -2,8 +2,10 @@
 #include <thread>
 #include <utility>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "kafka/client.h"
+#include "kafka/end_watcher.h"
 
 namespace lakepipe::kafka {
 namespace {
@@ -26,10 +28,30 @@ PartitionList ListOf(const Topic& topic, int64_t offset) {
   return ListOf(topic.name, offsets);
 }
 
+struct Connection {
+  explicit Connection(const ClientSettings& settings) : client(RD_KAFKA_CONSUMER, settings, {}) {}
+
+  Client client;
+  EndWatcher watcher{client};
+};
+
+// A new topic, leader or group coordinator needs a moment.
+template <typename Request>
+Offsets Patiently(Deadline deadline, const Request& request) {
+  while (true) {
+    try {
+      return request();
+    } catch (const Error&) {
+      if (deadline.remaining_millis() < kConnectSliceMillis) throw;
+      std::this_thread::sleep_for(Millis(50));
+    }
+  }
+}
+
 class LibraryBroker final : public Broker {
  public:
-  explicit LibraryBroker(ClientSettings settings)
-      : settings_(std::move(settings)), client_(RD_KAFKA_CONSUMER, settings_, {}) {}
+  LibraryBroker(ClientSettings settings, std::shared_ptr<Connection> connection)
+      : settings_(std::move(settings)), connection_(std::move(connection)), client_(connection_->client) {}
 
   Strings ListTopics(Deadline deadline) override {
     const Metadata metadata = FetchMetadata(nullptr, deadline);
@@ -78,19 +100,27 @@ class LibraryBroker final : public Broker {
   }
 
   Offsets GroupOffsets(const Topic& topic, Deadline deadline) override {
-    const PartitionList list = ListOf(topic, RD_KAFKA_OFFSET_INVALID);
-    return OffsetsIn(*list, rd_kafka_committed(client_.get(), list.get(), deadline.remaining_millis()),
-                     fmt::format("read the offsets of group '{}'", settings_.group));
+    const std::string action = fmt::format("read the offsets of group '{}'", settings_.group);
+    return Patiently(deadline, [&] {
+      const Handle<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy> request(
+          rd_kafka_ListConsumerGroupOffsets_new(group(), ListOf(topic, RD_KAFKA_OFFSET_INVALID).get()));
+      return AskGroup(rd_kafka_ListConsumerGroupOffsets, request.get(),
+                      rd_kafka_ListConsumerGroupOffsets_result_groups, deadline, action);
+    });
   }
 
   void CommitGroupOffsets(const std::string& topic, const Offsets& offsets, Deadline deadline) override {
-    const std::string action = fmt::format("store the offsets of group '{}'", settings_.group);
-    const Queue replies(rd_kafka_queue_new(client_.get()));
-    Require(
-        rd_kafka_commit_queue(client_.get(), ListOf(topic, offsets).get(), replies.get(), nullptr, nullptr),
-        action);
-    const Event reply = Await(replies, deadline, action);
-    OffsetsIn(*rd_kafka_event_topic_partition_list(reply.get()), RD_KAFKA_RESP_ERR_NO_ERROR, action);
+    if (offsets.empty()) return;
+    const Handle<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy> request(
+        rd_kafka_AlterConsumerGroupOffsets_new(group(), ListOf(topic, offsets).get()));
+    AskGroup(rd_kafka_AlterConsumerGroupOffsets, request.get(),
+             rd_kafka_AlterConsumerGroupOffsets_result_groups, deadline,
+             fmt::format("store the offsets of group '{}'", settings_.group));
+  }
+
+  std::unique_ptr<Watch> WatchEnds(const std::string& topic, const Offsets& ends, Millis period,
+                                   std::function<void()> on_change) override {
+    return connection_->watcher.Add(topic, ends, period, std::move(on_change));
   }
 
   std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) override {
@@ -98,6 +128,8 @@ class LibraryBroker final : public Broker {
   }
 
  private:
+  const char* group() const { return settings_.group.empty() ? kReadingGroup : settings_.group.c_str(); }
+
   void Require(rd_kafka_resp_err_t code, std::string_view action) const {
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(action, code);
   }
@@ -106,6 +138,26 @@ class LibraryBroker final : public Broker {
     Event reply(rd_kafka_queue_poll(replies.get(), deadline.remaining_millis()));
     Require(reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, action);
     return reply;
+  }
+
+  // The admin calls serve any group, so that flows can share a client.
+  template <typename Send, typename Request, typename Results>
+  Offsets AskGroup(Send send, Request* request, Results results, Deadline deadline, std::string_view action) {
+    const Queue replies(rd_kafka_queue_new(client_.get()));
+    const Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+        rd_kafka_AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_ANY));
+    // A request that we have given up on must not arrive much later, after newer offsets.
+    rd_kafka_AdminOptions_set_request_timeout(
+        options.get(), std::max<int>(deadline.remaining_millis(), limits::kKafkaProbeTimeout.count()),
+        nullptr, 0);
+    send(client_.get(), &request, 1, options.get(), replies.get());
+    const Event reply = Await(replies, deadline, action);
+    size_t count = 0;
+    const rd_kafka_group_result_t** groups = results(reply.get(), &count);
+    Require(
+        count == 1 ? rd_kafka_error_code(rd_kafka_group_result_error(groups[0])) : RD_KAFKA_RESP_ERR__BAD_MSG,
+        action);
+    return OffsetsIn(*rd_kafka_group_result_partitions(groups[0]), RD_KAFKA_RESP_ERR_NO_ERROR, action);
   }
 
   Metadata FetchMetadata(rd_kafka_topic_t* topic, Deadline deadline) {
@@ -146,21 +198,14 @@ class LibraryBroker final : public Broker {
 
   Offsets Lookup(const Topic& topic, int64_t time, Deadline deadline) {
     const std::string action = fmt::format("read the offsets of topic '{}'", topic.name);
-    while (true) {
+    return Patiently(deadline, [&] {
       const PartitionList list = ListOf(topic, time);
-      try {
-        Offsets offsets = OffsetsIn(
-            *list, rd_kafka_offsets_for_times(client_.get(), list.get(), deadline.remaining_millis()),
-            action);
-        if (time < 0 && std::cmp_less(offsets.size(), topic.partitions))
-          Require(RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, action);
-        return offsets;
-      } catch (const Error&) {
-        // A new topic or a new leader needs a moment.
-        if (deadline.remaining_millis() < kConnectSliceMillis) throw;
-        std::this_thread::sleep_for(Millis(50));
-      }
-    }
+      Offsets offsets = OffsetsIn(
+          *list, rd_kafka_offsets_for_times(client_.get(), list.get(), deadline.remaining_millis()), action);
+      if (time < 0 && std::cmp_less(offsets.size(), topic.partitions))
+        Require(RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, action);
+      return offsets;
+    });
   }
 
   Offsets OffsetsIn(const rd_kafka_topic_partition_list_t& list, rd_kafka_resp_err_t code,
@@ -175,13 +220,25 @@ class LibraryBroker final : public Broker {
   }
 
   ClientSettings settings_;
-  Client client_;
+  std::shared_ptr<Connection> connection_;
+  Client& client_;
 };
 
 }  // namespace
 
 std::shared_ptr<Broker> Connect(const ClientSettings& settings) {
-  return std::make_shared<LibraryBroker>(settings);
+  return std::make_shared<LibraryBroker>(settings, std::make_shared<Connection>(settings));
+}
+
+std::shared_ptr<Broker> ConnectShared(const ClientSettings& settings) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::string, Options>, std::weak_ptr<Connection>> connections;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(connections, [](const auto& entry) { return entry.second.expired(); });
+  auto& known = connections[{settings.brokers, settings.options}];
+  std::shared_ptr<Connection> connection = known.lock();
+  if (!connection) known = connection = std::make_shared<Connection>(settings);
+  return std::make_shared<LibraryBroker>(settings, std::move(connection));
 }
 
 }  // namespace lakepipe::kafka

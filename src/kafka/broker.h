@@ -42,6 +42,12 @@ class Consumer {
   virtual bool Poll(RecordBuffer& into, size_t max_records, Millis wait, Offsets& ends) = 0;
 };
 
+// Ends when it is destroyed.
+class Watch {
+ public:
+  virtual ~Watch() = default;
+};
+
 // A connection to one cluster. Thread-safe. Calls throw kKafkaUnavailable when no answer comes in time.
 class Broker {
  public:
@@ -59,6 +65,10 @@ class Broker {
   virtual Offsets GroupOffsets(const Topic& topic, Deadline deadline) = 0;
   virtual void CommitGroupOffsets(const std::string& topic, const Offsets& offsets, Deadline deadline) = 0;
 
+  // Looks about once a `period`, far more cheaply than a consumer. `on_change` is called from another thread
+  // when Latest() no longer gives `ends`, or fails. It must not block.
+  virtual std::unique_ptr<Watch> WatchEnds(const std::string& topic, const Offsets& ends, Millis period,
+                                           std::function<void()> on_change) = 0;
   // `on_records` is called from another thread when there is something to poll. It must not block.
   virtual std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) = 0;
 };
@@ -67,5 +77,7 @@ using Connector = std::function<std::shared_ptr<Broker>(const ClientSettings&)>;
 
 // The real thing. It does not wait for the network.
 std::shared_ptr<Broker> Connect(const ClientSettings& settings);
+// All whose settings differ only in the group share their sockets and threads.
+std::shared_ptr<Broker> ConnectShared(const ClientSettings& settings);
 
 }  // namespace lakepipe::kafka

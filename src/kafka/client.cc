@@ -28,11 +28,7 @@ Client::Client(rd_kafka_type_t type, const ClientSettings& settings, const Optio
                   {"reconnect.backoff.max.ms", "2000"},
                   {"enable.metrics.push", "false"},
                   {"log.thread.name", "false"}});
-  if (type == RD_KAFKA_CONSUMER) {
-    options.insert(kConsumerBasics.begin(), kConsumerBasics.end());
-    // Assigning needs a group's name, though nothing joins it.
-    options["group.id"] = settings.group.empty() ? "lakepipe-read" : settings.group;
-  }
+  if (type == RD_KAFKA_CONSUMER) options.insert(kConsumerBasics.begin(), kConsumerBasics.end());
 
   std::array<char, 512> problem{};
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> configuration(rd_kafka_conf_new());

@@ -15,6 +15,9 @@ using PartitionList = Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_par
 using Queue = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using Event = Handle<rd_kafka_event_t, rd_kafka_event_destroy>;
 
+// Assigning needs a group's name, though nothing joins it.
+inline constexpr const char* kReadingGroup = "lakepipe-read";
+
 // One librdkafka handle.
 class Client {
  public:

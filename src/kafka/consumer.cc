@@ -10,12 +10,13 @@ namespace {
 constexpr size_t kMessagesPerCall = 256;
 constexpr size_t kBytesPerPoll = 4 * limits::kMiB;
 
-Options FetchSettings(int64_t queue_bytes) {
+Options FetchSettings(const std::string& group, int64_t queue_bytes) {
   // Small messages cost more in librdkafka's bookkeeping than in bytes, so their number is bounded too.
   constexpr int64_t kBytesPerMessage = 168;
   constexpr int64_t kPartitionBytes = int64_t{256} << 10;
   const int64_t fetch_bytes = queue_bytes / 4;
-  return {{"enable.partition.eof", "true"},
+  return {{"group.id", group.empty() ? kReadingGroup : group},
+          {"enable.partition.eof", "true"},
           {"check.crcs", "true"},
           // librdkafka rests a partition for this long whenever its queue is full. Its default is a second.
           {"fetch.queue.backoff.ms", "5"},
@@ -36,7 +37,7 @@ class LibraryConsumer final : public Consumer {
  public:
   LibraryConsumer(const ClientSettings& settings, std::function<void()> on_records)
       : on_records_(std::move(on_records)),
-        client_(RD_KAFKA_CONSUMER, settings, FetchSettings(share_.bytes())) {
+        client_(RD_KAFKA_CONSUMER, settings, FetchSettings(settings.group, share_.bytes())) {
     rd_kafka_poll_set_consumer(client_.get());
     queue_.reset(rd_kafka_queue_get_consumer(client_.get()));
     if (!on_records_) return;

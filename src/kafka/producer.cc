@@ -19,11 +19,11 @@ struct Producer::State {
   }
 };
 
-Producer::Producer(const std::string& brokers)
+Producer::Producer(const std::string& brokers, int linger_millis)
     : state_(new State{Client(RD_KAFKA_PRODUCER, {.brokers = brokers},
                               {{"compression.type", "lz4"},
                                {"batch.size", "262144"},
-                               {"linger.ms", "50"},
+                               {"linger.ms", std::to_string(linger_millis)},
                                {"enable.idempotence", "true"},
                                {"message.timeout.ms", "60000"},
                                {"delivery.report.only.error", "true"},

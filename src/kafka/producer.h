@@ -8,7 +8,7 @@ namespace lakepipe::kafka {
 
 class Producer {
  public:
-  explicit Producer(const std::string& brokers);
+  explicit Producer(const std::string& brokers, int linger_millis = 50);
   ~Producer();
 
   // Blocks while too much is in flight.

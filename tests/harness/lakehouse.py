@@ -1,11 +1,9 @@
 """A real S3 server, and Iceberg's reference REST catalog, on loopback."""
 
 import json
-import os
 import shutil
 import subprocess
 import uuid
-from pathlib import Path
 
 import botocore.config
 import botocore.exceptions
@@ -13,7 +11,7 @@ import botocore.session
 from pyiceberg.catalog import rest
 
 from harness.kafka import free_ports
-from harness.server import HTTP
+from harness.rest_server import RestServer
 from harness.wait import until
 
 KEY, SECRET = "test-key", "s3-secret-Zq7"
@@ -89,7 +87,7 @@ class S3:
         shutil.rmtree(self.folder)
 
 
-class RestCatalog:
+class RestCatalog(RestServer):
     """Two catalogs: the one at `url` keeps its tables on S3, and the one at `local_url` on disk."""
 
     def __init__(self, folder, s3):
@@ -98,49 +96,15 @@ class RestCatalog:
             "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
             "client.region": "us-east-1",
         }
-        ports = free_ports(2)
-        self.url, self.local_url = (f"http://127.0.0.1:{port}" for port in ports)
         catalogs = [
             self.settings | {"warehouse": "s3://lake/rest"},
             {"warehouse": f"file://{folder}/warehouse"},
         ]
-        arguments = [
-            ",".join(
-                [
-                    f"{port},uri=jdbc:sqlite:{folder}/{port}.db,clients=1",
-                    *(f"{key}={value}" for key, value in one.items()),
-                ]
-            )
-            for port, one in zip(ports, catalogs, strict=True)
-        ]
-        jars = Path(os.environ["LAKEPIPE_TEST_JARS"]) / "catalog" / "*"
-        command = [
-            "java",
-            "-XX:TieredStopAtLevel=1",
-            "-XX:+UseSerialGC",
-            "-cp",
-            jars,
-            Path(__file__).with_name("RestCatalog.java"),
-            *arguments,
-        ]
-        self.log = folder / "log"
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        until(self._answers, "the REST catalog to start", 90)
+        super().__init__(folder, catalogs)
+        self.url, self.local_url = self.urls
         self.catalog = rest.RestCatalog("rest", uri=self.url, **s3.settings)
-
-    def _answers(self):
-        assert self.process.poll() is None, self.log.read_text()[-2000:]
-        try:
-            return HTTP.open(f"{self.local_url}/v1/config", timeout=10).read()
-        except OSError:
-            return False
 
     def new_namespace(self):
         name = f"ns_{uuid.uuid4().hex[:8]}"
         self.catalog.create_namespace(name)
         return name
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()

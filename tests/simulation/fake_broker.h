@@ -36,6 +36,13 @@ class FakeBroker final : public kafka::Broker {
   void CommitGroupOffsets(const std::string&, const kafka::Offsets&, Deadline) override {
     faults_.Call(kKafkaUnavailable);
   }
+  std::unique_ptr<kafka::Watch> WatchEnds(const std::string&, const kafka::Offsets& ends, Millis,
+                                          std::function<void()> on_change) override {
+    ++tally["rests"];
+    if (std::ranges::any_of(ends, [&](const auto& end) { return end.second != std::ssize(log_[end.first]); }))
+      on_change();
+    return std::make_unique<Listener>(listeners_, std::move(on_change));
+  }
   std::unique_ptr<kafka::Consumer> NewConsumer(std::function<void()> on_records) override {
     return std::make_unique<Reader>(*this, std::move(on_records));
   }
@@ -43,12 +50,21 @@ class FakeBroker final : public kafka::Broker {
  private:
   using Listeners = std::list<std::function<void()>>;
 
+  class Listener final : public kafka::Watch {
+   public:
+    Listener(Listeners& all, std::function<void()> notify)
+        : all_(all), own_(all.insert(all.end(), std::move(notify))) {}
+    ~Listener() override { all_.erase(own_); }
+
+   private:
+    Listeners& all_;
+    Listeners::iterator own_;
+  };
+
   class Reader final : public kafka::Consumer {
    public:
     Reader(FakeBroker& broker, std::function<void()> on_records)
-        : broker_(broker),
-          listener_(broker.listeners_.insert(broker.listeners_.end(), std::move(on_records))) {}
-    ~Reader() override { broker_.listeners_.erase(listener_); }
+        : broker_(broker), listener_(broker.listeners_, std::move(on_records)) {}
 
     void Assign(const std::string&, const std::vector<kafka::Range>& ranges) override {
       for (const kafka::Range& range : ranges) next_[range.partition] = range.begin;
@@ -72,7 +88,7 @@ class FakeBroker final : public kafka::Broker {
 
    private:
     FakeBroker& broker_;
-    Listeners::iterator listener_;
+    Listener listener_;
     kafka::Offsets next_;
   };
 

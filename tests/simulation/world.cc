@@ -64,6 +64,9 @@ void Serve(World& world, const std::stop_token& end) {
     CurrentProcess() = &process;
     flow::Flow flow(node.services, node.SpecFor(false), FailOnFailure);
     while (!end.stop_requested() && !process.is_dead && !Chance(30)) {
+      // Another flow that wants every seat.
+      const auto neighbour =
+          Chance(100) ? std::make_unique<flow::Seats::Ticket>(node.seats, kSeats, [] {}) : nullptr;
       Pause(Millis(Random(600)));
       if (Chance(500)) Meddle(node, maintenance);
     }
@@ -106,6 +109,7 @@ flow::Spec Node::SpecFor(bool replay) {
           .compile = compile,
           .cluster = cluster,
           .interval = Millis(100 + Random(900)),
+          .rest_after = Millis(Random(2000)),
           .batch_records = Chance(300) ? 1 + Random(10) : 1000,
           .task_offsets = Chance(200) ? 1 + Random(5) : 0,
           .max_bad_records = INT64_MAX};

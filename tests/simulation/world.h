@@ -5,11 +5,14 @@
 #include "fake_store.h"
 #include "flow/cluster.h"
 #include "flow/dead_letters.h"
+#include "flow/seats.h"
 #include "flow/spec.h"
 
 namespace lakepipe::simulation {
 
 inline const iceberg::TableName kTarget{"public", "t"};
+
+inline constexpr int kSeats = 2;
 
 // A record's value says what must become of it.
 inline constexpr const char* kGood = "1";
@@ -41,7 +44,8 @@ struct Node {
   CatalogLink catalog{*world.catalog, world.faults, world.stragglers};
   MemoryBudget memory{int64_t{1} << 26};
   flow::DeadLetters letters{catalog};
-  flow::Services services{world.engine, memory, letters, world.jobs};
+  flow::Seats seats{kSeats};
+  flow::Services services{world.engine, memory, letters, world.jobs, seats};
   std::shared_ptr<flow::Cluster> cluster =
       std::make_shared<flow::Cluster>(flow::Cluster::Settings{1 + static_cast<int>(Random(2))});
 };

@@ -1,6 +1,7 @@
 #include "flow/commit.h"
 
 #include "flow/dead_letters.h"
+#include "flow/seats.h"
 #include "flow/start.h"
 #include "iceberg/scan.h"
 #include "support.h"
@@ -79,7 +80,8 @@ class CommitTest : public testing::Test {
   MemoryBudget memory_{int64_t{1} << 27};
   DeadLetters letters_{catalog_};
   store::JobHistory jobs_{directory_.path + "/jobs.db"};
-  Services services_{engine_, memory_, letters_, jobs_};
+  Seats seats_{1};
+  Services services_{engine_, memory_, letters_, jobs_, seats_};
   Table target_ = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1});
   Spec spec_{.position_key = "key"};
   store::Job job_;
