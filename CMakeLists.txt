@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(LAKEPIPE_SANITIZER "" CACHE STRING "Value for -fsanitize, or empty")
 
-foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC cpr)
+foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC cpr prometheus-cpp)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
@@ -68,14 +68,20 @@ file(CONFIGURE OUTPUT ${generated}/openapi_text.cc @ONLY CONTENT [[
 #include <string_view>
 namespace lakepipe::server { std::string_view OpenApiText() { return R"json(@openapi@)json"; } }
 ]])
+# The Makefile builds the Workbench. Its index names every asset by content, so it changes whenever one does.
+set(web ${CMAKE_SOURCE_DIR}/build/web)
+add_custom_command(
+  OUTPUT ${generated}/web_files.cc
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${web} -DOUTPUT=${generated}/web_files.cc -P ${CMAKE_SOURCE_DIR}/scripts/embed.cmake
+  DEPENDS ${web}/index.html scripts/embed.cmake)
 add_library(lakepipe_generated STATIC ${generated}/connect.pb.cc ${generated}/connect.grpc.pb.cc
-                                      ${generated}/openapi_text.cc)
+                                      ${generated}/openapi_text.cc ${generated}/web_files.cc)
 add_dependencies(lakepipe_generated generate)
 target_compile_options(lakepipe_generated PRIVATE -w -O1)
 target_include_directories(lakepipe_generated SYSTEM PUBLIC ${generated})
 target_link_libraries(lakepipe_generated PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
-lakepipe_layer(server lakepipe_commands lakepipe_generated httplib::httplib OpenSSL::SSL)
+lakepipe_layer(server lakepipe_commands lakepipe_generated httplib::httplib OpenSSL::SSL prometheus-cpp::core)
 # Its default of 5 makes clients that connect together wait a second for their turn.
 target_compile_definitions(lakepipe_server PUBLIC CPPHTTPLIB_LISTEN_BACKLOG=512)
 lakepipe_layer(cli lakepipe_server CLI11::CLI11 ${edit_LIBRARY})

@@ -7,8 +7,10 @@ export LAKEPIPE_TEST_JARS := $(CACHE)/jars-$(call digest,tests/jars/pom.xml)
 TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml $(wildcard tests/requirements*.txt))
 export LAKEPIPE_TOOLS := $(TOOLS)
 export LAKEPIPE_TEST_SPARK3 := $(TOOLS)/spark3/bin/python
+export LAKEPIPE_TEST_VIEWERS := $(CACHE)/viewers-$(call digest,tests/environment.yml $(wildcard tests/viewers/*))
+WEB_ENV := $(CACHE)/web-$(call digest,web/environment.yml web/package-lock.json)
 
-export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(PATH)
+export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(WEB_ENV)/bin:$(PATH)
 export JAVA_HOME := $(TOOLS)/lib/jvm
 export CCACHE_DIR := $(CACHE)/ccache
 export CCACHE_BASEDIR := $(CURDIR)
@@ -21,8 +23,11 @@ export LAKEPIPE_TEST_BIN := $(CURDIR)/build/$(PRESET)/bin
 CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
 CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
+WEB_FILES = $(shell find web -name node_modules -prune -o -type f -not -name schema.d.ts -print)
+NPM := npm --prefix web --silent
 
 .PHONY: build demo test unit e2e simulate fuzz stress lint format clean configure build-all build-env tools jars
+.PHONY: web-env viewers
 .NOTPARALLEL:
 
 build: configure
@@ -36,7 +41,7 @@ test: unit e2e
 unit: build-all
 	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
 
-e2e: build-all jars
+e2e: build-all jars viewers
 	$(PYTHON) -m pytest $(ARGS)
 
 simulate: build-all
@@ -57,9 +62,11 @@ lint: configure tools
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/mypy
+	$(NPM) run lint
 	$(PYTHON) scripts/tidy.py build/$(PRESET) $(CACHE)/tidy
 
-format: tools
+format: tools web-env
+	$(NPM) run format
 	@$(TOOLS)/bin/clang-format -i $(CPP_FILES)
 	$(TOOLS)/bin/ruff check --quiet --fix-only .
 	$(TOOLS)/bin/ruff format --quiet .
@@ -70,13 +77,24 @@ clean:
 build-all: configure
 	@$(CMAKE) --build --preset $(PRESET)
 
-configure: build-env
+configure: build-env build/web/index.html
 	@grep -qsF '$(LAKEPIPE_BUILD_ENV)' build/$(PRESET)/build.ninja \
 	  || $(CMAKE) --preset $(PRESET) --fresh --log-level=WARNING
 	@$(CMAKE) --build --preset $(PRESET) --target generate -- --quiet
 
 build-env:
 	@scripts/setup.sh build $(LAKEPIPE_BUILD_ENV)
+
+build/web/index.html: $(WEB_FILES) | web-env
+	$(NPM) run build
+
+web-env:
+	@scripts/setup.sh web $(WEB_ENV)
+	@[ -d web/node_modules -a ! -L web/node_modules ] || ln -sfn $(WEB_ENV)/packages/node_modules web/node_modules
+
+viewers: tools
+	@scripts/setup.sh viewers $(LAKEPIPE_TEST_VIEWERS)
+	@scripts/chromium.sh
 
 tools:
 	@scripts/setup.sh tools $(TOOLS)

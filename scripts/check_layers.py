@@ -25,6 +25,7 @@ LIBRARY_HOMES = {
     "query/engine/duckdb_api.h": {"query"},
     "sqlite3.h": {"base"},
     "httplib.h": {"server", "cli"},
+    "prometheus/": {"server"},
     "grpcpp/": {"server"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)

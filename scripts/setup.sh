@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one part of the toolchain into a folder, unless it is there already.
-# Usage: setup.sh build|tools|jars FOLDER
+# Usage: setup.sh build|web|tools|viewers|jars FOLDER
 set -euo pipefail
 part=$1
 folder=$2
@@ -44,6 +44,17 @@ case $part in
     "$folder/bin/python" -m pip install --quiet --root-user-action=ignore -r "$root/tests/requirements.txt"
     "$folder/bin/python" -m venv "$folder/spark3"
     "$folder/spark3/bin/python" -m pip install --quiet -r "$root/tests/requirements-spark3.txt"
+    ;;
+  web)
+    create_environment "$root/web/environment.yml"
+    mkdir "$folder/packages"
+    cp "$root"/web/package{,-lock}.json "$folder/packages"
+    PATH="$folder/bin:$PATH" npm ci --prefix "$folder/packages" --ignore-scripts --no-audit --no-fund --loglevel=error
+    ;;
+  viewers)
+    create_environment "$root/tests/viewers/environment.yml"
+    "$LAKEPIPE_TOOLS/bin/python" -m pip install --quiet --root-user-action=ignore --target "$folder/python" \
+      -r "$root/tests/viewers/requirements.txt"
     ;;
   jars) fetch_jars ;;
 esac

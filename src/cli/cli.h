@@ -22,6 +22,7 @@ struct ServeOptions {
   std::string tls_certificate;
   std::string tls_key;
   std::string secrets_folder;
+  std::string log_format = "text";
   bool allow_unauthenticated = false;
 };
 int Serve(const ServeOptions& options);
@@ -36,6 +37,7 @@ struct SqlOptions {
 };
 int RunSql(const SqlOptions& options);
 
-int RunDemo(int seconds);
+// Without a time it runs until it is told to stop.
+int RunDemo(std::optional<int> seconds, const std::string& http);
 
 }  // namespace lakepipe::cli

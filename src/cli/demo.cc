@@ -1,3 +1,4 @@
+#include <cmath>
 #include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -18,20 +19,31 @@ namespace {
 
 constexpr int kPartitions = 4;
 constexpr int kTicksPerSecond = 10;
-constexpr int kOrdersPerTick = 1000;
+constexpr int kOrdersPerTimedTick = 1000;
+// The first seconds are all reported, and then every tenth.
+constexpr int kOpeningSeconds = 5;
 
 constexpr const char* kTable = R"(CREATE TABLE paid_orders (
   order_id BIGINT, country STRING, amount DECIMAL(10,2), created_at TIMESTAMP
 ) PARTITIONED BY (days(created_at)))";
 
 constexpr const char* kPipe = R"(CREATE PIPE load_orders
-  BATCH_INTERVAL_IN_SECONDS = '0.5' RESET_KAFKA_GROUP_OFFSETS = 'earliest'
+  BATCH_INTERVAL_IN_SECONDS = '1' RESET_KAFKA_GROUP_OFFSETS = 'earliest'
 AS COPY INTO paid_orders FROM (
   SELECT o['order_id'], o['country'], o['amount'], o['created_at']
   FROM (SELECT parse_json(value::string) AS o
-        FROM read_kafka('{}', 'orders', '', 'demo', '', '', '', '', 'raw', 'raw', 0, map()))
-  WHERE o['status'] = 'paid' AND o['amount'] > 0
+        FROM read_kafka('{}', 'orders', '', 'demo', '', '', '', '', 'raw', 'raw', 1000, map()))
+  WHERE o['status'] = 'paid'
 ))";
+
+constexpr std::array kPipeline = {
+    "CREATE STORAGE CONNECTION demo TYPE kafka BOOTSTRAP_SERVERS = ['{}']",
+    R"(CREATE TABLE order_events (order_id BIGINT, sku STRING, quantity INT, express BOOLEAN, created_at TIMESTAMP)
+WITH (connector = 'kafka', connection = 'demo', topic = 'orders', format = 'json', source.offset = 'earliest'))",
+    "CREATE TABLE express_orders (order_id BIGINT, sku STRING, quantity INT, created_at TIMESTAMP)",
+    R"(CREATE STREAMING PIPELINE ship_express WITH (checkpoint_interval = '5 seconds')
+AS INSERT INTO express_orders
+SELECT order_id, sku, quantity, created_at FROM order_events WHERE express)"};
 
 constexpr const char* kReport = R"(SELECT country, count(*) AS orders, sum(amount) AS revenue
 FROM paid_orders GROUP BY country ORDER BY revenue DESC LIMIT 5)";
@@ -45,6 +57,40 @@ struct ScratchDirectory {
   }
 };
 
+// Produces orders. Now and then a paid one has a decimal comma, which makes it a dead letter.
+class Shop {
+ public:
+  explicit Shop(const std::string& brokers) : producer_(brokers) {}
+
+  void Sell(int count) {
+    constexpr int64_t kPaidPerBad = 2000;
+    for (int i = 0; i < count; ++i, ++produced) {
+      std::string order = orders_.Next(produced, NowMillis()).json;
+      if (order.contains(R"("status":"paid")") && paid++ % kPaidPerBad == 0) {
+        const size_t amount = order.find(':', order.find(R"("amount")")) + 1;
+        order.insert(order.find(',', amount), "\"").insert(amount, "\"");
+        order[order.find('.', amount)] = ',';
+      }
+      producer_.Send("orders", static_cast<int>(produced % kPartitions), order);
+    }
+  }
+  void Close() { producer_.Flush(); }
+
+  int64_t produced = 0;
+  int64_t paid = 0;
+
+ private:
+  kafka::Producer producer_;
+  OrderGenerator orders_{1};
+};
+
+// Slow, because the broker keeps only 5 MiB a partition and a visitor may pause a flow. In waves, for the
+// charts.
+int OrdersAtLeisure(int64_t tick) {
+  const double second = static_cast<double>(tick) / kTicksPerSecond;
+  return static_cast<int>(25 + 10 * std::sin(second / 11) + 5 * std::sin(second / 3));
+}
+
 Json Run(Client& client, const std::string& sql) {
   Json answer = client.Execute(sql);
   if (answer.contains("error"))
@@ -56,63 +102,79 @@ void Show(Client& client, const std::string& sql) {
   std::cout << '\n' << sql << ";\n" << RenderResult(Run(client, sql), "table") << std::flush;
 }
 
-std::unique_ptr<server::HttpServer> Listen() {
-  auto address = server::Address::Parse(kDefaultHttpAddress);
+std::unique_ptr<server::HttpServer> Listen(const std::string& wanted) {
+  auto address = server::Address::Parse(wanted.empty() ? kDefaultHttpAddress : wanted);
+  if (!address.is_loopback())
+    throw Error(kInvalid, "the demo has no tokens, so it listens only on loopback")
+        .Hint("Use lakepipe serve");
   try {
     return std::make_unique<server::HttpServer>(address);
   } catch (const Error&) {
+    if (!wanted.empty()) throw;
     address.port = 0;
     return std::make_unique<server::HttpServer>(address);
   }
 }
 
+bool Conclude(Client& client, const Shop& shop) {
+  Run(client, "ALTER PIPE load_orders REFRESH");
+  Show(client, kReport);
+  const Json counts = Run(client, "SELECT count(*), count(DISTINCT order_id) FROM paid_orders")["rows"][0];
+  const int64_t letters =
+      Run(client, "SELECT count(*) FROM (SHOW DEAD LETTERS FOR PIPE load_orders)")["rows"][0][0];
+  const bool exact = counts[0] == shop.paid - letters && counts[1] == counts[0];
+  std::cout << fmt::format(
+      "\n{} of the {} orders were paid. The table has {} rows with {} different ids, and {} are dead "
+      "letters: {}\n",
+      shop.paid, shop.produced, counts[0].dump(), counts[1].dump(), letters,
+      exact ? "each exactly once." : "THAT IS WRONG.");
+  return exact;
+}
+
 }  // namespace
 
-int RunDemo(int seconds) {
+int RunDemo(std::optional<int> seconds, const std::string& address) {
   const StopSignal stop;
   QuietLog();
   const ScratchDirectory directory;
   const kafka::MockCluster broker("orders", kPartitions);
   commands::Service service({directory.path, 1024 * limits::kMiB});
-  const auto http = Listen();
+  const auto http = Listen(address);
   http->Start(service);
   const std::string url = "http://" + http->address().ToString();
   Client client(url);
-  std::cout << "A broker, a server and a stream of made-up orders, all in this process.\n"
-            << "Look around meanwhile with: lakepipe sql --url " << url << '\n';
+  std::cout << "A broker, a server and a stream of made-up orders, all in this process.\n";
   Show(client, kTable);
   Show(client, fmt::format(kPipe, broker.address()));
-  std::cout << '\n';
+  for (const char* sql : kPipeline) Run(client, fmt::format(fmt::runtime(sql), broker.address()));
+  const std::string invitation = fmt::format(
+      "\nThe Workbench is at {0}\nA shell: lakepipe sql --url {0}\nCtrl-C ends the demo.\n\n", url);
+  std::cout << invitation << std::flush;
 
-  kafka::Producer producer(broker.address());
-  OrderGenerator orders(1);
-  int64_t produced = 0;
-  int64_t expected = 0;
-  const auto loaded = [&] {
-    return Run(client, "SELECT count(*) FROM paid_orders")["rows"][0][0].get<int64_t>();
-  };
-  for (int tick = 1; tick <= seconds * kTicksPerSecond && !stop.WaitFor(Millis(1000 / kTicksPerSecond));
-       ++tick) {
-    for (int i = 0; i < kOrdersPerTick; ++i, ++produced) {
-      const auto& order = orders.Next(produced, NowMillis());
-      producer.Send("orders", static_cast<int>(produced % kPartitions), order.json);
-      expected += order.paid_and_positive ? 1 : 0;
-    }
+  Shop shop(broker.address());
+  const int64_t ticks = seconds ? *seconds * kTicksPerSecond : INT64_MAX;
+  for (int64_t tick = 1; tick <= ticks && !stop.WaitFor(Millis(1000 / kTicksPerSecond)); ++tick) {
+    shop.Sell(seconds ? kOrdersPerTimedTick : OrdersAtLeisure(tick));
     if (tick % kTicksPerSecond != 0) continue;
-    std::cout << fmt::format("{:4} s {:9} orders produced {:9} paid ones in the table\n",
-                             tick / kTicksPerSecond, produced, loaded())
-              << std::flush;
+    const int64_t second = tick / kTicksPerSecond;
+    // Looking also gives the charts their lag.
+    const Json flows = service.monitor().Describe(service.monitor().Ids(), Millis(0));
+    if (!seconds && second > kOpeningSeconds && second % 10 != 0) continue;
+    std::cout << fmt::format("{:4} s {:9} orders produced", second, shop.produced);
+    for (const Json& flow : flows) {
+      if (flow["name"] != "load_orders") continue;
+      std::cout << fmt::format(" {:>9} paid ones in the table {:>5} dead letters",
+                               flow["rows_written"].dump(), flow["dead_letters"].dump());
+    }
+    std::cout << '\n' << std::flush;
+    if (seconds || second != kOpeningSeconds) continue;
+    Show(client, kReport);
+    std::cout << invitation << std::flush;
   }
   stop.Release();
-  producer.Flush();
-  Run(client, "ALTER PIPE load_orders REFRESH");
-  Show(client, kReport);
-  const Json counts = Run(client, "SELECT count(*), count(DISTINCT order_id) FROM paid_orders")["rows"][0];
-  const bool exact = counts[0] == expected && counts[1] == expected;
-  std::cout << fmt::format(
-      "\n{} of the {} orders were paid. The table has {} rows with {} different ids: {}\n", expected,
-      produced, counts[0].dump(), counts[1].dump(), exact ? "each exactly once." : "THAT IS WRONG.");
-  return exact ? 0 : 1;
+  shop.Close();
+  // A visitor may have changed anything, so only a timed run is held to account.
+  return !seconds || Conclude(client, shop) ? 0 : 1;
 }
 
 }  // namespace lakepipe::cli

@@ -82,6 +82,8 @@ int Main(int argc, char** argv) {
                     "A PEM certificate chain, for HTTP and Spark Connect");
   serve->add_option("--tls-key", serve_options.tls_key, "Its PEM key");
   serve->add_option("--secrets-dir", serve_options.secrets_folder, "Holds a file for each secret('name')");
+  serve->add_option("--log-format", serve_options.log_format, "How lines of the log are written")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case));
   serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
                   "Allow an address other than loopback without tokens");
   AddSources(*serve, config_path);
@@ -100,9 +102,13 @@ int Main(int argc, char** argv) {
       ->check(CLI::IsMember({"table", "csv", "json"}))
       ->envname("LAKEPIPE_FORMAT");
 
-  int seconds = 10;
+  std::optional<int> seconds;
+  std::string demo_address;
   CLI::App* demo = app.add_subcommand("demo", "Load made-up orders from an in-process broker");
-  demo->add_option("--seconds", seconds, "How long to produce orders")->check(CLI::Range(1, 86'400));
+  demo->add_option("--seconds", seconds, "Produce orders this long and fast, not until Ctrl-C")
+      ->check(CLI::Range(1, 86'400));
+  demo->add_option("--http", demo_address,
+                   "A loopback address instead of the usual port, or a free one if that is taken");
 
   try {
     app.parse(argc, argv);
@@ -112,7 +118,7 @@ int Main(int argc, char** argv) {
   }
   if (*serve) return Serve(serve_options);
   if (*sql) return RunSql(sql_options);
-  if (*demo) return RunDemo(seconds);
+  if (*demo) return RunDemo(seconds, demo_address);
   std::cerr << app.help();
   return 2;
 }

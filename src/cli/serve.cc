@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/log_format.h"
 #include "base/numbers.h"
 #include "base/secrets.h"
 #include "cli/cli.h"
@@ -40,9 +41,7 @@ std::chrono::microseconds StatementTimeout(const std::string& text) {
       .Hint("For example 30s or '10 minutes'");
 }
 
-}  // namespace
-
-int Serve(const ServeOptions& options) {
+void RunServer(const ServeOptions& options) {
   const int64_t memory_limit = ParseByteSize(options.memory_limit).value_or(0);
   if (memory_limit < kLeastMemory) {
     throw Error(kInvalid, "--memory-limit must be a size of at least 128MB, not '{}'",
@@ -93,7 +92,21 @@ int Serve(const ServeOptions& options) {
   stop.Release();
   LogInfo("committing the batches in hand, then stopping");
   service.Shutdown();
-  return 0;
+}
+
+}  // namespace
+
+int Serve(const ServeOptions& options) {
+  const bool json = options.log_format == "json";
+  if (json) UseJsonLog();
+  try {
+    RunServer(options);
+    return 0;
+  } catch (...) {
+    if (!json) throw;
+    LogError(CurrentError().Describe());
+    return 1;
+  }
 }
 
 }  // namespace lakepipe::cli

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "commands/flow_script.h"
 #include "commands/flows.h"
 #include "commands/pipe_options.h"
 #include "commands/statements.h"
@@ -141,21 +142,23 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
   return InfoTable(info);
 }
 
-ResolvedTable ShowCreatePipe(Invocation& call, const sql::Show& show) {
-  const auto pipe = Require<store::Pipe>(call, show.name);
+std::string PipeDefinition(Context& context, const store::Pipe& pipe) {
   store::Options options = pipe.options;
   // A reset has happened already. Running it again would load records twice, or skip some.
   options.erase(kResetOption);
   options[kHintOption] = PortableHints(pipe);
   options["comment"] = pipe.comment;
-  std::string text = "CREATE PIPE " + QuoteFullName(pipe.name);
+  std::string text = "PIPE " + QuoteFullName(pipe.name);
   for (const auto& [key, value] : options) {
     if (!value.empty())
       text += fmt::format("\n  {} {}{}", Upper(key), key == "comment" ? "" : "= ", sql::QuoteText(value));
   }
-  return query::RowsTable(
-      {{"sql", Type::kString}},
-      std::vector<Row>{Row{text + "\nAS " + CopyStatement(pipe, ColumnsToShow(call.context, pipe))}});
+  return text + "\nAS " + CopyStatement(pipe, ColumnsToShow(context, pipe));
+}
+
+ResolvedTable ShowCreatePipe(Invocation& call, const sql::Show& show) {
+  const std::string text = "CREATE " + PipeDefinition(call.context, Require<store::Pipe>(call, show.name));
+  return query::RowsTable({{"sql", Type::kString}}, std::vector<Row>{Row{text}});
 }
 
 ResolvedTable ShowDeadLetters(Invocation& call, const sql::Show& show) {

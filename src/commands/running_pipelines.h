@@ -27,6 +27,8 @@ class RunningPipelines {
   void Close();
 
   Status StatusOf(const store::Pipeline& pipeline);
+  // Null unless it is active.
+  std::shared_ptr<flow::Flow> FlowOf(const store::Pipeline& pipeline);
   // Records how its flow ended, if it has, then starts or stops one as the definition asks. Returns that.
   store::Pipeline Reconcile(const store::ObjectName& name);
   // Runs `change` on the definition between a checkpoint stop and the next start. It must store what it
@@ -36,7 +38,6 @@ class RunningPipelines {
   void Forget(const store::Pipeline& pipeline);
 
  private:
-  std::shared_ptr<flow::Flow> FlowOf(const store::Pipeline& pipeline);
   store::Pipeline Settle(const store::ObjectName& name);
   void Launch(const store::Pipeline& pipeline);
   void Watch();

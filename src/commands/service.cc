@@ -60,12 +60,12 @@ class Service::Running {
  public:
   Running(Service& service, const Request& request)
       : service_(service),
+        request_(request),
         cancellation_(request.cancellation ? request.cancellation : std::make_shared<Cancellation>()),
         scope_(*cancellation_) {
     const std::scoped_lock lock(service.mutex_);
     if (service.stopping_) throw Stopping();
-    entry_ = service.running_.emplace(SteadyClock::now() + service.settings_.statement_timeout,
-                                      cancellation_.get());
+    entry_ = service.running_.emplace(SteadyClock::now() + service.settings_.statement_timeout, this);
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
@@ -75,8 +75,15 @@ class Service::Running {
     service_.statement_ended_.notify_all();
   }
 
+  void Cancel(const Error& reason) const { cancellation_->Cancel(reason); }
+  bool Has(const Request& identity) const {
+    return request_.user == identity.user && request_.session_id == identity.session_id &&
+           request_.operation_id == identity.operation_id;
+  }
+
  private:
   Service& service_;
+  const Request& request_;
   std::shared_ptr<Cancellation> cancellation_;
   Cancellation::Scope scope_;
   decltype(Service::running_)::iterator entry_;
@@ -109,6 +116,19 @@ void Service::CancelOverdue() {
       if (end <= SteadyClock::now()) statement->Cancel(overdue);
     }
   }
+}
+
+bool Service::Cancel(const Request& identity) {
+  if (identity.operation_id.empty())
+    throw Error(kInvalid, "only a statement with an operation id can be cancelled");
+  const std::scoped_lock lock(mutex_);
+  bool found = false;
+  for (const auto& [end, statement] : running_) {
+    if (!statement->Has(identity)) continue;
+    statement->Cancel({kCancelled, "the statement was cancelled"});
+    found = true;
+  }
+  return found;
 }
 
 Service::~Service() { Shutdown(); }

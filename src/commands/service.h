@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "commands/flow_monitor.h"
 #include "commands/resources.h"
 #include "commands/settings.h"
 #include "iceberg/catalog.h"
@@ -42,10 +43,16 @@ class Service {
   std::vector<query::Column> Validate(const Request& request);
   Result Preview(const Request& request, int64_t limit);
 
+  // Runs `work` as a statement of the request's user and session. `tracked` lists it in the job history.
+  void Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work);
+  // Asks the running statement with that user, session and operation id to end. False if there is none.
+  bool Cancel(const Request& identity);
+
   store::Sessions& sessions();
   iceberg::Catalog& catalog();
   const ServiceSettings& settings() const { return settings_; }
   Resources resources() { return Resources(*context_); }
+  FlowMonitor& monitor() { return monitor_; }
 
   // Cancels running statements, and commits every flow's batch in hand.
   void Shutdown();
@@ -53,15 +60,14 @@ class Service {
  private:
   class Running;
   void CancelOverdue();
-  // `tracked` lists it in the job history.
-  void Invoke(const Request& request, bool tracked, const std::function<void(Invocation&)>& work);
 
   ServiceSettings settings_;
   std::unique_ptr<Context> context_;
+  FlowMonitor monitor_{*context_};
   std::mutex mutex_;
   std::condition_variable statement_ended_;
   bool stopping_ = false;
-  std::multimap<SteadyClock::time_point, Cancellation*> running_;  // By when their time is up.
+  std::multimap<SteadyClock::time_point, const Running*> running_;  // By when their time is up.
   std::thread timekeeper_;
 };
 

@@ -226,6 +226,13 @@ void CheckSource(Invocation& call, store::Connector& source, const ConnectorOpti
   }
 }
 
+kafka::ClientSettings BrokerSettings(Context& context, const ConnectorOptions& options) {
+  options.RequireKnown(kOptions);
+  KafkaInput input;
+  AddConnection(context, options, input);
+  return input.settings();
+}
+
 flow::Reset StartOf(const store::Connector& source) {
   const std::string offset = Lower(Trim(ConnectorOptions(source.options).Text("source.offset")));
   return {offset == "earliest" ? flow::Reset::kEarliest

@@ -12,6 +12,9 @@ namespace lakepipe::commands {
 // Checks everything that needs no broker, and fills in the columns that the format implies.
 void CheckSource(Invocation& call, store::Connector& source, const ConnectorOptions& options);
 
+// For a source that has no topic yet.
+kafka::ClientSettings BrokerSettings(Context& context, const ConnectorOptions& options);
+
 // Where a new pipeline starts.
 flow::Reset StartOf(const store::Connector& source);
 bool HasEnd(const store::Connector& source);

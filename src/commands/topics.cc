@@ -42,7 +42,7 @@ TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
                  range.end - std::max<int64_t>(limits::kSampledRecords / std::max<int64_t>(filled, 1), 4));
   }
   kafka::RangeReader reader(broker.NewConsumer({}), input.topics[0], ranges);
-  kafka::RecordBuffer buffer;
+  kafka::RecordBuffer& buffer = sample.newest;
   for (const Deadline deadline(limits::kKafkaTimeout); !reader.finished() && buffer.bytes() < kSampleBytes;
        reader.Read(buffer, 16, Millis(100))) {
     if (deadline.passed())

@@ -12,6 +12,7 @@ struct TopicSample {
   int64_t offsets = 0;
   size_t records = 0;  // How many were looked at.
   std::optional<formats::Inference> inference;
+  kafka::RecordBuffer newest;
 };
 
 // Looks at the newest records, and asks the input's registry.

@@ -3,7 +3,10 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "commands/browse.h"
+#include "commands/flow_script.h"
 #include "server/api_statements.h"
+#include "server/api_tools.h"
 
 namespace lakepipe::server {
 namespace {
@@ -11,6 +14,8 @@ namespace {
 using commands::Resources;
 
 constexpr int64_t kDefaultItems = 100;
+constexpr std::chrono::minutes kListedHistory{3};
+constexpr std::chrono::hours kWholeHistory{1};
 
 Json ColumnsOf(const std::vector<query::Column>& columns) {
   Json list = Json::array();
@@ -94,13 +99,14 @@ class ApiCall {
     return {{"data", std::move(items)}, {"has_more", has_more}};
   }
 
-  Json List() const {
+  // Describes only those on the page.
+  Json List(const Strings& all_ids, const std::function<Json(const Strings&)>& describe) const {
     Json all = Json::array();
-    for (const std::string& id : resources_.Ids(kind())) all.push_back({{"id", id}});
+    for (const std::string& id : all_ids) all.push_back({{"id", id}});
     Json page = Page(all);
     Strings ids;
     for (const Json& item : page["data"]) ids.push_back(item["id"]);
-    page["data"] = resources_.Describe(kind(), ids);
+    page["data"] = describe(ids);
     return page;
   }
 
@@ -116,6 +122,46 @@ class ApiCall {
     }
   }
 
+  // With the caller's rights and a statement's time limit, but outside the job history.
+  Json AsCaller(const std::function<Json(commands::Invocation&)>& work) {
+    Json answer;
+    service_.Invoke(Request(), false, [&](commands::Invocation& call) { answer = work(call); });
+    return answer;
+  }
+
+  std::optional<Json> Observe() {
+    const std::string& operation = route_.operation;
+    commands::FlowMonitor& monitor = service_.monitor();
+    if (operation == "getServer") {
+      return Json{{"version", LAKEPIPE_VERSION},
+                  {"user", http_.user},
+                  {"role", service_.settings().readers.contains(http_.user) ? "reader" : "admin"}};
+    }
+    if (operation == "listFlows")
+      return List(monitor.Ids(), [&](const Strings& ids) { return monitor.Describe(ids, kListedHistory); });
+    if (operation == "getFlow") {
+      const Json found = monitor.Describe({route_.id}, kWholeHistory);
+      if (found.empty()) throw Error(kNotFound, "no flow has the id '{}'", Excerpt(route_.id));
+      return found[0];
+    }
+    if (operation == "getFlowDefinition")
+      return AsCaller([&](auto& call) { return commands::FlowDefinition(call.context, route_.id); });
+    if (operation == "listFiles")
+      return Page(AsCaller([&](auto& call) { return commands::ListFiles(call, FormDecode(route_.id)); }));
+    return std::nullopt;
+  }
+
+  std::optional<Json> Assist() {
+    const std::string& operation = route_.operation;
+    if (operation == "splitSql") return SplitScript(route_.body["script"]);
+    if (operation == "cancelSql") return Json{{"found", service_.Cancel(Request())}};
+    if (operation == "listTopics") return AsCaller([&](auto& call) { return ListTopics(call, route_); });
+    if (operation == "sampleTopic") return AsCaller([&](auto& call) { return SampleTopic(call, route_); });
+    if (operation != "previewFlow") return std::nullopt;
+    statement_ = {route_.body["script"], 0};
+    return AsCaller([&](auto& call) { return PreviewFlow(call, route_.body["records"]); });
+  }
+
   std::string Dispatch() {
     const std::string& operation = route_.operation;
     if (operation == "getOpenApi") return std::string(OpenApiText());
@@ -129,13 +175,17 @@ class ApiCall {
       if (!result.warnings.empty()) answer["warnings"] = result.warnings;
       return Dump(answer);
     }
+    if (const auto answer = Observe()) return Dump(*answer);
+    if (const auto answer = Assist()) return Dump(*answer);
     if (route_.body.contains("query")) statement_ = {route_.body["query"], 0};
     if (operation == "validateQuery") return Dump(Validate());
     if (operation == "previewQuery")
       return RowsText(service_.Preview(Request(), CheckedLimit(route_.body.value("limit", kDefaultItems))));
     if (operation.ends_with("Checkpoints")) return Dump(Page(resources_.Checkpoints(kind(), route_.id)));
     if (operation.ends_with("Errors")) return Dump(Page(resources_.Errors(kind(), route_.id)));
-    return Dump(operation.starts_with("list") ? List() : One(route_.id));
+    if (!operation.starts_with("list")) return Dump(One(route_.id));
+    return Dump(
+        List(resources_.Ids(kind()), [&](const Strings& ids) { return resources_.Describe(kind(), ids); }));
   }
 
   commands::Service& service_;

@@ -6,6 +6,8 @@
 #include "base/numbers.h"
 #include "server/api.h"
 #include "server/iceberg_api.h"
+#include "server/metrics.h"
+#include "server/workbench.h"
 
 namespace lakepipe::server {
 namespace {
@@ -47,11 +49,32 @@ std::optional<Reply> Refusal(const Access& access, const Address& address,
   // A page has no token, so with tokens a proxy in front may use any host name.
   if (IsFromForeignPage(request, address.is_loopback() && !access.has_tokens()))
     throw Error(kForbidden, "requests from another origin or host name are refused");
-  if (request.path != "/healthz" && request.path != "/readyz")
+  // The Workbench's files hold no data, and its sign-in page is one of them.
+  if (request.path != "/healthz" && request.path != "/readyz" && !FindWebFile(request.path))
     access.UserOf(request.get_header_value("Authorization"));
   return std::nullopt;
 } catch (const Error& error) {
   return request.path.starts_with("/iceberg") ? IcebergRefusal(error) : ErrorReply(error);
+}
+
+void SendWebFile(const httplib::Request& request, httplib::Response& response) {
+  const auto file = FindWebFile(request.path);
+  if (!file) {
+    response.status = 404;
+    return;
+  }
+  // An asset's name changes with its content.
+  response.set_header("Cache-Control",
+                      file->path.starts_with("/assets/") ? "max-age=31536000, immutable" : "no-cache");
+  response.set_header("Content-Security-Policy", kContentSecurityPolicy);
+  response.set_header("X-Content-Type-Options", "nosniff");
+  response.set_content(file->content.data(), file->content.size(), ContentTypeOf(*file));
+}
+
+void SendMetrics(commands::Service& service, httplib::Response& response) try {
+  response.set_content(MetricsText(service), "text/plain; version=0.0.4; charset=utf-8");
+} catch (...) {
+  Send(response, ErrorReply(CurrentError()));
 }
 
 std::shared_ptr<httplib::Server> NewServer(const std::optional<Tls>& tls) {
@@ -119,7 +142,10 @@ void HttpServer::Start(commands::Service& service) {
       .Patch(api, with_body)
       .Delete(api, with_body)
       .Delete(api, without_body)
-      .Get(api, without_body);
+      .Get(api, without_body)
+      .Get("/metrics", [&service](const httplib::Request&,
+                                  httplib::Response& response) { SendMetrics(service, response); })
+      .Get("/(assets/)?[^/]*", SendWebFile);
   routes_->set_error_handler([](const httplib::Request& request, httplib::Response& response) {
     if (!response.body.empty()) return;
     const Error error =

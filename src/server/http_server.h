@@ -14,7 +14,7 @@ class Server;
 
 namespace lakepipe::server {
 
-// The HTTP API. It only carries requests to the service and answers back.
+// The HTTP API, the metrics and the Workbench. It only carries requests to the service and answers back.
 class HttpServer {
  public:
   // Takes the port at once, and throws kInUse if it cannot.

@@ -1,0 +1,10 @@
+# Writes the files of FOLDER into OUTPUT, a C++ source that defines WebFiles().
+file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
+file(WRITE ${OUTPUT} "#include \"server/workbench.h\"\nnamespace lakepipe::server {\nconstexpr WebFile kFiles[] = {\n")
+foreach(name IN LISTS names)
+  file(SIZE ${FOLDER}/${name} size)
+  file(READ ${FOLDER}/${name} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  file(APPEND ${OUTPUT} "{\"/${name}\", {\"${bytes}\", ${size}}},\n")
+endforeach()
+file(APPEND ${OUTPUT} "};\nstd::span<const WebFile> WebFiles() { return kFiles; }\n}\n")

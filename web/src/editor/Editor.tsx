@@ -1,0 +1,134 @@
+import {
+  acceptCompletion,
+  autocompletion,
+  closeBrackets,
+  closeBracketsKeymap,
+} from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { keywordCompletionSource } from "@codemirror/lang-sql";
+import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
+import { setDiagnostics } from "@codemirror/lint";
+import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
+import { classHighlighter } from "@lezer/highlight";
+import { useEffect, useEffectEvent, useImperativeHandle, useRef, useState, type Ref } from "react";
+import { Refusal } from "../api/client";
+import { completeNames } from "./completion";
+import { dialect } from "./dialect";
+
+export interface EditorHandle {
+  text(): string;
+  /** The selection, or else everything, and where it starts. */
+  chosen(): { text: string; from: number };
+  insert(text: string): void;
+  /** Adds a statement at the end and selects it. */
+  append(sql: string): void;
+  /** Underlines where the error points in `sql`, if that still stands at `from`. */
+  underline(error: unknown, sql: string, from?: number): void;
+}
+
+interface Props {
+  ref: Ref<EditorHandle>;
+  label: string;
+  initial: string;
+  hint?: string;
+  onRun: () => void;
+  onChange?: (text: string) => void;
+}
+
+/** The server counts code points, and JavaScript UTF-16 units. */
+export const unitsIn = (text: string, codePoints: number) => [...text].slice(0, codePoints).join("").length;
+
+function underline(view: EditorView, error: unknown, sql: string, from = 0) {
+  if (!(error instanceof Refusal) || view.state.sliceDoc(from, from + sql.length) !== sql) return;
+  const { line, column, message, hint } = error.detail;
+  if (!line || !column) return;
+  const lines = sql.split("\n");
+  const before = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
+  // An error at the very end points past the text.
+  const at = Math.min(before + unitsIn(lines[line - 1] ?? "", column - 1), sql.trimEnd().length - 1);
+  const token = /^(`[^`]*`|'[^']*'|[\p{L}\d_.]+|.)/su.exec(sql.slice(at))?.[0] ?? "";
+  const place = { from: from + at, to: from + at + token.length };
+  view.dispatch(
+    setDiagnostics(view.state, [
+      { ...place, severity: "error", message: hint ? `${message}. ${hint}` : message },
+    ]),
+    {
+      effects: EditorView.scrollIntoView(place.from),
+    },
+  );
+}
+
+function handleOf(view: () => EditorView): EditorHandle {
+  return {
+    text: () => view().state.doc.toString(),
+    chosen() {
+      const { state } = view();
+      const { from, to, empty } = state.selection.main;
+      return empty ? { text: state.doc.toString(), from: 0 } : { text: state.sliceDoc(from, to), from };
+    },
+    insert(text) {
+      view().dispatch(view().state.replaceSelection(text));
+      view().focus();
+    },
+    append(sql) {
+      const { state } = view();
+      const before = state.doc.toString().trimEnd();
+      const gap = before === "" ? "" : before.endsWith(";") ? "\n\n" : ";\n\n";
+      const insert = state.toText(gap + sql);
+      view().dispatch({
+        changes: { from: before.length, to: state.doc.length, insert },
+        selection: { anchor: before.length + gap.length, head: before.length + insert.length },
+        scrollIntoView: true,
+      });
+      view().focus();
+    },
+    underline: (...place) => underline(view(), ...place),
+  };
+}
+
+export function Editor({ ref, label, initial, hint = "", onRun, onChange }: Props) {
+  const parent = useRef<HTMLDivElement>(null);
+  const view = useRef<EditorView>(null);
+  const [doc] = useState(initial);
+  const run = useEffectEvent(onRun);
+  const changed = useEffectEvent((text: string) => onChange?.(text));
+
+  useEffect(() => {
+    const created = new EditorView({
+      doc,
+      parent: parent.current!,
+      extensions: [
+        // Tab leaves the editor unless a completion is offered, so the keyboard is never trapped.
+        keymap.of([
+          { key: "Mod-Enter", run: () => (run(), true) },
+          { key: "Tab", run: acceptCompletion },
+          ...closeBracketsKeymap,
+          ...defaultKeymap,
+          ...historyKeymap,
+        ]),
+        dialect.language,
+        syntaxHighlighting(classHighlighter),
+        autocompletion({ override: [completeNames, keywordCompletionSource(dialect, true)], icons: false }),
+        [
+          lineNumbers(),
+          history(),
+          bracketMatching(),
+          closeBrackets(),
+          placeholder(hint),
+          EditorView.lineWrapping,
+        ],
+        EditorView.contentAttributes.of({ "aria-label": label }),
+        EditorView.updateListener.of((update) => {
+          if (!update.docChanged) return;
+          changed(update.state.doc.toString());
+          queueMicrotask(() => update.view.dispatch(setDiagnostics(update.view.state, [])));
+        }),
+      ],
+    });
+    view.current = created;
+    return () => created.destroy();
+  }, [doc, hint, label]);
+  useImperativeHandle(ref, () => handleOf(() => view.current!), []);
+
+  return <div className="editor" ref={parent} />;
+}

@@ -1,0 +1,154 @@
+import { useQuery } from "@tanstack/react-query";
+import { Cable, Plus } from "lucide-react";
+import { useState } from "react";
+import { useIsAdmin } from "../api/account";
+import { catalogsQuery, connectionsQuery } from "../api/catalog";
+import { answer, api, serverUrl } from "../api/client";
+import { execute, rowsQuery } from "../api/sql";
+import { cellText, plural } from "../lib/format";
+import { quoteName, quoteText } from "../lib/quote";
+import { BrokerFields, NO_BROKERS, usesSasl, type Brokers } from "../ui/BrokerFields";
+import { Code } from "../ui/Code";
+import { ChangeDialog, Dialog } from "../ui/Dialog";
+import { DropButton } from "../ui/DropButton";
+import { Input } from "../ui/Fields";
+import { Loaded, Notice } from "../ui/Notice";
+import { Card, Empty, Page } from "../ui/Page";
+import { Table } from "../ui/Table";
+
+function createStatement(name: string, brokers: Brokers) {
+  const settings = {
+    SECURITY_PROTOCOL: brokers.protocol,
+    ...(usesSasl(brokers) && {
+      SASL_MECHANISM: brokers.mechanism,
+      SASL_USERNAME: brokers.username,
+      SASL_PASSWORD: brokers.password,
+    }),
+  };
+  return [
+    `CREATE STORAGE CONNECTION ${quoteName(name.trim())} TYPE kafka`,
+    `BOOTSTRAP_SERVERS = [${quoteText(brokers.servers.trim())}]`,
+    ...Object.entries(settings).map(([key, value]) => `${key} = ${quoteText(value)}`),
+  ].join("\n  ");
+}
+
+function NewConnection({ onClose }: { onClose: () => void }) {
+  const [name, setName] = useState("");
+  const [brokers, setBrokers] = useState(NO_BROKERS);
+  return (
+    <ChangeDialog
+      title="New connection"
+      verb="Create"
+      onClose={onClose}
+      change={() => execute(createStatement(name, brokers))}
+    >
+      <div className="fields">
+        <Input label="Name" required value={name} onChange={setName} />
+        <BrokerFields brokers={brokers} onChange={setBrokers} />
+      </div>
+      <Code text={createStatement(name, { ...brokers, password: "******" })} />
+    </ChangeDialog>
+  );
+}
+
+function Trial({ connection, onClose }: { connection: string; onClose: () => void }) {
+  const query = useQuery({
+    queryKey: ["topics", connection],
+    queryFn: () => answer(api.POST("/api/v1/topics", { body: { options: { connection } } })),
+    gcTime: 0,
+  });
+  return (
+    <Dialog title={`Test ${connection}`} onClose={onClose}>
+      <Loaded query={query}>
+        {({ topics }) => (
+          <Notice tone="good">The brokers answer, with {plural(topics.length, "topic")}.</Notice>
+        )}
+      </Loaded>
+    </Dialog>
+  );
+}
+
+function Detail({ connection, name }: { connection: string; name: string }) {
+  const rows = useQuery(rowsQuery(`DESC CONNECTION ${quoteName(connection)}`)).data?.rows;
+  return cellText(rows?.find(([key]) => key === name)?.[1] ?? "").replace(/^\(\)$/, "");
+}
+
+export function Connections() {
+  const isAdmin = useIsAdmin();
+  const [isCreating, setCreating] = useState(false);
+  const [tested, test] = useState<string>();
+  const actions = ({ name }: { name: string }) =>
+    isAdmin && (
+      <div className="row end">
+        <button aria-label={`Test ${name}`} onClick={() => test(name)}>
+          Test
+        </button>
+        <DropButton kind="CONNECTION" name={name} />
+      </div>
+    );
+  return (
+    <Page
+      title="Connections"
+      summary="Where records come from, and where tables are listed. Secrets are masked."
+      actions={
+        isAdmin && (
+          <button className="primary" onClick={() => setCreating(true)}>
+            <Plus size={16} /> New connection
+          </button>
+        )
+      }
+    >
+      <Card title="Kafka">
+        <Loaded query={useQuery(connectionsQuery)}>
+          {(connections) => (
+            <Table
+              items={connections}
+              keyOf={({ name }) => name}
+              empty={
+                <Empty icon={Cable} title="No connections yet">
+                  <p>A connection keeps brokers and credentials under one name, for all flows to share.</p>
+                </Empty>
+              }
+              columns={[
+                { title: "Name", style: "name", cell: ({ name }) => name },
+                {
+                  title: "Brokers",
+                  style: "mono",
+                  cell: ({ name }) => <Detail connection={name} name="bootstrap_servers" />,
+                },
+                {
+                  title: "Settings",
+                  style: "mono wide-only",
+                  cell: ({ name }) => <Detail connection={name} name="properties" />,
+                },
+                {
+                  title: "Created (UTC)",
+                  style: "time wide-only",
+                  cell: ({ created_time }) => created_time.slice(0, 19),
+                },
+                { title: "", cell: actions },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Iceberg catalogs">
+        <Loaded query={useQuery(catalogsQuery)}>
+          {(catalogs) => (
+            <Table
+              items={catalogs}
+              keyOf={({ name }) => name}
+              columns={[
+                { title: "Name", style: "name", cell: ({ name }) => name },
+                { title: "Type", cell: ({ type }) => type },
+                { title: "Address", style: "mono", cell: ({ uri }) => uri ?? `${serverUrl}/iceberg` },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+      {isCreating && <NewConnection onClose={() => setCreating(false)} />}
+      {tested && <Trial connection={tested} onClose={() => test(undefined)} />}
+    </Page>
+  );
+}

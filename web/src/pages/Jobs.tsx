@@ -1,0 +1,132 @@
+import { useQuery } from "@tanstack/react-query";
+import { History, RefreshCw } from "lucide-react";
+import { useState } from "react";
+import { useLocation } from "wouter";
+import { BROWSING_TAG, objectsQuery } from "../api/sql";
+import { cellText, count, duration } from "../lib/format";
+import { quoteText } from "../lib/quote";
+import { jobsPath } from "../lib/routes";
+import { StateBadge } from "../ui/Badge";
+import { Code } from "../ui/Code";
+import { Dialog } from "../ui/Dialog";
+import { Select } from "../ui/Fields";
+import { Loaded, Notice } from "../ui/Notice";
+import { Card, Empty, Facts, Page } from "../ui/Page";
+import { Table } from "../ui/Table";
+
+const MOST_JOBS = 200;
+const STATUSES: [string, string][] = [
+  ["", "Any"],
+  ["RUNNING", "Running"],
+  ["SUCCEED", "Succeeded"],
+  ["FAILED", "Failed"],
+  ["CANCELLED", "Cancelled"],
+];
+
+interface Job {
+  job_id: string;
+  status: string;
+  job_text: string;
+  query_tag: string;
+  start_time: string;
+  execution_time: number | null;
+  rows_inserted: number | null;
+  rows_produced: number | null;
+  error_message: string | null;
+}
+
+function JobDialog({ job, onClose }: { job: Job; onClose: () => void }) {
+  const { job_text, error_message, ...rest } = job;
+  const facts = Object.entries(rest).filter(([, value]) => value);
+  return (
+    <Dialog title={`Job ${job.job_id}`} onClose={onClose} wide>
+      {error_message && <Notice tone="bad">{error_message}</Notice>}
+      <Code text={job_text} />
+      <Facts facts={facts.map(([name, value]) => [name.replaceAll("_", " "), cellText(value)])} />
+    </Dialog>
+  );
+}
+
+export function Jobs({ tag }: { tag: string }) {
+  const [, navigate] = useLocation();
+  const [status, setStatus] = useState("");
+  const [opened, open] = useState<Job>();
+  const tags = useQuery(
+    objectsQuery<{ query_tag: string }>(
+      "SELECT DISTINCT query_tag FROM information_schema.job_history WHERE query_tag <> '' ORDER BY 1 LIMIT 1000",
+    ),
+  );
+  const conditions = [
+    tag ? `query_tag = ${quoteText(tag)}` : `query_tag <> '${BROWSING_TAG}'`,
+    ...(status ? [`status = '${status}'`] : []),
+  ];
+  const jobs = useQuery(
+    objectsQuery<Job>(
+      `SELECT * FROM information_schema.job_history WHERE ${conditions.join(" AND ")} ORDER BY job_id DESC LIMIT ${MOST_JOBS}`,
+    ),
+  );
+  const knownTags = new Set([...(tags.data ?? []).map((one) => one.query_tag), ...(tag ? [tag] : [])]);
+  return (
+    <Page
+      title="Jobs"
+      summary={`Each statement and each batch of a flow is a job. These are the newest ${MOST_JOBS} that match.`}
+      actions={
+        <button onClick={() => void Promise.all([jobs.refetch(), tags.refetch()])}>
+          <RefreshCw size={14} /> Refresh
+        </button>
+      }
+    >
+      <Card>
+        <div className="fields">
+          <Select
+            label="Tag"
+            options={[["", "Any, except the Workbench’s own reads"], ...knownTags]}
+            value={tag}
+            onChange={(next) => navigate(jobsPath(next))}
+          />
+          <Select label="Status" options={STATUSES} value={status} onChange={setStatus} />
+        </div>
+        <Loaded query={jobs}>
+          {(items) => (
+            <Table
+              items={items}
+              keyOf={(job) => job.job_id}
+              empty={
+                <Empty icon={History} title="No job matches">
+                  <p>
+                    A flow tags its own jobs. <code>SET query_tag = 'text'</code> tags a session’s.
+                  </p>
+                </Empty>
+              }
+              columns={[
+                {
+                  title: "Started (UTC)",
+                  style: "time",
+                  cell: (job) => (
+                    <button className="link" onClick={() => open(job)}>
+                      {job.start_time.slice(0, 19)}
+                    </button>
+                  ),
+                },
+                { title: "Status", cell: (job) => <StateBadge state={job.status} /> },
+                { title: "Statement", style: "mono clipped", cell: (job) => job.job_text.slice(0, 300) },
+                { title: "Tag", style: "time muted wide-only", cell: (job) => job.query_tag },
+                {
+                  title: "Rows",
+                  style: "number wide-only",
+                  cell: (job) => count(job.rows_inserted || job.rows_produced),
+                },
+                {
+                  title: "Took",
+                  style: "number wide-only",
+                  cell: (job) => duration(job.execution_time && job.execution_time * 1e6),
+                },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+      {opened && <JobDialog job={opened} onClose={() => open(undefined)} />}
+    </Page>
+  );
+}

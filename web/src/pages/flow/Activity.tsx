@@ -1,0 +1,53 @@
+import { useState } from "react";
+import type { Flow } from "../../api/client";
+import { count } from "../../lib/format";
+import { Chart } from "../../ui/Chart";
+import { Choice } from "../../ui/Fields";
+import { Card } from "../../ui/Page";
+import { Diagram } from "./Diagram";
+
+const SPAN_MINUTES: Record<string, number> = { "5 min": 5, "15 min": 15, "1 hour": 60 };
+
+function PartitionLags({ lags }: { lags: Flow["lags"] }) {
+  if (!lags) return <p className="muted">Unknown while Kafka does not answer.</p>;
+  const most = Math.max(...Object.values(lags), 1);
+  return (
+    <ul className="bars">
+      {Object.entries(lags).map(([partition, lag]) => (
+        <li key={partition}>
+          <span className="muted">Partition {partition}</span>
+          <span className="bar">
+            <span style={{ width: `${(100 * lag) / most}%` }} />
+          </span>
+          <span className="number">{count(lag)}</span>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Activity({ flow }: { flow: Flow }) {
+  const [span, setSpan] = useState("5 min");
+  const { start, step_micros, records_per_second, offset_lag } = flow.history;
+  const steps = ((SPAN_MINUTES[span] ?? 0) * 60e6) / step_micros + 1;
+  const axis = { endMicros: start + (offset_lag.length - 1) * step_micros, stepMicros: step_micros };
+  return (
+    <>
+      <Diagram flow={flow} />
+      <div className="pair">
+        <Card title="Throughput" actions={<span className="muted">records a second</span>}>
+          <Chart values={records_per_second.slice(-steps)} unit="records a second" {...axis} />
+        </Card>
+        <Card
+          title="Lag"
+          actions={<Choice options={Object.keys(SPAN_MINUTES)} value={span} onChange={setSpan} />}
+        >
+          <Chart values={offset_lag.slice(-steps)} unit="offsets" {...axis} />
+        </Card>
+      </div>
+      <Card title="Lag by partition">
+        <PartitionLags lags={flow.lags} />
+      </Card>
+    </>
+  );
+}

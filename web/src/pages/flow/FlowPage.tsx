@@ -1,0 +1,58 @@
+import { useQuery } from "@tanstack/react-query";
+import { CircleOff } from "lucide-react";
+import { Link } from "wouter";
+import { isRefusal, type Flow } from "../../api/client";
+import { flowQuery } from "../../api/flows";
+import { concernOf } from "../../lib/attention";
+import { flowPath } from "../../lib/routes";
+import { StateBadge } from "../../ui/Badge";
+import { Loaded, Notice } from "../../ui/Notice";
+import { Empty, Page, Tabs } from "../../ui/Page";
+import { Actions } from "./Actions";
+import { Activity } from "./Activity";
+import { DeadLetters } from "./DeadLetters";
+import { Definition } from "./Definition";
+import { Commits, Errors } from "./Ledger";
+
+const TABS = [
+  { tab: "", label: "Activity", Content: Activity },
+  { tab: "dead-letters", label: "Dead letters", Content: DeadLetters },
+  { tab: "commits", label: "Commits", Content: Commits },
+  { tab: "errors", label: "Errors", Content: Errors },
+  { tab: "definition", label: "Definition", Content: Definition },
+];
+
+function Details({ flow, tab }: { flow: Flow; tab?: string }) {
+  const concern = concernOf(flow);
+  const Content = TABS.find((one) => one.tab === tab)?.Content ?? Activity;
+  return (
+    <Page
+      title={flow.name}
+      badge={<StateBadge state={flow.state} />}
+      summary={`A ${flow.kind} in ${flow.schema}, on the virtual cluster ${flow.virtual_cluster}`}
+      actions={<Actions flow={flow} />}
+    >
+      {concern && !concern.tab && <Notice tone={concern.tone}>{concern.reason}</Notice>}
+      <Tabs
+        tabs={TABS.map((one) => ({
+          path: flowPath(flow.id, one.tab),
+          label: one.label,
+          count: one.Content === DeadLetters ? flow.dead_letters : null,
+        }))}
+      />
+      <Content flow={flow} />
+    </Page>
+  );
+}
+
+export function FlowPage({ id, tab }: { id: string; tab?: string }) {
+  const query = useQuery(flowQuery(id));
+  if (isRefusal(query.error, "not_found")) {
+    return (
+      <Empty icon={CircleOff} title="This flow has been dropped">
+        <Link href="/">See the others</Link>
+      </Empty>
+    );
+  }
+  return <Loaded query={query}>{(flow) => <Details flow={flow} tab={tab} />}</Loaded>;
+}

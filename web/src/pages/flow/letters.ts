@@ -1,0 +1,45 @@
+import type { Flow, Schemas } from "../../api/client";
+import { sqlSubject } from "../../api/flows";
+import { asObjects, execute, executeScript, objectsQuery } from "../../api/sql";
+import { quoteText } from "../../lib/quote";
+
+const MOST_LETTERS = 100;
+const MOST_PREVIEWED_CHARACTERS = 12_000_000;
+
+export type Letter = Schemas["KafkaRecord"] & { error: string; rejected_at: number };
+
+export interface Replayed {
+  replayed: number;
+  rows_inserted: number;
+  still_open: number;
+  first_error: string | null;
+}
+
+export const lettersQuery = (flow: Flow, reason: string) =>
+  objectsQuery<Letter>(
+    "SELECT `partition`, `offset`, unix_micros(`timestamp`) AS `timestamp`, key, value, headers, error, " +
+      `unix_micros(rejected_at) AS rejected_at FROM (SHOW DEAD LETTERS FOR ${sqlSubject(flow)}) ` +
+      `WHERE instr(lower(error), ${quoteText(reason.trim().toLowerCase())}) > 0 ` +
+      `ORDER BY rejected_at DESC, 1, 2 LIMIT ${MOST_LETTERS}`,
+  );
+
+/** The records of as many letters as fit into one request. */
+export function recordsOf(letters: Letter[]): Schemas["KafkaRecord"][] {
+  let characters = 0;
+  return letters
+    .map(({ partition, offset, timestamp, key, value, headers }) => ({
+      partition,
+      offset,
+      timestamp,
+      key,
+      value,
+      headers,
+    }))
+    .filter((record) => (characters += JSON.stringify(record).length) <= MOST_PREVIEWED_CHARACTERS);
+}
+
+/** Runs `script` first, if there is one. */
+export async function replay(flow: Flow, script?: string) {
+  if (script) await executeScript(script);
+  return asObjects<Replayed>(await execute(`ALTER ${sqlSubject(flow)} REPLAY DEAD LETTERS`))[0];
+}

@@ -1,0 +1,60 @@
+import { CircleAlert, Download, SquareTerminal } from "lucide-react";
+import { useState } from "react";
+import { downloadCsv } from "../../lib/csv";
+import { count, duration, plural } from "../../lib/format";
+import { Grid, MOST_GRID_ROWS } from "../../ui/Grid";
+import { Failure, Notice } from "../../ui/Notice";
+import { Empty } from "../../ui/Page";
+import type { Outcome } from "./useRunner";
+
+export function Results({ outcomes }: { outcomes: Outcome[] }) {
+  const [chosen, choose] = useState<Outcome>();
+  const outcome = outcomes.find((one) => one === chosen) ?? outcomes.at(-1);
+  if (!outcome) {
+    return (
+      <Empty icon={SquareTerminal} title="Results appear here">
+        <p>
+          <kbd>Ctrl</kbd> <kbd>Enter</kbd> runs the selection, or everything. <kbd>Ctrl</kbd> <kbd>Space</kbd>{" "}
+          completes a name.
+        </p>
+      </Empty>
+    );
+  }
+  const { error, micros } = outcome;
+  const table = outcome.result?.columns.length ? outcome.result : undefined;
+  return (
+    <>
+      {outcomes.length > 1 && (
+        <div className="toolbar statements">
+          {outcomes.map((one, i) => (
+            <button key={i} aria-pressed={one === outcome} onClick={() => choose(one)}>
+              {one.error && <CircleAlert size={14} />} {i + 1}. {one.label}
+            </button>
+          ))}
+        </div>
+      )}
+      <Failure error={error} />
+      {outcome.result?.warnings?.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+      {!error && !table && <Notice tone="good">Done in {duration(micros)}.</Notice>}
+      {table && (
+        <>
+          <div className="toolbar between">
+            <span role="status">
+              <b>{plural(table.rows.length, "row")}</b> <span className="muted">in {duration(micros)}</span>
+              {table.rows.length > MOST_GRID_ROWS &&
+                `. The grid shows ${count(MOST_GRID_ROWS)}; the CSV has all.`}
+            </span>
+            <button onClick={() => downloadCsv(table)}>
+              <Download size={14} /> Download CSV
+            </button>
+          </div>
+          <Grid key={outcomes.indexOf(outcome)} result={table} />
+        </>
+      )}
+    </>
+  );
+}
