@@ -40,7 +40,8 @@ void FlowHistory::AddCommits(const iceberg::TableMetadata& table, const std::str
     complete_from_ms = seen ? known_until_ms_ : snapshot.timestamp_ms;
     if (seen) return false;
     iceberg::Properties summary = snapshot.summary;
-    if (summary["lakepipe.action"] == "load" && summary.contains("lakepipe.position." + position_key))
+    // The commit that sets the start has no records, and marks when the first were read.
+    if (summary["lakepipe.action"] != "replay" && summary.contains("lakepipe.position." + position_key))
       commits.emplace_back(snapshot.timestamp_ms, ParseInteger(summary["lakepipe.records-read"]).value_or(0));
     return snapshot.timestamp_ms > now_ms - kKeptMs;
   });
@@ -75,7 +76,8 @@ Json FlowHistory::Series(int64_t since_ms, int64_t now_ms) const {
   Json rates = Json::array();
   Json lags = Json::array();
   for (int64_t number = first; number <= now_ms / kStepMs; ++number) {
-    const Step step = steps_.contains(number) ? steps_.at(number) : Step();
+    static const Step kUnknown;
+    const Step& step = steps_.contains(number) ? steps_.at(number) : kUnknown;
     rates.push_back(step.records && number < known_until_ms_ / kStepMs ? Json(PerSecond(*step.records))
                                                                        : Json());
     lags.push_back(step.lag ? Json(*step.lag) : Json());

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import jsonschema
@@ -71,6 +72,26 @@ def use_pipelines(api, server):
     return id
 
 
+def use_tools(api, kafka, topic):
+    brokers = {"bootstrap_servers": kafka.address}
+    assert api("GET", "/server")["role"] == "admin"
+    assert api("POST", "/sql/cancel", operation_id="never sent") == {"found": False}
+    assert api("POST", "/sql/split", script="SELECT 'é;'; SET sasl.password = 'x'") == {
+        "statements": [{"start": 0, "sql": "SELECT 'é;'"}, {"start": 13, "sql": "SET sasl.password = 'x'"}],
+        "masked": "SELECT 'é;'; SET sasl.password = '******'",
+    }
+    assert topic in api("POST", "/topics", options=brokers)["topics"]
+    sample = api("POST", "/topics/{id}/sample", topic, options=brokers)
+    assert sample["format"] == "json" and base64.b64decode(sample["records"][0]["value"]) == b'{"n": 4}'
+
+    [flow] = api("GET", "/flows")["data"]
+    assert api("GET", "/flows/{id}", flow["id"])["rows_written"] == 1
+    script = api("GET", "/flows/{id}/definition", flow["id"])["script"]
+    trial = api("POST", "/flows/preview", script=script, records=sample["records"])
+    assert trial["rows"] == [[8], [4], [2]] and [one["record"] for one in trial["rejections"]] == [1]
+    assert [file["records"] for file in api("GET", "/tables/{id}/files", "public.%60t%60")["data"]] == [1]
+
+
 def test_every_route_behaves_as_the_document_says(server, kafka):
     api = Checked(server)
     validate(api("GET", "/openapi.json"))
@@ -108,6 +129,7 @@ def test_every_route_behaves_as_the_document_says(server, kafka):
     server.wait_for_count("t", 1)
     [checkpoint] = api("GET", "/pipelines/{id}/checkpoints", id)["data"]
     assert checkpoint["offsets"] == {"0": [3, 4]} and checkpoint["rows_written"] == 1
+    use_tools(api, kafka, topic)
     for path, held in (("/pipelines/{id}", id), ("/connection_tables/{id}", source["id"])):
         with pytest.raises(Refused, match="409"):
             api("DELETE", path, held)
@@ -204,6 +226,14 @@ def test_bad_requests_are_explained(server, source):
         ("GET", "/pipelines/x/errors", {}, 404, "has the id"),
         ("GET", "/pipelines?limit=0", {}, 400, "1 to 1000"),
         ("GET", "/pipelines?limt=1", {}, 400, "limit"),
+        ("GET", "/flows/x", {}, 404, "has the id"),
+        ("GET", "/tables/nothing/files", {}, 404, "nothing"),
+        ("POST", "/sql/cancel", {"session_id": "s"}, 400, "operation id"),
+        ("POST", "/sql/split", {"script": "x;" * 1001}, 400, "more than 1000 statements"),
+        ("POST", "/topics", {"options": {"bootstrap_server": "x"}}, 400, "bootstrap_servers"),
+        ("POST", "/flows/preview", {"script": "DROP TABLE t", "records": []}, 400, "cannot try"),
+        ("POST", "/flows/preview", {"script": "USE public", "records": []}, 400, "CREATE PIPE"),
+        ("POST", "/flows/preview", {"script": "", "records": [{"value": "!"}]}, 400, "Base64"),
         ("GET", "/nothing", {}, 404, "openapi.json"),
     ]:
         with pytest.raises(Refused) as refused:

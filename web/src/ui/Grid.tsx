@@ -59,10 +59,8 @@ export function Grid({ result }: { result: Rows }) {
     ];
     setCursor(next);
     view.scrollToIndex(next[0]);
-    if (move[1])
-      scroller.current
-        ?.querySelectorAll("[role=columnheader]")
-        [next[1]]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    const headers = scroller.current?.querySelectorAll("[role=columnheader]");
+    if (move[1]) headers?.[next[1]]?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   return (

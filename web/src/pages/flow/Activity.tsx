@@ -34,14 +34,15 @@ export function Activity({ flow }: { flow: Flow }) {
   return (
     <>
       <Diagram flow={flow} />
+      <div className="row between">
+        <h2>Over time</h2>
+        <Choice options={Object.keys(SPAN_MINUTES)} value={span} onChange={setSpan} />
+      </div>
       <div className="pair">
         <Card title="Throughput" actions={<span className="muted">records a second</span>}>
           <Chart values={records_per_second.slice(-steps)} unit="records a second" {...axis} />
         </Card>
-        <Card
-          title="Lag"
-          actions={<Choice options={Object.keys(SPAN_MINUTES)} value={span} onChange={setSpan} />}
-        >
+        <Card title="Lag" actions={<span className="muted">offsets</span>}>
           <Chart values={offset_lag.slice(-steps)} unit="offsets" {...axis} />
         </Card>
       </div>

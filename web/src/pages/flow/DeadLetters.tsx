@@ -76,7 +76,6 @@ export function DeadLetters({ flow }: { flow: Flow }) {
   const letters = query.data ?? [];
   return (
     <>
-      {replaying.data && <ReplayReport {...replaying.data} />}
       <Card
         title={
           (flow.dead_letters ?? 0) > letters.length && letters.length > 0
@@ -107,6 +106,7 @@ export function DeadLetters({ flow }: { flow: Flow }) {
           }
         </Loaded>
       </Card>
+      {replaying.data && <ReplayReport {...replaying.data} />}
       {isAdmin && (letters.length > 0 || filter) && (
         <Loaded query={definition}>
           {(current) => (

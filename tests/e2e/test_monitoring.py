@@ -1,0 +1,162 @@
+"""/metrics, what deploy/ builds on it, the flows' history, and the JSON log."""
+
+import itertools
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from harness.http_stub import Stub
+from harness.server import HTTP, LAKEPIPE
+from harness.viewers import DEPLOY, Prometheus
+from harness.wait import until, until_equal
+
+
+def metrics(server):
+    """By name, without lakepipe_flow_. For a server with one flow."""
+    lines = re.findall(r"^(\w+)(\{.*\})? (\S+)$", HTTP.open(f"{server.url}/metrics").read().decode(), re.M)
+    found = {name.removeprefix("lakepipe_flow_"): float(value) for name, _, value in lines}
+    [found["state"]] = [
+        re.findall(r'state="(\w+)"', labels)[0]
+        for _, labels, value in lines
+        if "state=" in labels and value == "1"
+    ]
+    return found
+
+
+def test_metrics_follow_a_flow(server, kafka, source, pipeline):
+    topic = source()
+    pipeline("SELECT n FROM src WHERE n > 1")
+    values = ['{"n": 1}', '{"n": 2}', '{"n": 3}', "oops"]
+    kafka.send(topic, values)
+    until_equal(lambda: metrics(server)["read_bytes_total"], len("".join(values)))
+    until_equal(lambda: metrics(server)["lag_offsets"], 0)
+    found = metrics(server)
+    counted = ("records_read_total", "records_filtered_total", "records_rejected_total", "rows_written_total")
+    assert [found[name] for name in counted] == [4, 1, 1, 2]
+    assert (found["state"], found["dead_letters"], found["lag_seconds"]) == ("running", 1, 0)
+    assert found["commit_duration_seconds_count"] >= 1 and found["commit_duration_seconds_sum"] > 0
+
+    server.execute("STOP PIPELINE p")
+    until_equal(lambda: metrics(server)["state"], "paused")
+    quiet_since = time.time()
+    assert metrics(server)["lag_seconds"] == 0
+    kafka.send(topic, [{"n": 4}])
+    until_equal(lambda: metrics(server)["lag_offsets"], 1)
+    found = metrics(server)
+    assert 0 < found["lag_seconds"] <= time.time() - quiet_since + 0.01
+    assert found["last_commit_age_seconds"] >= found["lag_seconds"]
+
+    server.restart(crash=True)
+    assert [metrics(server)[name] for name in counted] == [4, 1, 1, 2]
+
+
+def test_history_has_the_records_that_came_while_nobody_looked(server, kafka, load):
+    topic = kafka.create_topic()
+    load(topic)
+    kafka.send(topic, ["x"] * 600)
+    server.wait_for_count("t", 600)
+
+    def records_in_history():
+        [flow] = server.api("GET", "/flows")["data"]
+        history = flow["history"]
+        return round(sum(filter(None, history["records_per_second"])) * history["step_micros"] / 1e6)
+
+    until_equal(records_in_history, 600)
+
+
+@pytest.fixture
+def start_prometheus(tmp_path):
+    started = []
+    yield lambda url: started.append(Prometheus(tmp_path, url)) or started[-1]
+    for running in started:
+        running.stop()
+
+
+def test_prometheus_has_all_that_the_dashboard_and_the_alerts_ask_for(server, kafka, load, start_prometheus):
+    prometheus = start_prometheus(server.url)
+    topic = kafka.create_topic()
+    kafka.send(topic, ["x"])
+    load(topic, name='`a "b" \\ é`')
+    panels = json.loads((DEPLOY / "grafana" / "lakepipe.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    alerted = set(
+        re.findall(r"\b(?:lakepipe|process)_\w+", (DEPLOY / "prometheus" / "alerts.yml").read_text())
+    )
+    assert queries and alerted
+    for query in [*queries, *alerted]:
+        filled = re.sub(r"\$(instance|flow)", ".*", query).replace("$__rate_interval", "1m")
+        until(lambda filled=filled: prometheus.query(filled), filled)
+    [series] = prometheus.query("lakepipe_flow_lag_offsets")
+    assert series["metric"]["flow"] == 'public.`a "b" \\ é`'
+
+
+def troubled_server(scrape):
+    flows = {
+        "failed": {"state": "failed"},
+        "outage": {"state": "recovering", "warning": 1},
+        "slow": {"lag_seconds": 900},
+        "paused": {"state": "paused", "lag_seconds": 900},
+        "hourly": {"lag_seconds": 900, "commit_interval_seconds": 3600},
+        "dirty": {"records_rejected_total": scrape, "dead_letters": 3},
+        "replayed": {"records_rejected_total": scrape, "dead_letters": 0},
+    }
+    lines = ["process_resident_memory_bytes 200", "lakepipe_memory_limit_bytes 100"]
+    for flow, given in flows.items():
+        values = {"commit_interval_seconds": 10} | given
+        state = values.pop("state", "running")
+        lines += [f'lakepipe_flow_{name}{{flow="{flow}"}} {value}' for name, value in values.items()]
+        lines += [
+            f'lakepipe_flow_state{{flow="{flow}",state="{one}"}} {int(one == state)}'
+            for one in {state, "running", "failed"}
+        ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def test_alerts_fire_for_trouble_and_for_nothing_else(start_prometheus):
+    scrapes = itertools.count()
+    stub = Stub(lambda _: (200, troubled_server(next(scrapes))))
+    prometheus = start_prometheus(stub.url)
+
+    def firing():
+        alerts = [one["metric"] for one in prometheus.query('ALERTS{alertstate="firing"}')]
+        return {(alert["alertname"].removeprefix("Lakepipe"), alert.get("flow")) for alert in alerts}
+
+    until_equal(
+        firing,
+        {
+            ("FlowFailed", "failed"),
+            ("FlowRecovering", "outage"),
+            ("FlowAtRisk", "outage"),
+            ("FlowBehind", "slow"),
+            ("DeadLetters", "dirty"),
+            ("MemoryHigh", None),
+        },
+    )
+    stub.answer = lambda _: (503, b"")
+    until(lambda: ("Down", None) in firing(), "the alert")
+    stub.stop()
+
+
+def test_every_line_of_a_json_log_is_json(server, restart_with, kafka, load):
+    restart_with("--log-format", "json")
+    topic = kafka.create_topic()
+    kafka.send(topic, [b"\xff"])
+    server.execute("CREATE TABLE t (part INT, off BIGINT, body INT)")
+    load(topic, "MAX_SKIP_BATCH_COUNT_ON_ERROR = 0", name='`a"b`')
+    until(lambda: '"warning"' in server.log.read_text(), "the failure to be logged")
+    second = subprocess.run(
+        [LAKEPIPE, "serve", "--data-dir", server.data, "--log-format", "json"],
+        capture_output=True,
+        timeout=60,
+    )
+    assert second.returncode == 1 and json.loads(second.stderr)["level"] == "error"
+    server.stop()
+
+    text = server.log.read_text()
+    entries = [json.loads(line) for line in text[text.index('{"time"') :].splitlines()]
+    assert all(entry.keys() == {"time", "level", "message"} for entry in entries)
+    assert any('a"b' in entry["message"] for entry in entries if entry["level"] == "warning")
+    server.start()
