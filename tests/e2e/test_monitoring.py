@@ -68,9 +68,9 @@ def test_history_has_the_records_that_came_while_nobody_looked(server, kafka, lo
 
 
 @pytest.fixture
-def start_prometheus(tmp_path):
+def start_prometheus(tmp_path_factory):
     started = []
-    yield lambda url: started.append(Prometheus(tmp_path, url)) or started[-1]
+    yield lambda url: started.append(Prometheus(tmp_path_factory.mktemp("prometheus"), url)) or started[-1]
     for running in started:
         running.stop()
 

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Compass } from "lucide-react";
-import { useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { accountQuery } from "./api/account";
 import { isRefusal } from "./api/client";
@@ -26,6 +26,9 @@ function Pages() {
   // Once opened, the editor stays, so that its statement and result outlast a look at another page.
   const [hasEditor, setHasEditor] = useState(false);
   if (location === "/sql" && !hasEditor) setHasEditor(true);
+  useEffect(() => {
+    scrollTo(0, 0);
+  }, [location]);
 
   function openInEditor(sql: string) {
     setHandover({ sql });

@@ -55,10 +55,11 @@ export async function executeScript(script: string) {
 
 /** Tags what the pages themselves read, so that the job history can leave it out. */
 export const BROWSING_TAG = "workbench";
+export const TAGGING_SQL = `SET query_tag = '${BROWSING_TAG}'`;
 let tagged: Promise<unknown> | undefined;
 
 async function browse(sql: string) {
-  tagged ??= send({ sql: `SET query_tag = '${BROWSING_TAG}'`, session_id: BROWSING_TAG }).catch(() => {
+  tagged ??= send({ sql: TAGGING_SQL, session_id: BROWSING_TAG }).catch(() => {
     tagged = undefined;
   });
   await tagged;

@@ -39,3 +39,11 @@ export function cellText(value: unknown): string {
 }
 
 export const isNumeric = (type: string) => /^(tinyint|smallint|int|bigint|float|double|decimal)\b/.test(type);
+
+/** DESC writes settings as ((key,value),(key,value)). This gives each a line. */
+export const settingLines = (text: string) =>
+  text
+    .slice(2, -2)
+    .split("),(")
+    .map((entry) => entry.replace(",", " = "))
+    .join("\n");

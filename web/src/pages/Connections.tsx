@@ -5,7 +5,7 @@ import { useIsAdmin } from "../api/account";
 import { catalogsQuery, connectionsQuery } from "../api/catalog";
 import { answer, api, serverUrl } from "../api/client";
 import { execute, rowsQuery } from "../api/sql";
-import { cellText, plural } from "../lib/format";
+import { cellText, plural, settingLines } from "../lib/format";
 import { quoteName, quoteText } from "../lib/quote";
 import { BrokerFields, NO_BROKERS, usesSasl, type Brokers } from "../ui/BrokerFields";
 import { Code } from "../ui/Code";
@@ -70,7 +70,8 @@ function Trial({ connection, onClose }: { connection: string; onClose: () => voi
 
 function Detail({ connection, name }: { connection: string; name: string }) {
   const rows = useQuery(rowsQuery(`DESC CONNECTION ${quoteName(connection)}`)).data?.rows;
-  return cellText(rows?.find(([key]) => key === name)?.[1] ?? "").replace(/^\(\)$/, "");
+  const text = cellText(rows?.find(([key]) => key === name)?.[1] ?? "");
+  return <pre>{name === "properties" ? settingLines(text) : text}</pre>;
 }
 
 export function Connections() {

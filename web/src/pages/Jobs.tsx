@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { History, RefreshCw } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { BROWSING_TAG, objectsQuery } from "../api/sql";
+import { BROWSING_TAG, objectsQuery, TAGGING_SQL } from "../api/sql";
 import { cellText, count, duration } from "../lib/format";
 import { quoteText } from "../lib/quote";
 import { jobsPath } from "../lib/routes";
@@ -57,7 +57,9 @@ export function Jobs({ tag }: { tag: string }) {
     ),
   );
   const conditions = [
-    tag ? `query_tag = ${quoteText(tag)}` : `query_tag <> '${BROWSING_TAG}'`,
+    tag
+      ? `query_tag = ${quoteText(tag)}`
+      : `query_tag <> '${BROWSING_TAG}' AND job_text <> ${quoteText(TAGGING_SQL)}`,
     ...(status ? [`status = '${status}'`] : []),
   ];
   const jobs = useQuery(

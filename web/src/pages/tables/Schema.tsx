@@ -1,3 +1,4 @@
+import { settingLines } from "../../lib/format";
 import { Loaded } from "../../ui/Notice";
 import { Card, Facts } from "../../ui/Page";
 import { Table } from "../../ui/Table";
@@ -22,7 +23,14 @@ export function Schema({ table }: { table: string }) {
           <Card title="Details">
             <Facts
               facts={Object.entries(details).flatMap(([name, value]) =>
-                value && value !== "()" ? [[name.replaceAll("_", " "), <code>{value}</code>]] : [],
+                value && value !== "()"
+                  ? [
+                      [
+                        name.replaceAll("_", " "),
+                        <pre>{name === "properties" ? settingLines(value) : value}</pre>,
+                      ],
+                    ]
+                  : [],
               )}
             />
           </Card>
