@@ -1,6 +1,7 @@
 """Makes many small commits to one table. docs/maintenance.md gives the method."""
 
 import argparse
+import sqlite3  # noqa: F401 (it must load the C++ library before PyArrow does)
 import statistics
 import sys
 from pathlib import Path

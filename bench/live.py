@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import sqlite3  # noqa: F401 (it must load the C++ library before PyArrow does)
 import statistics
 import subprocess
 import sys

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import sqlite3  # noqa: F401 (it must load the C++ library before PyArrow does)
 import sys
 import tempfile
 from collections.abc import Callable

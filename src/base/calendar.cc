@@ -1,5 +1,6 @@
 #include "base/calendar.h"
 
+#include <array>
 #include <chrono>
 
 #include "base/error.h"
@@ -37,6 +38,22 @@ class Cursor {
     return count >= least;
   }
 
+  // Takes "2026-03-02T10:00:00" in one go, as year, month, day, hour, minute and second.
+  bool FullDateAndTime(std::array<int, 6>& parts) {
+    constexpr size_t kLength = 19;
+    if (rest_.size() < kLength || rest_[4] != '-' || rest_[7] != '-' ||
+        (rest_[10] != 'T' && rest_[10] != ' ') || rest_[13] != ':' || rest_[16] != ':')
+      return false;
+    bool all_digits = true;
+    const auto pair = [&](size_t at) {
+      all_digits &= IsDigit(rest_[at]) && IsDigit(rest_[at + 1]);
+      return (rest_[at] - '0') * 10 + (rest_[at + 1] - '0');
+    };
+    parts = {pair(0) * 100 + pair(2), pair(5), pair(8), pair(11), pair(14), pair(17)};
+    if (all_digits) rest_.remove_prefix(kLength);
+    return all_digits;
+  }
+
   int64_t FractionInMicros() {
     int64_t micros = 0;
     for (int unit = 100'000; !done() && IsDigit(rest_[0]); unit /= 10, rest_.remove_prefix(1)) {
@@ -65,19 +82,22 @@ std::optional<int32_t> ReadDate(Cursor& cursor) {
 
 // Leaves the cursor at the zone, if there is one.
 std::optional<int64_t> ReadLocalTimestamp(Cursor& cursor) {
-  const auto days = ReadDate(cursor);
-  if (!days) return std::nullopt;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-  int64_t fraction = 0;
-  if (!cursor.done() && !cursor.Digits(1, 2, hour)) return std::nullopt;
-  if (!cursor.done() && !(cursor.Skip(':') && cursor.Digits(1, 2, minute))) return std::nullopt;
-  if (cursor.Skip(':')) {
-    if (!cursor.Digits(1, 2, second)) return std::nullopt;
-    if (cursor.Skip('.')) fraction = cursor.FractionInMicros();
+  std::array<int, 6> parts{};
+  auto& [year, month, day, hour, minute, second] = parts;
+  std::optional<int32_t> days;
+  bool has_seconds = cursor.FullDateAndTime(parts);
+  if (has_seconds) {
+    days = DaysFromDate({year, month, day});
+  } else {
+    parts = {};
+    days = ReadDate(cursor);
+    if (!cursor.done() && !cursor.Digits(1, 2, hour)) return std::nullopt;
+    if (!cursor.done() && !(cursor.Skip(':') && cursor.Digits(1, 2, minute))) return std::nullopt;
+    has_seconds = cursor.Skip(':');
+    if (has_seconds && !cursor.Digits(1, 2, second)) return std::nullopt;
   }
-  if (hour > 23 || minute > 59 || second > 59) return std::nullopt;
+  const int64_t fraction = has_seconds && cursor.Skip('.') ? cursor.FractionInMicros() : 0;
+  if (!days || hour > 23 || minute > 59 || second > 59) return std::nullopt;
   return *days * kMicrosPerDay + hour * kMicrosPerHour + minute * kMicrosPerMinute +
          second * kMicrosPerSecond + fraction;
 }

@@ -200,7 +200,7 @@ void Flow::Announce(Run& run, int workers) {
 bool Flow::Work(Run& run, bool has_rested) {
   const Seats::Ticket ticket(services_.seats, run.workers, [this] { Notify(); });
   while (!ticket.is_seated()) {
-    if (WaitUntil(SteadyClock::time_point::max()).stop) return false;
+    if (WaitUntil(SteadyClock::now() + kTurnTime).stop) return false;
   }
   if (has_rested) run.latest = spec_.broker->Latest(run.topic, Soon());
   Crew crew(services_, spec_, run.target, run.position, run.latest, [this] { Notify(); });

@@ -62,6 +62,9 @@ void ColumnBuilder::Start(int64_t value_bytes, int64_t text_bytes) {
   null_rows_.clear();
 }
 
+void ColumnBuilder::Grow() { Check(values_.Reserve(kWidest)); }
+void ColumnBuilder::GrowBytes(int64_t more) { Check(bytes_.Reserve(more)); }
+
 void ColumnBuilder::AddNull() {
   null_rows_.push_back(rows_);
   if (has_offsets_) return Put(OffsetAt(rows_));

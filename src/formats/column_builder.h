@@ -22,8 +22,8 @@ class ColumnBuilder {
   // For booleans, integers, dates, timestamps and unscaled decimals.
   void AddInteger(Int128 value) { Put(value); }
   void AddReal(double value) { width_ == sizeof(float) ? Put(static_cast<float>(value)) : Put(value); }
-  void AddBytes(std::string_view bytes) {
-    if (bytes_.length() + std::ssize(bytes) > bytes_.capacity()) Check(bytes_.Reserve(std::ssize(bytes)));
+  [[gnu::always_inline]] void AddBytes(std::string_view bytes) {
+    if (bytes_.length() + std::ssize(bytes) > bytes_.capacity()) GrowBytes(std::ssize(bytes));
     if (!bytes.empty()) bytes_.UnsafeAppend(bytes.data(), std::ssize(bytes));
     Put(bytes_.length());
   }
@@ -44,14 +44,16 @@ class ColumnBuilder {
  private:
   // Writes all of `value` but keeps `width_` bytes, which for a little-endian integer narrows it.
   template <typename T>
-  void Put(T value) {
+  [[gnu::always_inline]] void Put(T value) {
     if (values_.length() + kWidest > values_.capacity()) [[unlikely]] {
-      Check(values_.Reserve(kWidest));
+      Grow();
     }
     std::memcpy(values_.mutable_data() + values_.length(), &value, sizeof value);
     values_.UnsafeAdvance(width_);
     ++rows_;
   }
+  void Grow();
+  void GrowBytes(int64_t more);
   void Start(int64_t value_bytes, int64_t text_bytes);
   int32_t OffsetAt(int64_t row) const { return values_.data_as<int32_t>()[row]; }
 

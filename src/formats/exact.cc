@@ -58,10 +58,10 @@ bool ExactConverter::Refuse(const JsonValue& value, const ColumnBuilder& column,
 bool ExactConverter::AddIsoTime(std::string_view text, ColumnBuilder& column) {
   const ScalarType::Kind kind = column.type().scalar.kind;
   const auto micros =
-      kind == ScalarType::kTimestamp ? ParseTimestamp(text, zone_) : ParseLocalTimestamp(text);
+      kind == ScalarType::kTimestampNtz ? ParseLocalTimestamp(text) : ParseTimestamp(text, zone_);
   if (!micros || (kind == ScalarType::kTimestampNtz && micros != ParseTimestamp(text, TimeZone())))
     return false;
-  column.AddInteger(kind == ScalarType::kDate ? FloorDivide(*micros, kMicrosPerDay) : *micros);
+  column.AddInteger(kind == ScalarType::kDate ? FloorDivide(zone_.ToLocal(*micros), kMicrosPerDay) : *micros);
   return true;
 }
 

@@ -9,6 +9,7 @@
 #include "base/arrow_status.h"
 #include "base/text.h"
 #include "formats/column_builder.h"
+#include "formats/usual_values.h"
 
 namespace lakepipe::formats {
 namespace {
@@ -76,9 +77,9 @@ void JsonDecoder::Add(const std::optional<std::string_view>& message) {
   for (Column& column : columns_) {
     const JsonField& field = column.field();
     const JsonValue& value = reader_.value(column.watched());
-    if (value.kind == JsonValue::kString && field.type.kind == ScalarType::kString) {
-      column.AddBytes(value.text);
-    } else if (!value.absent() && Convert(value, field.type, zone_, scalar_)) {
+    if (AddUsual(value, zone_, column)) [[likely]]
+      continue;
+    if (!value.absent() && Convert(value, field.type, zone_, scalar_)) {
       column.Add(scalar_);
     } else if (value.absent() || field.null_if_refused) {
       column.AddNull();

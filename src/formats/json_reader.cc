@@ -9,6 +9,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/json_layout.h"
 
 namespace lakepipe::formats {
 namespace {
@@ -17,24 +18,16 @@ namespace ondemand = simdjson::ondemand;
 
 static_assert(JsonReader::kPadding >= simdjson::SIMDJSON_PADDING);
 constexpr int kUnwatched = -1;
+// A layout earns a credit for each match and loses one for each miss. Without any it is not tried, and
+// after some documents another is learnt.
+constexpr int kMostCredit = 16;
+constexpr int kDocumentsBetweenLessons = 64;
 
 constexpr bool IsJsonSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
 [[gnu::always_inline]] inline std::string_view TrimEnd(std::string_view text) {
   while (!text.empty() && IsJsonSpace(text.back())) text.remove_suffix(1);
   return text;
-}
-
-// Both have padding after them. A call of memcmp costs more than most keys' few words.
-bool SameKey(const char* a, const char* b, size_t size) {
-  for (size_t at = 0;; at += sizeof(uint64_t)) {
-    uint64_t left = 0;
-    uint64_t right = 0;
-    std::memcpy(&left, a + at, sizeof left);
-    std::memcpy(&right, b + at, sizeof right);
-    if (size - at < sizeof left) return ((left ^ right) & ((uint64_t{1} << (8 * (size - at))) - 1)) == 0;
-    if (left != right) return false;
-  }
 }
 
 bool IsNumber(std::string_view text) {
@@ -85,10 +78,14 @@ class JsonReader::Walker {
                           : nodes_[parent].indexes.try_emplace(std::get<int64_t>(step), fresh).first->second;
     if (child == fresh) nodes_.push_back({(key != nullptr ? *key : "") + std::string(sizeof(uint64_t), ' ')});
     reader_.values_.resize(nodes_.size());
+    credit_ = 0;
     return child;
   }
 
-  void WatchMembers() { watch_members_ = true; }
+  void WatchMembers() {
+    watch_members_ = true;
+    credit_ = 0;
+  }
   void WatchTree() { watch_tree_ = true; }
 
   std::string_view Pad(std::string_view text) { return Copy(copy_, "", text, ""); }
@@ -98,6 +95,50 @@ class JsonReader::Walker {
     while (!text.empty() && IsJsonSpace(text.front())) text.remove_prefix(1);
     text = TrimEnd(text);
     if (text.empty()) return simdjson::EMPTY;
+    if (credit_ > 0 && layout_.Match(text)) {
+      credit_ = std::min(credit_ + 1, kMostCredit);
+      reader_.root_ = layout_.tree().data();
+      reader_.layout_ = lessons_;
+      for (const auto& [value, node] : watched_places_) *value = node->value;
+      return simdjson::SUCCESS;
+    }
+    credit_ = std::max(credit_ - 1, 0);
+    const bool learns = credit_ == 0 && !watch_members_ && parsed_++ % kDocumentsBetweenLessons == 1;
+    builds_tree_ = watch_tree_ || learns;
+    SIMDJSON_TRY(Parse(text));
+    reader_.root_ = reader_.tree_.data();
+    reader_.layout_ = 0;
+    if (learns && !has_escapes_ && reader_.tree().value.kind >= JsonValue::kArray &&
+        text.size() <= JsonLayout::kMaxBytes)
+      Learn(text);
+    return simdjson::SUCCESS;
+  }
+
+ private:
+  void Learn(std::string_view text) {
+    layout_.Learn(text, reader_.tree_);
+    ++lessons_;
+    credit_ = kMostCredit / 4;
+    watched_places_.clear();
+    FindWatched(kRoot, layout_.tree()[0]);
+  }
+
+  void FindWatched(int node, const JsonNode& found) {
+    watched_places_.emplace_back(&reader_.values_[node], &found);
+    const Node& wanted = nodes_[node];
+    std::map<int, const JsonNode*> last;
+    int64_t index = 0;
+    for (const JsonNode* child = found.first_child(); child != found.next(); child = child->next(), ++index) {
+      if (found.value.kind == JsonValue::kArray) {
+        if (wanted.indexes.contains(index)) last[wanted.indexes.at(index)] = child;
+      } else if (const auto key = wanted.keys.find(child->key); key != wanted.keys.end()) {
+        last[key->second] = child;
+      }
+    }
+    for (const auto& [child, place] : last) FindWatched(child, *place);
+  }
+
+  simdjson::error_code Parse(std::string_view text) {
     // A scalar at the root has an interface of its own. Inside an array it needs none.
     const bool scalar = text[0] != '{' && text[0] != '[';
     if (scalar) text = Copy(wrapped_, "[", text, "]");
@@ -116,7 +157,6 @@ class JsonReader::Walker {
     return simdjson::SUCCESS;
   }
 
- private:
   struct Node {
     std::string padded_key;
     std::map<std::string, int, std::less<>> keys;
@@ -127,7 +167,7 @@ class JsonReader::Walker {
 
     bool Is(std::string_view key) const {
       return key.size() + sizeof(uint64_t) == padded_key.size() &&
-             SameKey(key.data(), padded_key.data(), key.size());
+             SameBytes(key.data(), padded_key.data(), key.size());
     }
   };
 
@@ -176,9 +216,10 @@ class JsonReader::Walker {
       Forget(node);
     }
     const size_t place = reader_.tree_.size();
-    if (watch_tree_) reader_.tree_.emplace_back();
+    if (builds_tree_) reader_.tree_.emplace_back();
     SIMDJSON_TRY(Visit(value, node, depth + 1, out));
-    if (watch_tree_) reader_.tree_[place] = {{key, out}, static_cast<uint32_t>(reader_.tree_.size() - place)};
+    if (builds_tree_)
+      reader_.tree_[place] = {{key, out}, static_cast<uint32_t>(reader_.tree_.size() - place)};
     if (collecting_ && depth == 0) reader_.members_.push_back({key, out});
     return simdjson::SUCCESS;
   }
@@ -231,6 +272,7 @@ class JsonReader::Walker {
   std::vector<Node> nodes_{1};
   bool watch_members_ = false;
   bool watch_tree_ = false;
+  bool builds_tree_ = false;
   bool collecting_ = false;
   bool has_escapes_ = false;
   ondemand::parser parser_;
@@ -238,6 +280,11 @@ class JsonReader::Walker {
   const char* end_ = nullptr;
   std::string copy_;
   std::string wrapped_;
+  JsonLayout layout_;
+  std::vector<std::pair<JsonValue*, const JsonNode*>> watched_places_;
+  int credit_ = 0;
+  uint64_t parsed_ = 0;
+  uint64_t lessons_ = 0;
 };
 
 JsonReader::JsonReader() : values_(1), walker_(std::make_unique<Walker>(*this)) {}

@@ -60,7 +60,9 @@ class JsonReader {
   const JsonValue& value(int watched) const { return values_[watched]; }
   // The root's keys and values, or its elements.
   const std::vector<JsonMember>& members() const { return members_; }
-  const JsonNode& tree() const { return tree_[0]; }
+  const JsonNode& tree() const { return *root_; }
+  // Unless it is 0, documents with the same number have the same nodes and keys, at the same addresses.
+  uint64_t layout() const { return layout_; }
   std::string_view problem() const { return problem_; }
 
  private:
@@ -69,6 +71,8 @@ class JsonReader {
   std::vector<JsonValue> values_;
   std::vector<JsonMember> members_;
   std::vector<JsonNode> tree_;
+  const JsonNode* root_ = nullptr;
+  uint64_t layout_ = 0;
   std::string_view problem_;
   std::unique_ptr<Walker> walker_;
 };

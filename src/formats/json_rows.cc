@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/exact.h"
 #include "formats/registry.h"
+#include "formats/usual_values.h"
 #include "formats/value_types.h"
 
 namespace lakepipe::formats {
@@ -33,6 +34,7 @@ struct Fields {
   // Returns whether a key that matches no field has a value that tells its type.
   bool Find(const JsonNode& object, const Strings& names) {
     bool has_more = false;
+    has_strangers = has_repeats = false;
     std::ranges::fill(matches, Match());
     size_t place = 0;
     for (const JsonNode* node = object.first_child(); node != object.next(); node = node->next()) {
@@ -44,10 +46,12 @@ struct Fields {
         guess = {std::string(node->key), field, field >= 0 && names[field] == node->key};
       }
       if (guess.field < 0) {
+        has_strangers = true;
         has_more |= !node->value.absent() && (node->value.kind < JsonValue::kArray || node->size > 1);
         continue;
       }
       Match& match = matches[guess.field];
+      has_repeats |= match.node != nullptr;
       if (match.node == nullptr || guess.exact > match.exact) {
         match = {node, nullptr, guess.exact};
       } else if (guess.exact == match.exact && match.node->value.raw != node->value.raw) {
@@ -60,6 +64,10 @@ struct Fields {
   std::unordered_map<std::string, int> by_lower_name;
   std::vector<Guess> guesses;
   std::vector<Match> matches;
+  bool has_strangers = false;
+  bool has_repeats = false;
+  // The layout and the object for which `matches` holds, whatever the values.
+  std::pair<uint64_t, const JsonNode*> settled;
   std::vector<Fields> children;
 };
 
@@ -105,6 +113,7 @@ class JsonRowDecoder final : public MessageDecoder {
   JsonRowDecoder(const MessageFormat& format, const std::vector<int>& wanted, const TimeZone& zone)
       : growth_(format.growth),
         columns_(format.columns),
+        zone_(zone),
         rows_(format, wanted),
         problem_(rows_.problem()),
         converter_(format, zone, problem_),
@@ -134,12 +143,8 @@ class JsonRowDecoder final : public MessageDecoder {
       return true;
     }
     const JsonValue& value = node->value;
-    if (type.shape == ValueType::kScalar) {
-      if (value.kind != JsonValue::kString || type.scalar.kind != ScalarType::kString)
-        return converter_.Add(value, column);
-      column.AddBytes(value.text);
-      return true;
-    }
+    if (type.shape == ValueType::kScalar)
+      return AddUsual(value, zone_, column) || converter_.Add(value, column);
     if (value.kind != (type.shape == ValueType::kArray ? JsonValue::kArray : JsonValue::kObject))
       return problem_.Set(fmt::format("cannot read {} as {}", Excerpt(value.raw), type.Name()));
     return type.shape == ValueType::kStruct ? AddStruct(*node, column, fields)
@@ -148,10 +153,16 @@ class JsonRowDecoder final : public MessageDecoder {
 
   bool AddStruct(const JsonNode& object, ColumnBuilder& column, Fields& fields) {
     const Strings& names = column.type().names;
-    if (fields.Find(object, names) && growth_ && (growth_->adds_columns || &fields != &fields_))
-      rows_.NoteUnfamiliar();
+    if (const std::pair place(reader_.layout(), &object); place != fields.settled) {
+      const bool grows = growth_ && (growth_->adds_columns || &fields != &fields_);
+      if (fields.Find(object, names) && grows) rows_.NoteUnfamiliar();
+      const bool holds = place.first != 0 && !fields.has_repeats && !(grows && fields.has_strangers);
+      fields.settled = {place.first, holds ? &object : nullptr};
+    }
     for (size_t i = 0; i < names.size(); ++i) {
       const auto& [node, rival, exact] = fields.matches[i];
+      if (node != nullptr && rival == nullptr && AddUsual(node->value, zone_, column.child(i))) [[likely]]
+        continue;
       if (rival != nullptr) [[unlikely]] {
         problem_.Set(fmt::format("it is ambiguous, since the keys '{}' and '{}' give different values",
                                  Excerpt(node->key), Excerpt(rival->key)));
@@ -177,6 +188,7 @@ class JsonRowDecoder final : public MessageDecoder {
 
   std::optional<Growth> growth_;
   ValueType columns_;
+  TimeZone zone_;
   JsonReader reader_;
   RowBuilder rows_;
   Problem& problem_;

@@ -28,7 +28,7 @@ CREATE PIPE p AS INSERT INTO t SELECT 1 FROM read_kafka('${KAFKA}', 'refused', '
 CREATE PIPE p AS INSERT INTO t SELECT 1 FROM read_kafka('${KAFKA}', 'refused', '', '', '', '', '', '', 'raw', 'raw', 0);
 -- ! group id
 CREATE PIPE p AS INSERT INTO t SELECT 1 FROM read_kafka('${KAFKA}', 'refused', '', 'g', '', '', '', '', 'raw', 'json', 0);
--- ! parse_json
+-- ! no json schema was found
 SELECT count(*) FROM (SHOW PIPES);
 -- => [0]
 
