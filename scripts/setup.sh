@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one part of the toolchain into a folder, unless it is there already.
-# Usage: setup.sh build|web|tools|viewers|jars FOLDER
+# Usage: setup.sh build|web|tools|viewers|jars|peers FOLDER
 set -euo pipefail
 part=$1
 folder=$2
@@ -24,8 +24,8 @@ fetch_jars() {
   if [ -r "$trust_store" ]; then
     export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$trust_store ${MAVEN_OPTS:-}"
   fi
-  for profile in kafka spark catalog; do
-    mvn --quiet --batch-mode --file "$root/tests/jars/pom.xml" "-P$profile" \
+  for profile in "${@:2}"; do
+    mvn --quiet --batch-mode --file "$root/$1" "-P$profile" \
       dependency:copy-dependencies "-DoutputDirectory=$folder/$profile"
   done
 }
@@ -56,6 +56,7 @@ case $part in
     "$LAKEPIPE_TOOLS/bin/python" -m pip install --quiet --root-user-action=ignore --target "$folder/python" \
       -r "$root/tests/viewers/requirements.txt"
     ;;
-  jars) fetch_jars ;;
+  jars) fetch_jars tests/jars/pom.xml kafka spark catalog ;;
+  peers) fetch_jars bench/peers/pom.xml flink spark connect ;;
 esac
 touch "$folder/.ready"

@@ -9,10 +9,11 @@
 #include "cli/render.h"
 #include "iceberg/s3.h"
 
-// jemalloc gives freed memory back within a second, from a thread of its own.
+// jemalloc gives freed memory back within a second, from a thread of its own. Each flow has a thread,
+// so what a thread may keep for itself is small.
 extern "C" {
 const char* malloc_conf =
-    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,muzzy_decay_ms:0";
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,muzzy_decay_ms:0,tcache_max:2048";
 }
 
 namespace lakepipe::cli {

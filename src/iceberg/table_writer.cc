@@ -15,6 +15,8 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr int64_t kMaxWaitingBytes = 32 * limits::kMiB;
+// While every partition can keep its file open, waiting longer would only cost memory.
+constexpr int64_t kFewWaitingBytes = 4 * limits::kMiB;
 constexpr int64_t kDefaultFileBytes = 512 * limits::kMiB;
 
 }  // namespace
@@ -47,7 +49,8 @@ void TableWriter::Write(const std::shared_ptr<arrow::RecordBatch>& batch) {
     WriteTo(partitions_[""], *batch);
   } else {
     SortIntoPartitions(batch);
-    if (waiting_bytes_ > kMaxWaitingBytes) WriteWaitingRows(true);
+    const bool all_stay_open = partitions_.size() <= limits::kOpenFilesPerWriter;
+    if (waiting_bytes_ > (all_stay_open ? kFewWaitingBytes : kMaxWaitingBytes)) WriteWaitingRows(true);
   }
   memory_.Set(waiting_bytes_ + open_bytes_);
   if (memory_.overdrawn()) CloseAll();
