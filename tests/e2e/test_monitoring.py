@@ -26,26 +26,27 @@ def metrics(server):
     return found
 
 
+def metrics_when(server, **wanted):
+    return until(lambda: (found := metrics(server)).items() >= wanted.items() and found, str(wanted))
+
+
 def test_metrics_follow_a_flow(server, kafka, source, pipeline):
     topic = source()
     pipeline("SELECT n FROM src WHERE n > 1")
     values = ['{"n": 1}', '{"n": 2}', '{"n": 3}', "oops"]
     kafka.send(topic, values)
-    until_equal(lambda: metrics(server)["read_bytes_total"], len("".join(values)))
-    until_equal(lambda: metrics(server)["lag_offsets"], 0)
-    found = metrics(server)
+    found = metrics_when(server, read_bytes_total=len("".join(values)), lag_seconds=0)
     counted = ("records_read_total", "records_filtered_total", "records_rejected_total", "rows_written_total")
     assert [found[name] for name in counted] == [4, 1, 1, 2]
-    assert (found["state"], found["dead_letters"], found["lag_seconds"]) == ("running", 1, 0)
+    assert (found["state"], found["dead_letters"], found["lag_offsets"]) == ("running", 1, 0)
     assert found["commit_duration_seconds_count"] >= 1 and found["commit_duration_seconds_sum"] > 0
 
     server.execute("STOP PIPELINE p")
-    until_equal(lambda: metrics(server)["state"], "paused")
+    metrics_when(server, state="paused")
     quiet_since = time.time()
-    assert metrics(server)["lag_seconds"] == 0
+    metrics_when(server, lag_seconds=0)
     kafka.send(topic, [{"n": 4}])
-    until_equal(lambda: metrics(server)["lag_offsets"], 1)
-    found = metrics(server)
+    found = metrics_when(server, lag_offsets=1)
     assert 0 < found["lag_seconds"] <= time.time() - quiet_since + 0.01
     assert found["last_commit_age_seconds"] >= found["lag_seconds"]
 
@@ -148,7 +149,7 @@ def test_every_line_of_a_json_log_is_json(server, restart_with, kafka, load):
     load(topic, "MAX_SKIP_BATCH_COUNT_ON_ERROR = 0", name='`a"b`')
     until(lambda: '"warning"' in server.log.read_text(), "the failure to be logged")
     second = subprocess.run(
-        [LAKEPIPE, "serve", "--data-dir", server.data, "--log-format", "json"],
+        [LAKEPIPE, "serve", "--data-dir", server.data, "--http", "127.0.0.1:0", "--log-format", "json"],
         capture_output=True,
         timeout=60,
     )

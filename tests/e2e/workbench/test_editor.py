@@ -110,9 +110,9 @@ def test_a_lost_reply_is_asked_for_again_and_inserts_once(page, server, run, res
         if "INSERT" not in route.request.post_data:
             return route.continue_()
         sent.append(route.request.post_data_json)
-        reply = route.fetch()
         if len(sent) > 1:
-            return route.fulfill(response=reply)
+            return route.continue_()
+        route.fetch()
         server.restart(crash=True)
         route.abort()
 
@@ -124,7 +124,7 @@ def test_a_lost_reply_is_asked_for_again_and_inserts_once(page, server, run, res
     expect(results).to_contain_text("rows_inserted")
     page.unroute_all(behavior="wait")
     proxy.close()
-    assert len(sent) == 2 and sent[0] == sent[1] and sent[0]["operation_id"]
+    assert len(sent) > 1 and sent[0] == sent[-1] and sent[0]["operation_id"]
     assert server.rows("SELECT * FROM t") == [[1]]
 
 

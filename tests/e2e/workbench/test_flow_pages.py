@@ -1,5 +1,6 @@
 """Creating, watching and mending flows in Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from harness.kafka import PASSWORD, USER
@@ -10,6 +11,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, press):
     topic = kafka.create_topic(2)
     kafka.send(topic, [{"id": n, "from": MARKUP, "price": 1.5} for n in range(3)])
+    server.execute("CREATE TABLE taken (id BIGINT)")
     main = visit()
     expect(main).to_contain_text("No flows yet")
     press("New flow", "link")
@@ -27,6 +29,8 @@ def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, pre
     expect(page.get_by_label("Type of id")).to_have_value("bigint")
 
     page.get_by_label("Type of price").fill("decimal(5,2)")
+    page.get_by_label("Table", exact=True).fill("taken")
+    expect(main).to_contain_text("This table exists")
     page.get_by_label("Table", exact=True).fill("my sales")
     page.get_by_label("Commit every").select_option("1 second")
     page.get_by_label("Keep only rows where").fill("idd > 0")
@@ -37,7 +41,7 @@ def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, pre
     sql = page.get_by_role("region", name="The same in SQL")
     expect(sql).to_contain_text("INSERT INTO `my sales`")
     expect(sql).not_to_contain_text(PASSWORD)
-    assert server.rows("SHOW TABLES") == []
+    assert server.column("SELECT table_name FROM (SHOW TABLES)") == ["taken"]
 
     press("Create flow")
     expect(page.get_by_role("region", name="Iceberg table")).to_contain_text("Rows written2")
@@ -86,7 +90,7 @@ def test_pause_resume_verify_and_drop(page, server, kafka, visit, press, source,
 
     press("Verify")
     press("Deep")
-    expect(page.get_by_role("dialog")).to_contain_text("No record is missing or doubled")
+    expect(page.get_by_role("dialog")).to_contain_text("Nothing was found missing or doubled")
     expect(page.get_by_role("dialog").get_by_role("cell").last).to_have_text("5")
     page.keyboard.press("Escape")
     press("Drop")
@@ -137,14 +141,18 @@ def test_a_pipes_dead_letters_are_read_mended_and_replayed(page, server, kafka, 
     assert server.column("SELECT * FROM t ORDER BY 1") == ["1.25", "12.50"]
 
 
-def test_a_pipelines_letters_are_mended_in_its_source(page, server, kafka, visit, press, source, pipeline):
+@pytest.mark.parametrize("evolves", [False, True])
+def test_a_pipelines_letters_are_mended_in_its_source(
+    page, server, kafka, visit, press, source, pipeline, evolves
+):
     server.execute("CREATE SCHEMA shop")
     server.execute("USE shop")
+    server.execute(f"CREATE TABLE t WITH (connector = 'iceberg', schema_evolution = {evolves})")
     kafka.send(source(), [{"n": 1}, {"n": "#2"}])
     main = visit(f"/flows/{pipeline('SELECT n FROM src')['pipeline_id']}/dead-letters")
     press("Query and columns")
     edit(page, "n int", "n string")
-    edit(page, "SELECT n", "SELECT replace(n, '#', '')::int")
+    edit(page, "SELECT n", "SELECT replace(n, '#', '')::int AS n")
     press("Preview")
     expect(main).to_contain_text("1 of 1 record would pass")
     press("Save and replay")

@@ -96,7 +96,7 @@ def test_signing_in_and_a_readers_view(page, server, kafka, restart_with, tmp_pa
     sign_in("wrong")
     expect(main.get_by_role("alert")).to_contain_text("the token is not known")
     sign_in(READER)
-    press("p", "link")
+    main.get_by_role("table").get_by_role("link").click()
     expect(main.locator("header").first.get_by_role("button")).to_have_text(["Verify"])
     press("Sign out")
     sign_in(ADMIN)

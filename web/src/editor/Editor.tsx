@@ -3,6 +3,7 @@ import {
   autocompletion,
   closeBrackets,
   closeBracketsKeymap,
+  closeCompletion,
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { keywordCompletionSource } from "@codemirror/lang-sql";
@@ -100,7 +101,14 @@ export function Editor({ ref, label, initial, hint = "", onRun, onChange }: Prop
       extensions: [
         // Tab leaves the editor unless a completion is offered, so the keyboard is never trapped.
         keymap.of([
-          { key: "Mod-Enter", run: () => (run(), true) },
+          {
+            key: "Mod-Enter",
+            run(target) {
+              closeCompletion(target);
+              run();
+              return true;
+            },
+          },
           { key: "Tab", run: acceptCompletion },
           ...closeBracketsKeymap,
           ...defaultKeymap,

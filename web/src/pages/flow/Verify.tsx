@@ -28,7 +28,7 @@ function Findings({ audits }: { audits: Audit[] }) {
       <Notice tone={faulty.length > 0 ? "bad" : "good"}>
         {faulty.length > 0
           ? `There are findings in ${plural(faulty.length, "partition")}.`
-          : "No record is missing or doubled."}
+          : "Nothing was found missing or doubled."}
       </Notice>
       {unchecked && <Notice tone="quiet">Not checked: {unchecked}</Notice>}
       <Table

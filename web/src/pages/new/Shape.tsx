@@ -1,7 +1,10 @@
+import { useQuery } from "@tanstack/react-query";
+import { tablesQuery } from "../../api/catalog";
 import type { Schemas } from "../../api/client";
 import { count, plural } from "../../lib/format";
 import { excerpt } from "../../ui/Bytes";
 import { Input, Select } from "../../ui/Fields";
+import { Notice } from "../../ui/Notice";
 import { Table } from "../../ui/Table";
 import type { Choices, PlannedColumn } from "./plan";
 
@@ -35,6 +38,10 @@ export function Messages({ sample }: { sample: Schemas["TopicSample"] }) {
 }
 
 export function Shape({ choices, onChange }: { choices: Choices; onChange: (choices: Choices) => void }) {
+  const tables = useQuery(tablesQuery("public")).data;
+  const exists = tables?.some(
+    (one) => !one.is_external && one.table_name === choices.table.trim().toLowerCase(),
+  );
   const bind = (key: Exclude<keyof Choices, "columns">) => ({
     value: choices[key],
     onChange: (value: string) => onChange({ ...choices, [key]: value }),
@@ -82,6 +89,11 @@ export function Shape({ choices, onChange }: { choices: Choices; onChange: (choi
           {...bind("interval")}
         />
       </div>
+      {exists && (
+        <Notice tone="warn">
+          This table exists. The flow will add rows to it, and any columns that it lacks.
+        </Notice>
+      )}
       <Input
         label="Keep only rows where"
         placeholder="An optional condition, such as amount > 0"

@@ -35,7 +35,7 @@ export function defaultChoices(topic: string, columns: Schemas["ResultColumn"][]
 const namesOf = ({ table }: Plan) => ({
   source: quoteName(`${table.trim()}_source`),
   sink: quoteName(table.trim()),
-  pipeline: quoteName(`load_${table.trim()}`),
+  pipeline: quoteName(`${table.trim()}_pipeline`),
 });
 
 export function statementsOf(plan: Plan, masked = false) {
