@@ -41,6 +41,9 @@ def test_metrics_follow_a_flow(server, kafka, source, pipeline):
     assert (found["state"], found["dead_letters"], found["lag_offsets"]) == ("running", 1, 0)
     assert found["commit_duration_seconds_count"] >= 1 and found["commit_duration_seconds_sum"] > 0
 
+    server.execute("ALTER VCLUSTER default SUSPEND")
+    metrics_when(server, warning=1)
+    server.execute("ALTER VCLUSTER default RESUME")
     server.execute("STOP PIPELINE p")
     metrics_when(server, state="paused")
     quiet_since = time.time()

@@ -1,11 +1,27 @@
 """Creating, watching and mending flows in Chromium."""
 
+import json
+
 import pytest
+from confluent_kafka.schema_registry.avro import AvroSerializer
 from playwright.sync_api import expect
 
 from harness.kafka import PASSWORD, USER
+from harness.registry import context
+from harness.wait import until_equal
 
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def pick_topic(page, press, topic):
+    press("List topics")
+    picking = page.get_by_role("region", name="Pick a topic")
+    expect(picking).to_be_visible()
+    # Only a long list has a filter, and other tests share the broker.
+    if picking.get_by_role("searchbox").count():
+        picking.get_by_role("searchbox").fill(topic)
+    press(topic)
+    return picking
 
 
 def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, press):
@@ -19,13 +35,7 @@ def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, pre
     page.get_by_label("Security").select_option("SASL_PLAINTEXT")
     page.get_by_label("User", exact=True).fill(USER)
     page.get_by_label("Password").fill(PASSWORD)
-    press("List topics")
-    picking = page.get_by_role("region", name="Pick a topic")
-    expect(picking).to_be_visible()
-    if picking.get_by_role("searchbox").count():
-        picking.get_by_role("searchbox").fill(topic)
-    press(topic)
-    expect(picking).to_contain_text(MARKUP)
+    expect(pick_topic(page, press, topic)).to_contain_text(MARKUP)
     expect(page.get_by_label("Type of id")).to_have_value("bigint")
 
     page.get_by_label("Type of price").fill("decimal(5,2)")
@@ -48,6 +58,31 @@ def test_a_new_flow_goes_on_after_the_tab_closes(page, server, kafka, visit, pre
     page.close()
     kafka.send(topic, [{"id": 7, "price": 2}], partition=1)
     server.wait_for_count("`my sales`", 3)
+
+
+def test_a_new_flow_from_avro_and_a_saved_connection(page, server, kafka, registry, visit, press):
+    topic = kafka.create_topic()
+    fields = [
+        {"name": "itemId", "type": "int"},
+        {"name": "tags", "type": {"type": "array", "items": "string"}},
+    ]
+    serialize = AvroSerializer(
+        registry.client, json.dumps({"type": "record", "name": "Item", "fields": fields})
+    )
+    kafka.send(topic, [serialize({"itemId": 7, "tags": ["a"]}, context(topic))])
+    server.execute(f"CREATE CONNECTION bus TYPE kafka BOOTSTRAP_SERVERS = ['{kafka.address}']")
+    main = visit("/new")
+    page.get_by_label("Connection", exact=True).select_option("bus")
+    page.get_by_text("Schema registry").click()
+    page.get_by_label("Registry URL").fill(registry.url)
+    pick_topic(page, press, topic)
+    expect(main.get_by_role("gridcell")).to_have_text(["7", '["a"]'])
+    page.get_by_role("checkbox", name="tags").uncheck()
+    page.get_by_label("Commit every").select_option("1 second")
+    expect(main.get_by_role("gridcell")).to_have_text(["7"])
+    press("Create flow")
+    server.wait_for_count("(SHOW PIPELINES)", 1)
+    until_equal(lambda: server.rows(f"SELECT * FROM {topic}"), [[7]])
 
 
 def test_trouble_comes_first_and_a_failed_flow_is_restarted(page, server, kafka, visit, press, load):
