@@ -59,3 +59,16 @@ def test_more_pipes_than_the_memory_has_room_for_take_turns(server, kafka, load,
     assert server.value("SELECT count(*) FROM waiting") == 0
     server.execute("ALTER VCLUSTER held RESUME")
     server.wait_for_count("waiting", 4 * 600)
+
+
+def test_a_flow_is_charged_for_the_batch_in_hand(server, kafka, load):
+    def held():
+        [flow] = server.api("GET", "/flows")["data"]
+        return flow["run"]["memory_bytes"]
+
+    topic = kafka.create_topic()
+    load(topic, interval=3600)
+    kafka.send(topic, ["x" * 1000] * 100)
+    until(lambda: held() >= 100_000, "the records to be counted")
+    server.execute("ALTER PIPE p REFRESH")
+    assert held() == 0
