@@ -113,7 +113,7 @@ def recovery(kafka: Kafka) -> list[Target]:
         for _ in range(5):
             start = time.monotonic()
             server.kill()
-            last = table.refresh().metadata.last_sequence_number
+            last = table.refresh().last_sequence_number
             server.start()
             await_loads(table, last)
             times.append(time.monotonic() - start)

@@ -90,7 +90,7 @@ class Lake(RestServer):
         self.catalog.create_namespace("bench")
 
     def new_table(self, folder: Path, columns: Columns, partitioned: bool = False) -> Table:
-        table = self.catalog.create_table(
+        table: Table = self.catalog.create_table(
             f"bench.t_{uuid.uuid4().hex[:8]}",
             pa.schema([(name, TYPES[type][0]) for name, type in columns.items()]),
             f"file://{folder}/table",
