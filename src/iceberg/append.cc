@@ -42,12 +42,13 @@ void SnapshotChange::Count(const DataFile& file, bool is_added) {
 }
 
 Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Stamper& stamper) {
-  std::string list;
-  Lease lease;
-  return table.catalog->Update(table, [&](const Table& head) {
-    // Only a conflict brings it here again, so nothing refers to the last list.
-    if (!list.empty()) head.io->Discard(list);
+  // One for each attempt. Behind a proxy that repeats requests, an attempt that was refused may have landed.
+  std::map<std::string, Lease> lists;
+  Table committed = table.catalog->Update(table, [&](const Table& head) {
     const TableMetadata& metadata = *head.metadata;
+    if (metadata.FindSnapshot(change.snapshot_id) != nullptr)
+      throw Error(kCatalogUnavailable, "the catalog refused a commit to {}, and then showed it",
+                  head.name.ToString());
     const std::optional<Snapshot> parent = metadata.CurrentSnapshot();
     Snapshot snapshot{.id = change.snapshot_id,
                       .sequence_number = metadata.last_sequence_number() + 1,
@@ -61,18 +62,25 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Sta
       if (change.keep) change.keep(kept);
     } catch (const Error&) {
       for (const Manifest& manifest : change.added) head.io->Discard(manifest.path);
+      for (const auto& [list, lease] : lists) head.io->Discard(list);
       throw;
     }
     // One that only records removals has served its own snapshot.
     std::erase_if(kept, [](const Manifest& manifest) { return manifest.live_files == 0; });
     snapshot.summary = std::move(stamp.summary);
     Summarize(snapshot.summary, change, parent);
-    snapshot.manifest_list = list =
+    snapshot.manifest_list =
         fmt::format("{}/snap-{}-{}.avro", metadata.metadata_location(), snapshot.id, metadata.NewFileName());
-    lease = LeaseFile(list);
+    lists[snapshot.manifest_list] = LeaseFile(snapshot.manifest_list);
     WriteManifestList(*head.io, snapshot, change.added, kept);
     return TableUpdate{.snapshot = std::move(snapshot), .properties = std::move(stamp.properties)};
   });
+  if (const Snapshot* landed = committed.metadata->FindSnapshot(change.snapshot_id)) {
+    for (const auto& [list, lease] : lists) {
+      if (FileName(list) != FileName(landed->manifest_list)) table.io->Discard(list);
+    }
+  }
+  return committed;
 }
 
 Table Append(const Table& table, const std::vector<DataFile>& files, const Stamper& stamper) {

@@ -1,5 +1,7 @@
 #include "iceberg/expiry.h"
 
+#include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "base/cancellation.h"
@@ -26,6 +28,24 @@ void VisitLiveFiles(const Table& table, const Manifests& manifests,
       if (file.status != DataFile::kDeleted) visit(file.path);
     }
   }
+}
+
+// Engines spell a scheme differently: /a, file:/a and file:///a, or s3://b and s3a://b.
+std::string Normalized(const std::string& uri) {
+  const size_t colon = uri.starts_with('/') ? std::string::npos : uri.find(':');
+  const size_t start = std::min(uri.find_first_not_of('/', colon + 1), uri.size());
+  return (colon == std::string::npos || uri.starts_with("file:") ? "/" : "s3:") + uri.substr(start);
+}
+
+// A manifest can name any path, such as that of a file which another table still has.
+bool IsInside(const TableMetadata& table, const std::string& uri) {
+  const std::string path = Normalized(uri);
+  return !path.contains("/../") &&
+         std::ranges::any_of(
+             std::array{table.location(), table.data_location(), table.metadata_location()},
+             [&](const std::string& folder) {
+               return path.starts_with(Normalized(folder.ends_with('/') ? folder : folder + "/"));
+             });
 }
 
 }  // namespace
@@ -81,21 +101,23 @@ Garbage FindGarbage(const Table& before, const Table& after) {
   for (const Snapshot* snapshot : after.metadata->snapshots()) retained_ids.insert(snapshot->id);
   Garbage garbage;
   Manifests expired;
+  int64_t newest_expired = 0;
   for (const Snapshot* snapshot : before.metadata->snapshots()) {
     if (retained_ids.contains(snapshot->id)) continue;
     AddManifests(before, *snapshot, expired);
     garbage.metadata_files.push_back(snapshot->manifest_list);
+    newest_expired = std::max(newest_expired, snapshot->sequence_number);
   }
-  if (expired.empty()) return garbage;
 
-  // A snapshot of ours adds only new files to its parent's, so if that is retained it has nothing more to
-  // tell.
+  // A snapshot of ours adds only new files to its parent's, which no older snapshot can have. So if the
+  // parent is retained and all the expired are older, it has nothing more to tell.
   Manifests retained;
   for (const Snapshot* snapshot : after.metadata->snapshots()) {
     const auto engine = snapshot->summary.find("engine-name");
     const bool ours = engine != snapshot->summary.end() && engine->second == "lakepipe";
-    if (!ours || !snapshot->parent_id || !retained_ids.contains(*snapshot->parent_id))
-      AddManifests(after, *snapshot, retained);
+    const bool is_covered = ours && snapshot->sequence_number > newest_expired && snapshot->parent_id &&
+                            retained_ids.contains(*snapshot->parent_id);
+    if (!is_covered && !expired.empty()) AddManifests(after, *snapshot, retained);
   }
   std::erase_if(expired, [&](const auto& entry) { return retained.contains(entry.first); });
   std::map<std::string, std::string> unused;  // By name, since engines spell a path's scheme differently.
@@ -104,6 +126,8 @@ Garbage FindGarbage(const Table& before, const Table& after) {
     VisitLiveFiles(after, retained, [&](const std::string& path) { unused.erase(FileName(path)); });
   for (const auto& [path, manifest] : expired) garbage.metadata_files.push_back(path);
   for (const auto& [name, path] : unused) garbage.data_files.push_back(path);
+  for (auto* paths : {&garbage.metadata_files, &garbage.data_files})
+    std::erase_if(*paths, [&](const std::string& path) { return !IsInside(*after.metadata, path); });
   return garbage;
 }
 

@@ -112,7 +112,7 @@ class RestCatalog final : public Catalog {
   std::optional<Table> FindTable(const TableName& name) override {
     RestClient::Answer answer = client_.Call("GET", PathOf(name));
     // A proxy's own 404 does not mean that the table is gone.
-    if (answer.status == 404 && answer.body.contains("error")) return std::nullopt;
+    if (answer.status == 404 && answer.body.contains("/error/type"_json_pointer)) return std::nullopt;
     Expect("load " + name.ToString(), answer);
     return Loaded(name, answer);
   }

@@ -290,3 +290,16 @@ def test_an_outage_is_shown_and_waited_out_across_a_restart(
     proxy.answer = lambda request: forward(request, rest.url)
     server.wait_for_state("Running")
     until_equal(lambda: server.rows(f"SELECT count(*), count(DISTINCT n) FROM {table}"), [[3000, 3000]])
+
+
+def test_a_gateways_404_is_an_outage_and_not_a_dropped_table(server, kafka, rest, proxy, attach, source):
+    table = attach()
+    topic = source()
+    server.execute(
+        f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
+    )
+    proxy.answer = lambda _: (404, {"error": "no route to the service"})
+    kafka.send(topic, [{"n": 1}])
+    assert "404" in server.wait_for_state("Recovering")["error"]
+    proxy.answer = lambda request: forward(request, rest.url)
+    server.wait_for_count(table, 1)

@@ -169,3 +169,43 @@ def test_expiry_does_not_hide_a_rollback(server, kafka, load, back_to):
     else:
         server.execute("ALTER PIPE p REFRESH")
         assert sorted(server.column("SELECT off FROM t")) == [-2, -1, 0]
+
+
+def test_expiry_after_a_rollback_spares_the_files_of_older_snapshots(server):
+    server.execute("CREATE TABLE t (n INT) PROPERTIES ('history.expire.min-snapshots-to-keep' = '3')")
+    insert(server, [1, 2, 3])
+    good = head(server, "snapshot_id")
+    insert(server, [4])
+    iceberg_table(server, "t").manage_snapshots().rollback_to_snapshot(good).commit()
+    assert server.rows("VACUUM t RETAIN 0 HOURS")[0][0] >= 1
+    table = iceberg_table(server, "t")
+    assert files(server) == reachable(table)
+    assert sorted(table.scan().to_arrow()["n"].to_pylist()) == [1, 2, 3]
+
+
+def test_expiry_spares_the_files_of_neighbouring_tags(server):
+    server.execute("CREATE TABLE t (n INT)")
+    for n in (1, 2):
+        insert(server, [n])
+        iceberg_table(server, "t").manage_snapshots().create_tag(
+            head(server, "snapshot_id"), f"v{n}"
+        ).commit()
+    insert(server, [3])
+    server.execute("OPTIMIZE t")
+    server.execute("VACUUM t RETAIN 0 HOURS")
+    assert files(server) == reachable(iceberg_table(server, "t"))
+    assert server.column("SELECT n FROM t VERSION AS OF 'v2' ORDER BY n") == [1, 2]
+
+
+def test_expiry_leaves_a_file_that_is_borrowed_from_another_table(server):
+    server.execute("CREATE TABLE lender AS SELECT 1 AS n")
+    server.execute("CREATE TABLE t AS SELECT 2 AS n")
+    [task] = iceberg_table(server, "lender").scan().plan_files()
+    with (
+        iceberg_table(server, "t").transaction() as change,
+        change.update_snapshot().fast_append() as snapshot,
+    ):
+        snapshot.append_data_file(task.file)
+    assert server.rows("OPTIMIZE t")[0][:2] == [2, 1]
+    server.execute("VACUUM t RETAIN 0 HOURS")
+    assert iceberg_table(server, "lender").scan().to_arrow()["n"].to_pylist() == [1]
