@@ -20,17 +20,31 @@ bool MentionsSecret(std::string_view text) {
   return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); });
 }
 
+// Options come before a statement's query.
+enum class Place { kAmongOptionsOrColumns, kBeforeOptions, kAmongOptions, kInQuery };
+
+Place PlaceAfter(const Token& token, const Token& previous, Place place) {
+  if (token.Is(";")) return Place::kAmongOptionsOrColumns;
+  if (token.Is("select") || token.Is("where")) return Place::kInQuery;
+  if (place == Place::kAmongOptionsOrColumns && token.Is("catalog") && !previous.Is(",") && !previous.Is("("))
+    return Place::kBeforeOptions;
+  return place == Place::kBeforeOptions && token.Is("(") ? Place::kAmongOptions : place;
+}
+
 // The tokens of the value whose key is at `key`, or none. A column or a JSON key may mention a password too,
 // so only a key that looks like a setting's hides whatever follows; any other hides just a string.
-std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t key) {
+std::pair<size_t, size_t> SecretAfter(const std::vector<Token>& tokens, size_t key, Place place) {
   const std::string name = Lower(tokens[key].text);
   const bool dotted = key > 0 && (tokens[key - 1].Is(".") || tokens[key - 1].Is("-")) && key > 1 &&
                       (tokens[key - 2].Is("auth") || tokens[key - 2].Is("rest"));
-  const bool setting = name.contains("sasl") || name.contains("ssl.") || name.contains("auth.") || dotted;
+  bool setting = place == Place::kAmongOptions || name.contains("sasl") || name.contains("ssl.") ||
+                 name.contains("auth.") || dotted;
   // A bare key can be several tokens, as in s3.secret-access-key.
   while (tokens[key + 1].span.begin == tokens[key].span.end && tokens[key].kind != Token::kString &&
-         (tokens[key + 1].kind == Token::kWord || tokens[key + 1].Is(".") || tokens[key + 1].Is("-")))
+         (tokens[key + 1].kind == Token::kWord || tokens[key + 1].kind == Token::kNumber ||
+          tokens[key + 1].Is(".") || tokens[key + 1].Is("-")))
     ++key;
+  setting |= place != Place::kInQuery && tokens[key + 1].Is("=");
   const bool paired = setting && tokens[key].kind == Token::kString && tokens[key + 1].Is(",");
   const size_t first = key + (paired || tokens[key + 1].Is("=") ? 2 : 1);
   if (!setting) return {first, first + (tokens[first].kind == Token::kString ? 1 : 0)};
@@ -105,8 +119,10 @@ std::string MaskSecrets(std::string_view text) {
     copied = end;
   };
   const std::string mask = fmt::format("'{}'", kMask);
+  Place place = Place::kAmongOptionsOrColumns;
   for (size_t i = 0; i < tokens.size(); ++i) {
     const Token& token = tokens[i];
+    place = PlaceAfter(token, tokens[i - (i > 0 ? 1 : 0)], place);
     // A setting that is commented out is still a secret.
     const size_t gap = i == 0 ? 0 : tokens[i - 1].span.end;
     if (token.span.begin > gap && MentionsSecret(text.substr(gap, token.span.begin - gap)))
@@ -117,11 +133,12 @@ std::string MaskSecrets(std::string_view text) {
     }
     const bool key_material = (token.Is("pem") || token.Is("key") || token.Is("pass") || token.Is("info")) &&
                               i > 0 && tokens[i - 1].Is(".");
-    if (!MentionsSecret(token.text) && !key_material) continue;
+    const bool header = place != Place::kInQuery && token.Is("header") && tokens[i + 1].Is(".");
+    if (!MentionsSecret(token.text) && !key_material && !header) continue;
     if (token.kind == Token::kString && (token.text.contains('=') || token.text.contains("-----") ||
                                          (i > 1 && Lower(tokens[i - 2].text) == "client_configs"))) {
       replace(token.span.begin, token.span.end, mask);
-    } else if (const auto [first, end] = SecretAfter(tokens, i);
+    } else if (const auto [first, end] = SecretAfter(tokens, i, place);
                end > first && !NamesSecret(std::span(tokens).subspan(first, end - first))) {
       replace(tokens[first].span.begin, tokens[end - 1].span.end, mask);
       i = end - 1;

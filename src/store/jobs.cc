@@ -113,7 +113,7 @@ std::vector<Row> JobHistory::Page(int64_t& before, int64_t limit) {
 std::vector<Row> JobHistory::Failures(const std::string& tag, int64_t since_micros, int64_t limit) {
   return database_.Query(
       "SELECT number, end_micros, error FROM jobs WHERE status = 'FAILED' AND tag = ? AND start_micros >= ? "
-      "ORDER BY number DESC LIMIT ?",
+      "AND type <> 'SQL' ORDER BY number DESC LIMIT ?",
       {tag, since_micros, limit});
 }
 

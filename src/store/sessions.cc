@@ -35,9 +35,9 @@ void Sessions::Put(const std::string& user, const std::string& id, const Session
       "excluded.body, used_ms = excluded.used_ms",
       {user, id, body, NowMillis()});
   database_.Execute(
-      "DELETE FROM sessions WHERE used_ms < (SELECT used_ms FROM sessions ORDER BY used_ms DESC LIMIT 1 "
-      "OFFSET ?)",
-      {int64_t{limits::kSessions - 1}});
+      "DELETE FROM sessions WHERE user_name = ? AND used_ms < "
+      "(SELECT used_ms FROM sessions WHERE user_name = ? ORDER BY used_ms DESC LIMIT 1 OFFSET ?)",
+      {user, user, int64_t{limits::kSessions - 1}});
 }
 
 void Sessions::Remove(const std::string& user, const std::string& id) {

@@ -154,6 +154,12 @@ def test_every_route_behaves_as_the_document_says(server, kafka):
         == len(api("GET", "/pipes")["data"])
         == 1
     )
+    [tag] = server.column("SELECT DISTINCT query_tag FROM (SHOW JOBS) WHERE query_tag LIKE 'pipe.%'")
+    server.execute(f"SET query_tag = '{tag}'")
+    server.refusal("SELECT mine FROM nowhere")
+    assert (
+        server.value(f"SELECT count(*) FROM (SHOW JOBS) WHERE query_tag = '{tag}' AND status = 'FAILED'") == 1
+    )
     assert api("GET", "/pipes/{id}/errors", pipe["id"]) == {"data": [], "has_more": False}
     api("DELETE", "/pipes/{id}", pipe["id"])
 
