@@ -105,6 +105,19 @@ void CheckLedger(const std::string& key, Audit& audit) {
   }
 }
 
+// Other writers' rows can make up for deleted ones in the table's count, but not in a snapshot's.
+void CheckDeletions(const std::string& key, Audit& audit) {
+  audit.table.metadata->VisitAncestors([&](const iceberg::Snapshot& snapshot) {
+    const int64_t removed = Figure(snapshot, "deleted-records") - Figure(snapshot, "added-records");
+    if (removed > 0)
+      audit.findings.push_back(
+          {"ROWS_DELETED", fmt::format("snapshot {} removed {} rows", snapshot.id, removed)});
+    const bool is_baseline =
+        (Action(snapshot) == "start" || Action(snapshot) == "reset") && PositionIn(snapshot, key);
+    return removed <= 0 && !is_baseline;
+  });
+}
+
 void CheckFiles(Audit& audit) {
   const iceberg::Table& table = audit.table;
   audit.files = iceberg::PlanScan(table);
@@ -188,6 +201,7 @@ Audit RunAudit(const Services& services, const Spec& spec, bool deep) {
     audit.partitions[partition] = {.position = offset, .ledger_from = offset};
   CheckLedger(spec.position_key, audit);
   CheckFiles(audit);
+  CheckDeletions(spec.position_key, audit);
   CheckKafka(spec, audit);
   if (!deep) {
     audit.not_checked.emplace_back("the rows' values, which DEEP compares");

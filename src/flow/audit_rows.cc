@@ -216,6 +216,7 @@ class Comparison {
     std::map<int32_t, int64_t> missing;
     std::map<int32_t, int64_t> surplus;
     int64_t all_surplus = 0;
+    bool all_differ = true;
     for (auto first = expected_.begin(); first != expected_.end();) {
       const auto last = std::ranges::upper_bound(first, expected_.end(), first->hash, {}, &Expected::hash);
       const int64_t excess = first->found - (last - first);
@@ -223,6 +224,7 @@ class Comparison {
         ++missing[row.partition];
       if (excess > 0) surplus[first->partition] += excess;
       all_surplus += std::max<int64_t>(excess, 0);
+      all_differ &= last - first == 1;
       first = last;
     }
     const char* doubt = transformer_.reads_tables() ? ", unless a joined table has changed" : "";
@@ -230,11 +232,16 @@ class Comparison {
       audit_.partitions[partition].findings.push_back(
           {"ROWS_MISSING",
            fmt::format("the table lacks {} of the rows that the query gives now{}", count, doubt)});
-    // Rows that were not read again may be equal to those that were.
+    // Rows that were not read again may be equal to those that were. That is no excuse when the query's rows
+    // all differ, and the table has more than it was given.
     const Baseline& baseline = audit_.position.baseline;
     const int64_t unread =
         baseline.table_rows + audit_.position.totals.rows - baseline.flow_rows - std::ssize(expected_);
-    if (all_surplus <= unread) surplus.clear();
+    if (all_surplus > 0 && all_surplus <= unread && !(all_differ && all_surplus + others > unread)) {
+      surplus.clear();
+      audit_.not_checked.push_back(fmt::format(
+          "{} further copies of rows that the query gives, which may be older rows", all_surplus));
+    }
     for (const auto& [partition, count] : surplus)
       audit_.partitions[partition].findings.push_back(
           {"ROWS_DOUBLED",

@@ -22,6 +22,11 @@ void Cluster::Task::Retire() {
   cluster_.step_ended_.wait(lock, [&] { return !running_; });
 }
 
+bool Cluster::Task::is_queued() const {
+  const std::scoped_lock lock(cluster_.mutex_);
+  return wanted_ && !running_;
+}
+
 Cluster::~Cluster() {
   const std::scoped_lock lock(mutex_);
   closing_ = true;

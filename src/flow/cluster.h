@@ -45,6 +45,8 @@ class Cluster {
     void Wake();
     // Waits for a running step. There will be no other.
     void Retire();
+    // It has work, and waits for a thread.
+    bool is_queued() const;
 
    private:
     friend class Cluster;

@@ -11,8 +11,8 @@ constexpr int64_t kMaxTasksPerPartition = 64;
 }  // namespace
 
 Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
-           const kafka::Offsets& latest, const std::function<void()>& on_change)
-    : spec_(spec), threads_(spec.workers > 0 ? spec.workers : spec.cluster->threads()) {
+           const kafka::Offsets& latest, int most_workers, const std::function<void()>& on_change)
+    : spec_(spec), threads_(std::max(most_workers, 1)) {
   const auto hire = [&] {
     workers_.push_back(
         std::make_unique<Worker>(services, spec, target, account_, [this] { return NextTask(); }, on_change));
@@ -44,6 +44,8 @@ bool Crew::WouldSplit(const Position& position, const kafka::Offsets& latest) co
                   spec_.task_offsets;
          });
 }
+
+bool Crew::is_queued() const { return std::ranges::any_of(workers_, &Worker::is_queued); }
 
 std::vector<kafka::Range> Crew::NextTask() {
   const std::scoped_lock lock(tasks_mutex_);

@@ -12,11 +12,13 @@ class Crew {
   // Follows every partition from `position`, without end. If `latest` shows a backlog worth splitting, it
   // instead reads one batch of that backlog, in tasks that any worker can take.
   Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
-       const kafka::Offsets& latest, const std::function<void()>& on_change);
+       const kafka::Offsets& latest, int most_workers, const std::function<void()>& on_change);
 
   // Such a batch can be cut only when it is finished, or it would have holes.
   bool is_split() const { return split_; }
   int size() const { return static_cast<int>(workers_.size()); }
+  // Whether a worker waits for one of the cluster's threads.
+  bool is_queued() const;
   // Whether a new crew would split the backlog between `position` and `latest`.
   bool WouldSplit(const Position& position, const kafka::Offsets& latest) const;
   // Of all workers: full if any is, finished if all are.

@@ -2,6 +2,8 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
@@ -37,6 +39,21 @@ iceberg::Table OpenOrCreate(iceberg::Catalog& catalog) {
   query::AddColumns(definition, columns);
   definition.properties[kCreatedBy] = "system";
   return catalog.CreateTable(DeadLetters::kTable, definition);
+}
+
+// Another server that loads the same target has that file in its own table, and will remove it one day.
+iceberg::DataFile CopyInto(const iceberg::Table& table, const LetterFile& file) {
+  constexpr int64_t kPieceBytes = 1 << 20;
+  iceberg::DataFile copy{
+      fmt::format("{}/{}.parquet", table.metadata->data_location(), table.metadata->NewFileName()),
+      file.records, file.bytes};
+  copy.lease = iceberg::LeaseFile(copy.path);
+  const auto from = table.io->Open(file.path);
+  const auto to = table.io->Create(copy.path);
+  for (int64_t at = 0; at < file.bytes; at += kPieceBytes)
+    Check(to->Write(Unwrap(from->ReadAt(at, std::min(kPieceBytes, file.bytes - at)))));
+  Check(to->Close());
+  return copy;
 }
 
 }  // namespace
@@ -107,7 +124,11 @@ void DeadLetters::Deliver(const iceberg::Table& target, const std::string& key, 
   for (const auto& [mark, letters] : waiting) {
     for (const LetterFile& file : letters) {
       if (file.sequence_number <= base.metadata->IntegerProperty(mark, 0)) continue;
-      if (!IsLost(file.path)) files.push_back({file.path, file.records, file.bytes});
+      if (file.path.starts_with(base.metadata->location())) {
+        files.push_back({file.path, file.records, file.bytes});
+      } else if (!IsLost(file.path)) {
+        files.push_back(CopyInto(base, file));
+      }
       stamp.properties[mark] = std::to_string(file.sequence_number);
     }
   }

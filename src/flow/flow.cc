@@ -36,6 +36,7 @@ struct Flow::Shift {
   kafka::Offsets goal;  // The topic's end when it began.
   SteadyClock::time_point turn_end = SteadyClock::now() + kTurnTime;
   bool cuts_at_goal = false;
+  bool has_read = false;  // A turn does not end before, or a slow first fetch would start over for ever.
   bool may_rest = false;  // Set when it ends without ending the attempt.
   std::optional<Deadline> stop_deadline;
 };
@@ -171,8 +172,9 @@ void Flow::Attempt(bool is_late) {
   run.topic = DescribeTopic(spec_);
   CheckSameTopic(run.position, run.topic);
   run.latest = spec_.broker->Latest(run.topic, Soon());
-  run.workers = std::min(spec_.workers > 0 ? spec_.workers : run.threads,
-                         spec_.task_offsets > 0 ? INT32_MAX : run.topic.partitions);
+  run.workers =
+      std::min({spec_.workers > 0 ? spec_.workers : run.threads,
+                spec_.task_offsets > 0 ? INT32_MAX : run.topic.partitions, services_.seats.count()});
   run.next_cut = SteadyClock::now() + (is_late ? std::min(spec_.interval, kLateInterval) : spec_.interval);
   run.next_probe = SteadyClock::now() + kShortestProbeInterval;
   try {
@@ -203,9 +205,9 @@ bool Flow::Work(Run& run, bool has_rested) {
     if (WaitUntil(SteadyClock::now() + kTurnTime).stop) return false;
   }
   if (has_rested) run.latest = spec_.broker->Latest(run.topic, Soon());
-  Crew crew(services_, spec_, run.target, run.position, run.latest, [this] { Notify(); });
+  Crew crew(services_, spec_, run.target, run.position, run.latest, run.workers, [this] { Notify(); });
   Shift shift{crew, ticket, run.latest};
-  run.last_busy = SteadyClock::now();
+  run.last_busy = run.stalls_counted = SteadyClock::now();
   // A cut before the workers have connected would cost the waiting records a whole interval more.
   shift.cuts_at_goal = has_rested && run.next_cut < SteadyClock::now() + kShortestProbeInterval;
   if (shift.cuts_at_goal) run.next_cut = SteadyClock::now() + std::min(spec_.interval, kTurnTime);
@@ -230,9 +232,10 @@ bool Flow::Turn(Run& run, Shift& shift) {
   Worker::Status status = crew.status();
   const bool must_leave = shift.ticket.is_asked_to_leave();
   const auto awaited = [&] { return !Reached(run.position.offsets, requests.ends); };
+  const auto cannot_read = [&] { return spec_.cluster->is_held() || !run.is_reachable; };
   const auto gives_way = [&] {
-    return must_leave && (Reached(status.next, shift.goal) || SteadyClock::now() >= shift.turn_end ||
-                          spec_.cluster->is_held());
+    return must_leave && (Reached(status.next, shift.goal) || cannot_read() ||
+                          (shift.has_read && SteadyClock::now() >= shift.turn_end));
   };
   const auto batch_is_over = [&] {
     if (crew.is_split()) return status.finished;
@@ -250,9 +253,10 @@ bool Flow::Turn(Run& run, Shift& shift) {
   }
   if (state() == State::kStopping) return false;
   run.read = status.next;
+  shift.has_read |= run.has_read();
   const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, &crew);
   if (crew.is_split() && !status.finished) {
-    if (must_leave && spec_.cluster->is_held()) return false;
+    if (must_leave && cannot_read()) return false;
     if (requests.stop && !shift.stop_deadline) shift.stop_deadline.emplace(kSplitStopTimeout);
     return !shift.stop_deadline || !shift.stop_deadline->passed();
   }
@@ -279,7 +283,10 @@ void Flow::Commit(Run& run, Crew& crew) {
     // The consumer follows a re-created topic without a word, so this is checked after reading.
     CheckSameTopic(run.position, DescribeTopic(spec_));
   } catch (const Error& error) {
-    if (!MayPass(error)) {
+    const bool is_confirmed = std::ranges::all_of(batch.segments, [&](const Segment& segment) {
+      return Reached(run.confirmed, {{segment.partition, segment.end}});
+    });
+    if (!MayPass(error) || (!is_confirmed && !run.position.topic_id.empty())) {
       batch.Discard(*run.target.io);
       throw;
     }

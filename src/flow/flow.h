@@ -55,7 +55,7 @@ class Flow {
   bool Turn(Run& run, Shift& shift);
   void Commit(Run& run, Crew& crew);
   bool Probe(Run& run, const Crew* crew);
-  void CheckProgress(Run& run, const kafka::Offsets& latest) const;
+  void CheckProgress(Run& run, const Crew& crew, const kafka::Offsets& latest) const;
   void Publish(Run& run);
   void SetTrouble(const std::optional<Error>& error);
   void Apply(Event event);

@@ -22,15 +22,17 @@ constexpr Millis kLongestWatchPeriod{1000};
 }  // namespace
 
 // librdkafka retries a failing fetch for ever without a word, while other requests may still work.
-void Flow::CheckProgress(Run& run, const kafka::Offsets& latest) const {
+void Flow::CheckProgress(Run& run, const Crew& crew, const kafka::Offsets& latest) const {
   const auto now = SteadyClock::now();
+  const auto tried_for = now - std::exchange(run.stalls_counted, now);
+  if (spec_.cluster->is_held() || crew.is_queued()) return;
   for (const auto& [partition, offset] : run.read) {
-    auto& [seen, since] = run.last_progress.try_emplace(partition, offset, now).first->second;
-    const flow::Cluster::Load load = spec_.cluster->load();
+    if (!latest.contains(partition)) continue;
+    auto& [seen, stalled_for] = run.stalls[partition];
     const int64_t end = std::min(latest.at(partition), EndOf(spec_, partition));
-    if (std::exchange(seen, offset) != offset || offset >= end || load.suspended || load.queued > 0)
-      since = now;
-    if (now - since > limits::kKafkaStall) {
+    stalled_for += tried_for;
+    if (std::exchange(seen, offset) != offset || offset >= end) stalled_for = {};
+    if (stalled_for > limits::kKafkaStall) {
       throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",
                   spec_.topic, partition, offset)
           .Hint("Check that every broker can be reached at the address it advertises");
@@ -55,11 +57,12 @@ bool Flow::Probe(Run& run, const Crew* crew) {
   try {
     const kafka::Topic topic = DescribeTopic(spec_);
     CheckSameTopic(run.position, topic);
+    run.confirmed = run.read;
     const kafka::Offsets latest = spec_.broker->Latest(topic, Soon());
     outdated |= topic.partitions != run.topic.partitions ||
                 (crew != nullptr && std::cmp_equal(run.read.size(), topic.partitions) &&
                  crew->WouldSplit({.offsets = run.read}, latest));
-    CheckProgress(run, latest);
+    if (crew != nullptr) CheckProgress(run, *crew, latest);
     run.latest = latest;
     run.is_reachable = true;
     kafka::Offsets unread = latest;
@@ -68,9 +71,11 @@ bool Flow::Probe(Run& run, const Crew* crew) {
     const std::string warning = RetentionWarning(run.position, unread, *spec_.broker);
     if (!std::exchange(run.warned_of_retention, !warning.empty()) && !warning.empty())
       LogWarning(spec_.name + ": " + warning);
-    // Only a commit shows that trouble with storage or memory is over.
+    // Only records show that trouble with Kafka is over, and only a commit that any other is.
     const auto current = trouble();
-    if (current && (current->code() == kKafkaUnavailable || Reached(run.position.offsets, latest)))
+    const bool kafka_is_fine = run.has_read() || spec_.cluster->is_held();
+    if (current &&
+        ((current->code() == kKafkaUnavailable && kafka_is_fine) || Reached(run.position.offsets, latest)))
       SetTrouble(std::nullopt);
     Publish(run);
   } catch (const Error& error) {
@@ -88,7 +93,6 @@ bool Flow::Probe(Run& run, const Crew* crew) {
 // attempt is over.
 bool Flow::Rest(Run& run) {
   run.read.clear();
-  run.last_progress.clear();
   for (Requests requests = WaitUntil(SteadyClock::now()); !requests.stop;) {
     const bool idle = run.is_idle();
     const bool due = SteadyClock::now() >= run.next_cut || !Reached(run.position.offsets, requests.ends) ||
@@ -96,7 +100,7 @@ bool Flow::Rest(Run& run) {
                        return end.second - run.position.OffsetOf(end.first) >= spec_.batch_records;
                      });
     if (!idle && run.is_reachable && !spec_.cluster->is_held() &&
-        (due || services_.seats.HasRoom(run.workers)))
+        (due || trouble() || services_.seats.HasRoom(run.workers)))
       return true;
     if (idle) {
       const auto watch = spec_.broker->WatchEnds(

@@ -13,6 +13,11 @@ bool Run::is_idle() const {
          });
 }
 
+bool Run::has_read() const {
+  return std::ranges::any_of(read,
+                             [&](const auto& next) { return next.second != position.OffsetOf(next.first); });
+}
+
 Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }
 
 bool MayPass(const Error& error) {

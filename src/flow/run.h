@@ -14,11 +14,14 @@ struct Run {
   Position position;
   kafka::Topic topic;
   int threads = 0;
-  int workers = 0;        // That a crew will have, at most.
-  kafka::Offsets read;    // How far the workers have come.
-  kafka::Offsets latest;  // At the last probe that Kafka answered.
+  int workers = 0;           // That a crew will have, at most.
+  kafka::Offsets read;       // How far the workers have come.
+  kafka::Offsets latest;     // At the last probe that Kafka answered.
+  kafka::Offsets confirmed;  // How far they had come when Kafka last said that the topic is the same.
   bool is_reachable = true;
-  std::map<int32_t, std::pair<int64_t, SteadyClock::time_point>> last_progress;
+  // Each partition's offset, and how long workers have tried to get past it.
+  std::map<int32_t, std::pair<int64_t, SteadyClock::duration>> stalls;
+  SteadyClock::time_point stalls_counted;
   bool group_is_behind = true;
   bool warned_of_retention = false;
   int64_t batch_start_micros = NowMicros();
@@ -29,6 +32,8 @@ struct Run {
 
   // The position is exactly the topic's end.
   bool is_idle() const;
+  // The workers hold records that are not committed.
+  bool has_read() const;
 };
 
 Deadline Soon();

@@ -33,6 +33,7 @@ class Seats {
 
   explicit Seats(int count) : count_(count) {}
 
+  int count() const { return count_; }
   // Whether a new ticket would be seated at once.
   bool HasRoom(int workers) const;
 

@@ -41,6 +41,15 @@ void PrepareAudit(const iceberg::Table& table, const Position& before, const kaf
     position.baseline.table_rows = ParseInteger(head->summary.at("total-records")).value_or(0);
 }
 
+// Dead letters are in a table of their own, so they outlive a position that is lost.
+Position WithLettersOf(const std::optional<Position>& lost) {
+  if (!lost) return {};
+  return {.pending_letters = lost->pending_letters,
+          .letter_spans = lost->letter_spans,
+          .replays = lost->replays,
+          .closed_letters = lost->closed_letters};
+}
+
 int64_t NextEpoch(const iceberg::Table& table, const std::string& key) {
   return LastWrittenPosition(table, key).value_or(Position()).epoch + 1;
 }
@@ -61,7 +70,7 @@ Position EstablishPosition(const iceberg::Table& table, const std::string& key, 
       if (error.code() != kDataLoss || !overrides) throw;
     }
     if (!held) held = fallback;
-    position = held.value_or(Position());
+    position = held ? *held : WithLettersOf(LastWrittenPosition(head, key));
     if (overrides) {
       position.offsets = reset.kind == Reset::kEarliest ? broker.Earliest(topic, deadline)
                          : reset.kind == Reset::kLatest ? broker.Latest(topic, deadline)

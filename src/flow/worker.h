@@ -27,6 +27,7 @@ class Worker {
   ~Worker();
 
   bool needs_whole_batch() const { return transformer_.needs_whole_batch(); }
+  bool is_queued() const { return task_.is_queued(); }
 
   // These throw what made it fail.
   Status status();

@@ -146,3 +146,16 @@ def test_a_rollback_does_not_let_a_replay_double_a_record(server, kafka):
     define(server, kafka, topic, value="0")
     server.execute("ALTER PIPE p REPLAY DEAD LETTERS")
     assert server.column("SELECT off FROM t ORDER BY off") == [0, 1]
+
+
+def test_letters_outlive_a_lost_position(server, kafka):
+    topic = kafka.create_topic()
+    kafka.send(topic, [{"n": "pear"}])
+    server.execute("CREATE TABLE t AS SELECT -1L AS off, 0 AS n")
+    before = iceberg_table(server, "t").current_snapshot().snapshot_id
+    define(server, kafka, topic, "PIPE_EXECUTION_PAUSED = true", max_bad=1)
+    server.execute("ALTER PIPE p REFRESH")
+    iceberg_table(server, "t").manage_snapshots().rollback_to_snapshot(before).commit()
+    assert "rolled back" in server.refusal("ALTER PIPE p REFRESH").text
+    server.execute("ALTER PIPE p SET RESET_KAFKA_GROUP_OFFSETS = 'latest'")
+    assert server.column("SELECT offset FROM (SHOW DEAD LETTERS FOR PIPE p)") == [0]

@@ -61,6 +61,16 @@ def test_more_pipes_than_the_memory_has_room_for_take_turns(server, kafka, load,
     server.wait_for_count("waiting", 4 * 600)
 
 
+def test_one_flow_gets_no_more_workers_than_there_are_seats(server, kafka, load, restart_with):
+    restart_with("--memory-limit", "128MB")
+    server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 32")
+    topic = kafka.create_topic(32)
+    kafka.send(topic, ["x"])
+    load(topic)
+    server.wait_for_count("t", 1)
+    assert 0 < consumers(server) <= 8
+
+
 def test_a_flow_is_charged_for_the_batch_in_hand(server, kafka, load):
     def held():
         [flow] = server.api("GET", "/flows")["data"]

@@ -9,8 +9,10 @@ import pytest
 from harness.server import BINARIES
 
 
-def simulate(first, count, program="simulation"):
-    return subprocess.run([BINARIES / program, str(first), str(count)], capture_output=True, text=True)
+def simulate(first, count, program="simulation", *words):
+    return subprocess.run(
+        [BINARIES / program, str(first), str(count), *words], capture_output=True, text=True
+    )
 
 
 @pytest.mark.timeout(1200)
@@ -25,6 +27,11 @@ def test_a_thousand_seeds_meet_every_kind_of_fault():
             "compacted files", "expired snapshots", "replayed letters",
         ):  # fmt: skip
             assert tally[kind] >= 20, tally
+
+
+def test_lasting_faults_of_kafka_have_their_outcomes():
+    result = simulate(1, 10, "simulation", "scenarios")
+    assert result.returncode == 0 and "expectations: 90" in result.stdout, result.stdout
 
 
 def test_a_seed_gives_the_same_run_again():

@@ -98,13 +98,26 @@ def test_a_doubled_commit(server, topic):
     assert "FILE_TWICE" in row["detail"] and "COUNT_MISMATCH" in row["detail"]
 
 
-def test_only_deep_sees_copied_and_changed_rows(server, topic):
+def test_deep_sees_copied_and_changed_rows(server, topic):
     server.execute("INSERT INTO t SELECT * FROM t WHERE part = 1 AND off < 4")
     assert statuses(server) == ["OK", "OK"] and statuses(server, "PIPE p DEEP") == ["OK", "ROWS_DOUBLED"]
     table = iceberg_table(server, "t")
     row = table.scan("part = 0 AND off = 3").to_arrow()
     table.overwrite(row.set_column(2, "body", [["changed"]]), "part = 0 AND off = 3")
-    assert statuses(server) == ["OK", "OK"] and statuses(server, "PIPE p DEEP")[0] == "ROWS_MISSING"
+    assert statuses(server) == ["ROWS_DELETED"] * 2
+    assert ["ROWS_MISSING" in row["detail"] for row in server.verify("PIPE p DEEP")] == [True, False]
+
+
+def test_another_writers_rows_do_not_hide_a_deletion(server, topic):
+    server.execute("INSERT INTO t SELECT 9, off, body FROM t")
+    iceberg_table(server, "t").delete("part = 1 AND off = 5")
+    assert statuses(server) == ["ROWS_DELETED"] * 2
+
+
+def test_records_that_kafka_has_dropped_do_not_excuse_a_copy(server, kafka, topic):
+    kafka.delete_records(topic, before=25)
+    server.execute("INSERT INTO t SELECT * FROM t WHERE part = 1 AND off < 4")
+    assert statuses(server, "PIPE p DEEP") == ["OK", "ROWS_DOUBLED"]
 
 
 def test_a_gap_is_reported_before_and_after_the_reset_and_outlives_its_snapshot(server, kafka, topic):

@@ -1,4 +1,4 @@
-add_library(simulation_parts OBJECT main.cc outcome.cc scheduler.cc world.cc)
+add_library(simulation_parts OBJECT main.cc outcome.cc scenarios.cc scheduler.cc world.cc)
 target_link_libraries(simulation_parts PUBLIC lakepipe_flow)
 # It makes the class public through which libstdc++ starts a thread.
 set_source_files_properties(scheduler.cc PROPERTIES COMPILE_DEFINITIONS _GLIBCXX_THREAD_IMPL)

@@ -15,10 +15,18 @@ class FakeBroker final : public kafka::Broker {
 
   FakeBroker(Faults& faults, int partitions) : faults_(faults), log_(partitions) {}
 
+  // Lasting faults, which a scenario sets.
+  bool answers_requests = true;
+  Millis first_fetch_time{0};  // Of each consumer.
+  std::string topic_id = "id";
+
   const Log& log() const { return log_; }
   void AddPartition() { log_.emplace_back(); }
   void Produce(int64_t partition, std::string value) {
     log_[partition].push_back(std::move(value));
+    WakeListeners();
+  }
+  void WakeListeners() {
     for (const auto& notify : listeners_) {
       if (notify) notify();
     }
@@ -26,16 +34,14 @@ class FakeBroker final : public kafka::Broker {
 
   std::vector<std::string> ListTopics(Deadline) override { return {"events"}; }
   kafka::Topic Describe(const std::string& topic, Deadline) override {
-    faults_.Call(kKafkaUnavailable);
-    return {topic, static_cast<int32_t>(log_.size()), "id"};
+    Request();
+    return {topic, static_cast<int32_t>(log_.size()), topic_id};
   }
   kafka::Offsets Earliest(const kafka::Topic& topic, Deadline) override { return Ends(topic, false); }
   kafka::Offsets Latest(const kafka::Topic& topic, Deadline) override { return Ends(topic, true); }
   kafka::Offsets AtTime(const kafka::Topic& topic, int64_t, Deadline) override { return Ends(topic, false); }
   kafka::Offsets GroupOffsets(const kafka::Topic&, Deadline) override { return {}; }
-  void CommitGroupOffsets(const std::string&, const kafka::Offsets&, Deadline) override {
-    faults_.Call(kKafkaUnavailable);
-  }
+  void CommitGroupOffsets(const std::string&, const kafka::Offsets&, Deadline) override { Request(); }
   std::unique_ptr<kafka::Watch> WatchEnds(const std::string&, const kafka::Offsets& ends, Millis,
                                           std::function<void()> on_change) override {
     ++tally["rests"];
@@ -72,6 +78,7 @@ class FakeBroker final : public kafka::Broker {
     void Release(int32_t partition) override { next_.erase(partition); }
     bool Poll(kafka::RecordBuffer& into, size_t max_records, Millis, kafka::Offsets& ends) override {
       broker_.faults_.Call(kKafkaUnavailable);
+      if (SteadyClock::now() < connected_at_ + broker_.first_fetch_time) return false;
       bool moved = false;
       for (auto& [partition, next] : next_) {
         const auto& values = broker_.log_[partition];
@@ -90,10 +97,16 @@ class FakeBroker final : public kafka::Broker {
     FakeBroker& broker_;
     Listener listener_;
     kafka::Offsets next_;
+    SteadyClock::time_point connected_at_ = SteadyClock::now();
   };
 
-  kafka::Offsets Ends(const kafka::Topic& topic, bool latest) {
+  void Request() {
     faults_.Call(kKafkaUnavailable);
+    if (!answers_requests) throw Error(kKafkaUnavailable, "no answer");
+  }
+
+  kafka::Offsets Ends(const kafka::Topic& topic, bool latest) {
+    Request();
     kafka::Offsets ends;
     for (int32_t partition = 0; partition < topic.partitions; ++partition)
       ends[partition] = latest ? std::ssize(log_[partition]) : 0;

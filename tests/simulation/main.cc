@@ -1,14 +1,15 @@
-// simulation FIRST_SEED COUNT. Prints what happened and a digest, or the first seed that fails.
+// simulation FIRST_SEED COUNT [scenarios]. Prints what happened and a digest, or the first seed that fails.
 
 #include "base/numbers.h"
 #include "world.h"
 
 int main(int argc, char** argv) {
   using namespace lakepipe;
-  const auto first = argc == 3 ? ParseInteger(argv[1]) : std::nullopt;
-  const auto count = argc == 3 ? ParseInteger(argv[2]) : std::nullopt;
+  const bool scenarios = argc == 4 && std::string_view(argv[3]) == "scenarios";
+  const auto first = argc == 3 || scenarios ? ParseInteger(argv[1]) : std::nullopt;
+  const auto count = first ? ParseInteger(argv[2]) : std::nullopt;
   if (!first || !count) {
-    fmt::print("usage: simulation FIRST_SEED COUNT\n");
+    fmt::print("usage: simulation FIRST_SEED COUNT [scenarios]\n");
     return 2;
   }
   // The servers' logs help only when one seed is replayed.
@@ -18,7 +19,7 @@ int main(int argc, char** argv) {
   for (int64_t seed = *first; seed < *first + *count; ++seed) {
     digest += simulation::RunSeeded(seed, [&] {
       try {
-        simulation::Play(engine);
+        (scenarios ? simulation::PlayScenarios : simulation::Play)(engine);
       } catch (...) {
         simulation::Fail(CurrentError().Describe());
       }

@@ -13,16 +13,6 @@ namespace {
 
 constexpr Millis kSettlingTime{30'000};
 
-void CreateTarget(Node& node) {
-  iceberg::TableDefinition definition{.properties = {{"commit.manifest.min-count-to-merge", "3"}}};
-  query::AddColumns(definition,
-                    {{"part", sql::Type::kInt}, {"off", sql::Type::kBigInt}, {"n", sql::Type::kInt}});
-  const flow::Spec spec = node.SpecFor(false);
-  flow::EstablishPosition(node.catalog.CreateTable(kTarget, definition), spec.position_key, *spec.broker, {},
-                          spec.broker->Describe(spec.topic, Deadline(kSettlingTime)),
-                          {flow::Reset::kEarliest});
-}
-
 // What operators and maintenance do beside a flow. Any of it may fail.
 void Meddle(Node& node, flow::Maintenance& maintenance) try {
   const flow::Spec spec = node.SpecFor(true);
@@ -113,6 +103,16 @@ flow::Spec Node::SpecFor(bool replay) {
           .batch_records = Chance(300) ? 1 + Random(10) : 1000,
           .task_offsets = Chance(200) ? 1 + Random(5) : 0,
           .max_bad_records = INT64_MAX};
+}
+
+void CreateTarget(Node& node) {
+  iceberg::TableDefinition definition{.properties = {{"commit.manifest.min-count-to-merge", "3"}}};
+  query::AddColumns(definition,
+                    {{"part", sql::Type::kInt}, {"off", sql::Type::kBigInt}, {"n", sql::Type::kInt}});
+  const flow::Spec spec = node.SpecFor(false);
+  flow::EstablishPosition(node.catalog.CreateTable(kTarget, definition), spec.position_key, *spec.broker, {},
+                          spec.broker->Describe(spec.topic, Deadline(kSettlingTime)),
+                          {flow::Reset::kEarliest});
 }
 
 void Play(query::Engine& engine) {

@@ -50,8 +50,11 @@ struct Node {
       std::make_shared<flow::Cluster>(flow::Cluster::Settings{1 + static_cast<int>(Random(2))});
 };
 
-// One whole run, ending with CheckOutcome().
+void CreateTarget(Node& node);
+// One whole run under random faults, ending with CheckOutcome().
 void Play(query::Engine& engine);
+// Lasting faults of Kafka, each with the outcome that it must have.
+void PlayScenarios(query::Engine& engine);
 // Fails the run unless each record is exactly one of a row, filtered out, or an open dead letter.
 void CheckOutcome(Node& node);
 

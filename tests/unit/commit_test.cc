@@ -19,11 +19,13 @@ class FaultyCatalog final : public iceberg::Catalog {
 
   std::function<void()> before_next_commit;
   bool lose_next_reply = false;
+  bool refuse_next_after_landing = false;
 
   std::optional<Table> Commit(const Table& base, const iceberg::TableUpdate& update) override {
     if (const auto hook = std::exchange(before_next_commit, {})) hook();
     auto committed = real_->Commit(base, update);
     if (std::exchange(lose_next_reply, false)) throw Error(kStorage, "no reply");
+    if (std::exchange(refuse_next_after_landing, false)) return std::nullopt;
     return committed;
   }
   Strings ListNamespaces() override { return real_->ListNamespaces(); }
@@ -127,6 +129,14 @@ TEST_F(CommitTest, ALostReplyKeepsTheFilesAndTheTableTellsTheOutcome) {
   EXPECT_EQ(Stored().OffsetOf(0), 100);
 }
 
+TEST_F(CommitTest, ACommitThatIsRefusedThoughItLandedKeepsItsFiles) {
+  const Batch batch = BatchOf({{0, 0, 100}});
+  catalog_.refuse_next_after_landing = true;
+  EXPECT_EQ(CodeOf([&] { Commit(batch); }), "catalog_unavailable");
+  EXPECT_TRUE(Exists(batch.files[0]));
+  EXPECT_EQ(FilesIn(target_), 1U);
+}
+
 TEST_F(CommitTest, AfterALongStallABatchWhoseFileIsGoneDoesNotLand) {
   const Batch batch = BatchOf({{0, 0, 100}});
   io_->Discard(batch.files[0].path);
@@ -152,6 +162,14 @@ TEST_F(CommitTest, LettersArriveOnceWhereverTheirDeliveryBreaks) {
   deliver();
   EXPECT_EQ(FilesIn(letters_.table()), 2U);
   EXPECT_TRUE(Commit(BatchOf({{0, 2, 3}})).pending_letters.empty());
+}
+
+TEST_F(CommitTest, LettersThatAnotherServerKeepsAreCopied) {
+  Batch batch = BatchOf({{0, 0, 1}});
+  batch.letter_files = {NewFile()};
+  letters_.Deliver(target_, spec_.position_key, Commit(batch));
+  io_->Discard(batch.letter_files[0].path);
+  EXPECT_EQ(io_->Read(iceberg::PlanScan(letters_.table()).at(0).path), "rows");
 }
 
 }  // namespace

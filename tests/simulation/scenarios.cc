@@ -1,0 +1,108 @@
+#include "flow/flow.h"
+#include "world.h"
+
+namespace lakepipe::simulation {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr Millis kNever = std::chrono::hours(24);
+
+// A topic of ten records, an empty table, and no random faults.
+struct Stage {
+  explicit Stage(query::Engine& engine) : world(engine) {
+    CreateTarget(node);
+    Produce();
+    spec.batch_records = 1000;
+    spec.task_offsets = 0;
+  }
+
+  void Produce() {
+    for (int count = 0; count < 10; ++count) broker.Produce(0, kGood);
+  }
+  void Start() {
+    flow.emplace(node.services, spec, [](const std::optional<Error>&) {});
+  }
+  // Another flow that asks for every seat, again and again.
+  void Crowd() {
+    neighbour = std::jthread([this](const std::stop_token& end) {
+      while (!end.stop_requested()) {
+        const flow::Seats::Ticket ticket(node.seats, kSeats, [] {});
+        while (!ticket.is_seated() && !end.stop_requested()) Pause(Millis(100));
+        ++neighbour_turns;
+        Pause(Millis(100));
+      }
+    });
+  }
+  int64_t loaded() const { return flow::RequirePosition(spec.load_target(), spec.position_key).OffsetOf(0); }
+  bool Within(Millis time, const std::function<bool()>& condition) {
+    for (const Deadline deadline(time); !deadline.passed() && !condition(); Pause(Millis(200)))
+      broker.WakeListeners();
+    return condition();
+  }
+
+  World world;
+  FakeBroker& broker = *world.broker;
+  Node node{world};
+  flow::Spec spec = node.SpecFor(false);
+  std::optional<flow::Flow> flow;
+  int neighbour_turns = 0;
+  std::jthread neighbour;
+};
+
+void Expect(bool holds, const char* what) {
+  if (!holds) Fail(fmt::format("expected {}", what));
+  ++tally["expectations"];
+}
+
+void FetchesFailWhileRequestsWork(Stage& stage) {
+  stage.broker.first_fetch_time = kNever;
+  stage.Start();
+  stage.Crowd();
+  const auto in_trouble = [&] { return stage.flow->trouble().has_value(); };
+  Expect(stage.Within(seconds(45), in_trouble), "the stall to show");
+  Expect(!stage.Within(seconds(45), std::not_fn(in_trouble)), "it to show for as long as it lasts");
+  stage.broker.first_fetch_time = {};
+  Expect(stage.Within(seconds(20), [&] { return stage.loaded() == 10 && !in_trouble(); }), "recovery");
+}
+
+void TheFirstFetchOutlastsATurn(Stage& stage) {
+  stage.broker.first_fetch_time = seconds(8);
+  stage.Start();
+  stage.Crowd();
+  Expect(stage.Within(seconds(30), [&] { return stage.loaded() == 10; }), "a slow flow to load in a crowd");
+}
+
+void KafkaGoesDuringASplitBatch(Stage& stage) {
+  stage.broker.first_fetch_time = kNever;
+  stage.spec.task_offsets = 2;
+  stage.Start();
+  Expect(stage.Within(seconds(5), [&] { return stage.flow->workers() > 0; }), "the workers to start");
+  stage.broker.answers_requests = false;
+  stage.Crowd();
+  Expect(stage.Within(seconds(20), [&] { return stage.neighbour_turns > 0; }), "others to get its seats");
+}
+
+void TheTopicIsReplacedWhileKafkaCannotSaySo(Stage& stage) {
+  stage.spec.rest_after = kNever;
+  stage.Start();
+  Expect(stage.Within(seconds(5), [&] { return stage.loaded() == 10; }), "the first records to load");
+  stage.broker.answers_requests = false;
+  stage.broker.topic_id = "another";
+  stage.Produce();
+  Expect(!stage.Within(seconds(10), [&] { return stage.loaded() > 10; }), "no record of the new topic");
+  stage.broker.answers_requests = true;
+  Expect(stage.Within(seconds(10), [&] { return stage.flow->state() == flow::State::kFailed; }), "a failure");
+}
+
+}  // namespace
+
+void PlayScenarios(query::Engine& engine) {
+  for (const auto scenario : {FetchesFailWhileRequestsWork, TheFirstFetchOutlastsATurn,
+                              KafkaGoesDuringASplitBatch, TheTopicIsReplacedWhileKafkaCannotSaySo}) {
+    Stage stage(engine);
+    scenario(stage);
+  }
+}
+
+}  // namespace lakepipe::simulation
