@@ -27,7 +27,7 @@ WEB_FILES = $(shell find web -name node_modules -prune -o -type f -not -name sch
 NPM := npm --prefix web --silent
 
 .PHONY: build demo test unit e2e simulate fuzz stress lint format clean configure build-all build-env tools jars
-.PHONY: web-env viewers
+.PHONY: web-env viewers install package
 .NOTPARALLEL:
 
 build: configure
@@ -35,6 +35,13 @@ build: configure
 
 demo: build
 	@$(LAKEPIPE_TEST_BIN)/lakepipe demo
+
+PREFIX ?= /usr/local
+install: build
+	@scripts/install.sh $(LAKEPIPE_TEST_BIN)/lakepipe "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+package: build
+	@scripts/package.sh $(LAKEPIPE_TEST_BIN)/lakepipe dist
 
 test: unit e2e
 

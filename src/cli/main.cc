@@ -1,11 +1,12 @@
 #include <CLI/CLI.hpp>
-#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <sstream>
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/completion.h"
+#include "cli/environment.h"
 #include "cli/render.h"
 #include "iceberg/s3.h"
 
@@ -55,6 +56,22 @@ void AddSources(CLI::App& command, std::string& config_path) {
   for (CLI::Option* option : command.get_options()) {
     if (option != command.get_help_ptr()) option->envname(EnvironmentName(*option));
   }
+}
+
+std::vector<CommandWords> WordsOf(const CLI::App& app) {
+  const auto flags = [](const CLI::App& command) {
+    Strings words;
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+    }
+    return words;
+  };
+  std::vector<CommandWords> commands{{"", flags(app)}};
+  for (const CLI::App* command : app.get_subcommands({})) {
+    commands[0].words.push_back(command->get_name());
+    commands.push_back({command->get_name(), flags(*command)});
+  }
+  return commands;
 }
 
 int Main(int argc, char** argv) {
@@ -111,6 +128,10 @@ int Main(int argc, char** argv) {
   demo->add_option("--http", demo_address,
                    "A loopback address instead of the usual port, or a free one if that is taken");
 
+  std::string shell;
+  CLI::App* completion = app.add_subcommand("completion", "Print a script that completes commands and flags");
+  completion->add_option("shell", shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+
   try {
     app.parse(argc, argv);
     if (!config_path.empty()) ApplyConfigFile(*serve, config_path);
@@ -120,6 +141,10 @@ int Main(int argc, char** argv) {
   if (*serve) return Serve(serve_options);
   if (*sql) return RunSql(sql_options);
   if (*demo) return RunDemo(seconds, demo_address);
+  if (*completion) {
+    std::cout << CompletionScript(shell, WordsOf(app));
+    return 0;
+  }
   std::cerr << app.help();
   return 2;
 }
@@ -128,8 +153,7 @@ int Main(int argc, char** argv) {
 }  // namespace lakepipe::cli
 
 int main(int argc, char** argv) {
-  // Arrow would otherwise bring an allocator of its own.
-  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1);
+  lakepipe::cli::PrepareEnvironment();
   int status = 1;
   try {
     status = lakepipe::cli::Main(argc, argv);

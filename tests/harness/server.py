@@ -27,7 +27,14 @@ class Refused(Exception):
 class Server:
     """A `lakepipe serve` process, and one session with it."""
 
-    def __init__(self, folder: Path, *flags: str, environment: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *flags: str,
+        environment: dict[str, str] | None = None,
+        program: list[str] | None = None,
+    ) -> None:
+        self.program = program or [str(LAKEPIPE)]
         self.environment = environment or {}
         self.data = folder / "data"
         self.log = folder / "server.log"
@@ -41,7 +48,7 @@ class Server:
         with self.log.open("a") as log:
             offset = log.tell()
             command = [
-                str(LAKEPIPE),
+                *self.program,
                 "serve",
                 "--data-dir",
                 str(self.data),

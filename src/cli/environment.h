@@ -1,0 +1,8 @@
+#pragma once
+
+namespace lakepipe::cli {
+
+// Sets the variables that steer our libraries, unless the user has. Call it before any thread starts.
+void PrepareEnvironment();
+
+}  // namespace lakepipe::cli
