@@ -62,6 +62,8 @@ def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str
         bootstrap.servers={stage.kafka.address}
         listeners=http://127.0.0.1:{free_ports(1)[0]}
         offset.storage.file.filename=offsets
+        # A task with no records left answers the coordinator only this often.
+        offset.flush.interval.ms=2000
         plugin.discovery=hybrid_warn
         key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
         value.converter=org.apache.kafka.connect.json.JsonConverter
@@ -83,6 +85,7 @@ def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str
         iceberg.catalog.io-impl=org.apache.iceberg.hadoop.HadoopFileIO
         iceberg.control.topic={stage.kafka.create_topic()}
         iceberg.control.commit.interval-ms=10000
+        iceberg.kafka.auto.offset.reset=earliest
     """.rstrip()
     )
     return ["org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties", "sink.properties"]
