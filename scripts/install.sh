@@ -50,12 +50,7 @@ for header in CLI/CLI.hpp nlohmann/json.hpp httplib.h xxhash.h; do
   package=$(package_of "include/$header")
   copy_licence "$package"
 done
-(cd -P "$root/web/node_modules/.." && npm ls --silent --prefix "$(pwd -P)" --omit=dev --all --parseable) | grep /node_modules/ \
-  | while read -r folder; do
-    # Where there is no licence file, package.json names the licence.
-    find "$folder" -maxdepth 1 \( -iname 'licen*' -o -name package.json \) \
-      -exec install -D -m 644 -t "$licences/npm/${folder##*/node_modules/}" {} +
-  done
+install -m 644 "$root/build/web/licenses.txt" "$licences/workbench.txt"
 
 install -D "$program" "$prefix/bin/lakepipe"
 "$toolchain/bin/cmake" -DPROGRAM="$prefix/bin/lakepipe" -P "$root/scripts/relocate.cmake"

@@ -89,8 +89,9 @@ def test_no_library_names_the_toolchain_and_each_has_its_licence(prefix):
     bundled = [path for path in (prefix / "lib").rglob("*") if path.is_file()]
     assert len(bundled) > 50 and not [path for path in bundled if TOOLCHAIN.encode() in path.read_bytes()]
     licences = prefix / "share/doc/lakepipe/licences"
-    for name in ("libarrow", "libduckdb", "librdkafka", "libstdcxx", "openssl", "cli11", "npm/react"):
+    for name in ("libarrow", "libduckdb", "librdkafka", "libstdcxx", "openssl", "cli11"):
         assert [path for path in licences.glob(f"{name}*/**/*") if path.is_file()], name
+    assert "react" in (licences / "workbench.txt").read_text()
 
 
 def test_the_debian_package_holds_the_same_program_and_a_service(dist, prefix):
