@@ -62,6 +62,7 @@ Worker::Status Crew::status() {
     all.full |= one.full;
     all.finished &= one.finished;
     all.next.merge(one.next);
+    all.dry_at.merge(one.dry_at);
   }
   return all;
 }

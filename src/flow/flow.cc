@@ -253,6 +253,7 @@ bool Flow::Turn(Run& run, Shift& shift) {
   }
   if (state() == State::kStopping) return false;
   run.read = status.next;
+  run.dry_at = status.dry_at;
   shift.has_read |= run.has_read();
   const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, &crew);
   if (crew.is_split() && !status.finished) {

@@ -24,13 +24,14 @@ constexpr Millis kLongestWatchPeriod{1000};
 // librdkafka retries a failing fetch for ever without a word, while other requests may still work.
 void Flow::CheckProgress(Run& run, const Crew& crew, const kafka::Offsets& latest) const {
   const auto now = SteadyClock::now();
-  const auto tried_for = now - std::exchange(run.stalls_counted, now);
+  const auto since = std::exchange(run.stalls_counted, now);
   if (spec_.cluster->is_held() || crew.is_queued()) return;
   for (const auto& [partition, offset] : run.read) {
     if (!latest.contains(partition)) continue;
     auto& [seen, stalled_for] = run.stalls[partition];
     const int64_t end = std::min(latest.at(partition), EndOf(spec_, partition));
-    stalled_for += tried_for;
+    // Its records may be queued behind another partition's, for as long as the worker is kept busy.
+    if (run.dry_at[partition] >= since) stalled_for += now - since;
     if (std::exchange(seen, offset) != offset || offset >= end) stalled_for = {};
     if (stalled_for > limits::kKafkaStall) {
       throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",

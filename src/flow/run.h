@@ -22,6 +22,7 @@ struct Run {
   // Each partition's offset, and how long workers have tried to get past it.
   std::map<int32_t, std::pair<int64_t, SteadyClock::duration>> stalls;
   SteadyClock::time_point stalls_counted;
+  std::map<int32_t, SteadyClock::time_point> dry_at;  // From the workers' status.
   bool group_is_behind = true;
   bool warned_of_retention = false;
   int64_t batch_start_micros = NowMicros();

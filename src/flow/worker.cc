@@ -86,6 +86,7 @@ bool Worker::Read() {
     left -= buffer_.records().size() - before;
     if (buffer_.bytes() >= kBytesPerRun) break;
   }
+  if (std::exchange(is_dry_, !more)) dry_until_ = SteadyClock::now();
   memory_.Set(static_cast<int64_t>(buffer_.bytes()));
   if (whole_batch) {
     full_ = memory_.overdrawn();
@@ -132,7 +133,10 @@ Worker::Status Worker::status() {
   WhileHeld([&] {
     status = {full_, finished_};
     if (!reader_) return;
-    for (const auto& [partition, progress] : reader_->progress()) status.next[partition] = progress.next;
+    for (const auto& [partition, progress] : reader_->progress()) {
+      status.next[partition] = progress.next;
+      status.dry_at[partition] = is_dry_ ? SteadyClock::now() : dry_until_;
+    }
   });
   return status;
 }

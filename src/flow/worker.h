@@ -19,6 +19,8 @@ class Worker {
     bool full = false;      // It waits for a cut.
     bool finished = false;  // It has read all its ranges.
     kafka::Offsets next;
+    // When each partition's worker last had nothing from Kafka to read.
+    std::map<int32_t, SteadyClock::time_point> dry_at;
   };
 
   // `on_change` is called, from any thread, when it has become full or finished, or has failed.
@@ -62,6 +64,8 @@ class Worker {
   std::map<int32_t, kafka::RangeReader::Progress> batch_start_;
   bool full_ = false;
   bool finished_ = false;
+  bool is_dry_ = true;
+  SteadyClock::time_point dry_until_;
   std::optional<Error> failure_;
   // The reader wakes the task, so it must go first.
   Cluster::Task task_;

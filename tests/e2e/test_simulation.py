@@ -31,7 +31,7 @@ def test_a_thousand_seeds_meet_every_kind_of_fault():
 
 def test_lasting_faults_of_kafka_have_their_outcomes():
     result = simulate(1, 10, "simulation", "scenarios")
-    assert result.returncode == 0 and "expectations: 90" in result.stdout, result.stdout
+    assert result.returncode == 0 and "expectations: 100" in result.stdout, result.stdout
 
 
 def test_a_seed_gives_the_same_run_again():

@@ -18,6 +18,7 @@ class FakeBroker final : public kafka::Broker {
   // Lasting faults, which a scenario sets.
   bool answers_requests = true;
   Millis first_fetch_time{0};  // Of each consumer.
+  Millis poll_time{0};
   std::string topic_id = "id";
 
   const Log& log() const { return log_; }
@@ -79,6 +80,7 @@ class FakeBroker final : public kafka::Broker {
     bool Poll(kafka::RecordBuffer& into, size_t max_records, Millis, kafka::Offsets& ends) override {
       broker_.faults_.Call(kKafkaUnavailable);
       if (SteadyClock::now() < connected_at_ + broker_.first_fetch_time) return false;
+      if (broker_.poll_time > Millis(0)) Pause(broker_.poll_time);
       bool moved = false;
       for (auto& [partition, next] : next_) {
         const auto& values = broker_.log_[partition];

@@ -73,6 +73,18 @@ void TheFirstFetchOutlastsATurn(Stage& stage) {
   Expect(stage.Within(seconds(30), [&] { return stage.loaded() == 10; }), "a slow flow to load in a crowd");
 }
 
+void ASlowWorkerGetsOnePartitionBeforeAnother(Stage& stage) {
+  stage.broker.AddPartition();
+  stage.broker.Produce(1, kGood);
+  for (int round = 0; round < 4; ++round) stage.Produce();
+  stage.broker.poll_time = seconds(1);
+  stage.spec.workers = 1;
+  stage.spec.batch_records = 1;
+  stage.Start();
+  stage.Within(seconds(200), [&] { return stage.loaded() == 50 || stage.flow->trouble(); });
+  Expect(stage.loaded() == 50, "no alarm for the partition that waits");
+}
+
 void KafkaGoesDuringASplitBatch(Stage& stage) {
   stage.broker.first_fetch_time = kNever;
   stage.spec.task_offsets = 2;
@@ -98,8 +110,9 @@ void TheTopicIsReplacedWhileKafkaCannotSaySo(Stage& stage) {
 }  // namespace
 
 void PlayScenarios(query::Engine& engine) {
-  for (const auto scenario : {FetchesFailWhileRequestsWork, TheFirstFetchOutlastsATurn,
-                              KafkaGoesDuringASplitBatch, TheTopicIsReplacedWhileKafkaCannotSaySo}) {
+  for (const auto scenario :
+       {FetchesFailWhileRequestsWork, TheFirstFetchOutlastsATurn, ASlowWorkerGetsOnePartitionBeforeAnother,
+        KafkaGoesDuringASplitBatch, TheTopicIsReplacedWhileKafkaCannotSaySo}) {
     Stage stage(engine);
     scenario(stage);
   }
