@@ -76,6 +76,12 @@ add_custom_command(
   DEPENDS ${web}/index.html scripts/embed.cmake)
 add_library(lakepipe_generated STATIC ${generated}/connect.pb.cc ${generated}/connect.grpc.pb.cc
                                       ${generated}/openapi_text.cc ${generated}/web_files.cc)
+if(LAKEPIPE_SANITIZER STREQUAL thread)
+  # Under TSan, Abseil's header expects a function that its release library leaves out.
+  file(CONFIGURE OUTPUT ${generated}/absl_mutex.cc
+       CONTENT "#include <absl/synchronization/mutex.h>\nvoid absl::Mutex::Dtor() {}\n")
+  target_sources(lakepipe_generated PRIVATE ${generated}/absl_mutex.cc)
+endif()
 add_dependencies(lakepipe_generated generate)
 target_compile_options(lakepipe_generated PRIVATE -w -O1)
 target_include_directories(lakepipe_generated SYSTEM PUBLIC ${generated})

@@ -20,6 +20,9 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 # release, asan or tsan
 PRESET ?= release
 export LAKEPIPE_TEST_BIN := $(CURDIR)/build/$(PRESET)/bin
+# Tests of memory use leave little room for ASan's quarantine, and TSan cannot see the libraries' own locks.
+export ASAN_OPTIONS ?= quarantine_size_mb=32
+export TSAN_OPTIONS ?= ignore_noninstrumented_modules=1
 CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
 CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')

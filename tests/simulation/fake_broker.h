@@ -18,7 +18,7 @@ class FakeBroker final : public kafka::Broker {
   // Lasting faults, which a scenario sets.
   bool answers_requests = true;
   Millis first_fetch_time{0};  // Of each consumer.
-  Millis poll_time{0};
+  Millis call_time{0};
   std::string topic_id = "id";
 
   const Log& log() const { return log_; }
@@ -80,7 +80,7 @@ class FakeBroker final : public kafka::Broker {
     bool Poll(kafka::RecordBuffer& into, size_t max_records, Millis, kafka::Offsets& ends) override {
       broker_.faults_.Call(kKafkaUnavailable);
       if (SteadyClock::now() < connected_at_ + broker_.first_fetch_time) return false;
-      if (broker_.poll_time > Millis(0)) Pause(broker_.poll_time);
+      if (broker_.call_time > Millis(0)) Pause(broker_.call_time);
       bool moved = false;
       for (auto& [partition, next] : next_) {
         const auto& values = broker_.log_[partition];
@@ -104,6 +104,7 @@ class FakeBroker final : public kafka::Broker {
 
   void Request() {
     faults_.Call(kKafkaUnavailable);
+    if (call_time > Millis(0)) Pause(call_time);
     if (!answers_requests) throw Error(kKafkaUnavailable, "no answer");
   }
 

@@ -77,11 +77,11 @@ void ASlowWorkerGetsOnePartitionBeforeAnother(Stage& stage) {
   stage.broker.AddPartition();
   stage.broker.Produce(1, kGood);
   for (int round = 0; round < 4; ++round) stage.Produce();
-  stage.broker.poll_time = seconds(1);
+  stage.broker.call_time = Millis(500);
   stage.spec.workers = 1;
   stage.spec.batch_records = 1;
   stage.Start();
-  stage.Within(seconds(200), [&] { return stage.loaded() == 50 || stage.flow->trouble(); });
+  stage.Within(seconds(500), [&] { return stage.loaded() == 50 || stage.flow->trouble(); });
   Expect(stage.loaded() == 50, "no alarm for the partition that waits");
 }
 
