@@ -30,7 +30,7 @@ WEB_FILES = $(shell find web -name node_modules -prune -o -type f -not -name sch
 NPM := npm --prefix web --silent
 
 .PHONY: build demo test unit e2e simulate fuzz stress lint format clean configure build-all build-env tools jars
-.PHONY: web-env viewers install package
+.PHONY: web-env viewers install package asan tsan sanitized
 .NOTPARALLEL:
 
 build: configure
@@ -53,6 +53,16 @@ unit: build-all
 
 e2e: build-all jars viewers
 	$(PYTHON) -m pytest $(ARGS)
+
+asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py
+tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api dead_letters exactly_once maintenance many_flows pipelines receipts)
+asan tsan:
+	@$(MAKE) --no-print-directory sanitized PRESET=$@
+
+sanitized: configure jars viewers
+	@$(CMAKE) --build --preset $(PRESET) --target lakepipe unit_tests
+	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
+	$(PYTHON) -m pytest $(or $(ARGS),$($(PRESET)_TESTS))
 
 simulate: build-all
 	$(LAKEPIPE_TEST_BIN)/simulation $(or $(ARGS),1 100000)
