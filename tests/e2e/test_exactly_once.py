@@ -1,4 +1,3 @@
-import itertools
 import json
 import random
 import threading
@@ -30,19 +29,28 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint
     print("seed", seed)
     chance = random.Random(seed)
     topic = kafka.create_topic(3)
-    server.execute("CREATE TABLE t (part INT, off BIGINT, n INT) PARTITIONED BY (bucket(2, n))")
+    server.execute(
+        "CREATE TABLE t (part INT, off BIGINT, n INT) PARTITIONED BY (bucket(2, n)) PROPERTIES ('lakepipe.maintenance.max-snapshots' = '100000')"
+    )
     server.execute(
         f"CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = 0.1 BATCH_SIZE_PER_KAFKA_PARTITION = 150 COPY_JOB_HINT = '{hint}' AS COPY INTO t "
         f"FROM (SELECT partition, offset, parse_json(value::string)['n'] FROM {kafka.read_kafka(topic, max_bad=1000)})"
     )
     stop = threading.Event()
 
+    # A slow server must not get a longer test for it.
+    rounds = threading.Semaphore(0)
+
     def produce():
-        for sent in itertools.count(0, 20):
-            if stop.wait(0.03):
-                return sent
-            for partition in range(3):
-                kafka.send(topic, [{"n": n if n % 50 else "bad"} for n in range(sent, sent + 20)], partition)
+        sent = 0
+        while not stop.wait(0.03):
+            if rounds.acquire(blocking=False):
+                for partition in range(3):
+                    kafka.send(
+                        topic, [{"n": n if n % 50 else "bad"} for n in range(sent, sent + 20)], partition
+                    )
+                sent += 20
+        return sent
 
     with ThreadPoolExecutor() as pool:
         producing = pool.submit(produce)
@@ -50,6 +58,7 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(server, kafka, hint
             for kill in range(25):
                 # Every other kill waits for a commit first, so that they do not all fall into start-up.
                 before = server.value("SELECT count(*) FROM t")
+                rounds.release(20)
                 if kill % 2:
                     until(lambda before=before: server.value("SELECT count(*) FROM t") > before, "a commit")
                 stop.wait(chance.uniform(0, 0.4))
