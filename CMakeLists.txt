@@ -90,6 +90,10 @@ target_link_libraries(lakepipe_generated PUBLIC gRPC::grpc++ protobuf::libprotob
 lakepipe_layer(server lakepipe_commands lakepipe_generated httplib::httplib OpenSSL::SSL prometheus-cpp::core)
 # Its default of 5 makes clients that connect together wait a second for their turn.
 target_compile_definitions(lakepipe_server PUBLIC CPPHTTPLIB_LISTEN_BACKLOG=512)
+if(LAKEPIPE_SANITIZER STREQUAL thread)
+  # TSan crashes in the threads that glibc starts for it.
+  target_compile_options(lakepipe_server PUBLIC -UCPPHTTPLIB_USE_NON_BLOCKING_GETADDRINFO)
+endif()
 lakepipe_layer(cli lakepipe_server CLI11::CLI11 ${edit_LIBRARY})
 
 add_executable(lakepipe src/cli/main.cc)
