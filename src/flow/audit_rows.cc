@@ -237,7 +237,7 @@ class Comparison {
     const Baseline& baseline = audit_.position.baseline;
     const int64_t unread =
         baseline.table_rows + audit_.position.totals.rows - baseline.flow_rows - std::ssize(expected_);
-    if (all_surplus > 0 && all_surplus <= unread && !(all_differ && all_surplus + others > unread)) {
+    if (all_surplus > 0 && all_surplus + (all_differ ? others : 0) <= unread) {
       surplus.clear();
       audit_.not_checked.push_back(fmt::format(
           "{} further copies of rows that the query gives, which may be older rows", all_surplus));

@@ -254,7 +254,7 @@ bool Flow::Turn(Run& run, Shift& shift) {
   if (state() == State::kStopping) return false;
   run.read = status.next;
   run.dry_at = status.dry_at;
-  shift.has_read |= run.has_read();
+  shift.has_read |= run.has_read(run.read);
   const bool outdated = SteadyClock::now() >= run.next_probe && !requests.stop && Probe(run, &crew);
   if (crew.is_split() && !status.finished) {
     if (must_leave && cannot_read()) return false;
@@ -275,8 +275,7 @@ void Flow::Commit(Run& run, Crew& crew) {
   run.next_cut = SteadyClock::now() + spec_.interval;
   store::Job job = spec_.job;
   job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
-  const auto advanced = [&](const auto& read) { return read.second != run.position.OffsetOf(read.first); };
-  if (!crew.is_split() && !spec_.ends && std::ranges::none_of(crew.status().next, advanced)) return;
+  if (!crew.is_split() && !spec_.ends && !run.has_read(crew.status().next)) return;
   const auto cut_at = SteadyClock::now();
   const Batch batch = crew.Cut();
   if (batch.segments.empty()) return;

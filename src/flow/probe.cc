@@ -74,7 +74,7 @@ bool Flow::Probe(Run& run, const Crew* crew) {
       LogWarning(spec_.name + ": " + warning);
     // Only records show that trouble with Kafka is over, and only a commit that any other is.
     const auto current = trouble();
-    const bool kafka_is_fine = run.has_read() || spec_.cluster->is_held();
+    const bool kafka_is_fine = run.has_read(run.read) || spec_.cluster->is_held();
     if (current &&
         ((current->code() == kKafkaUnavailable && kafka_is_fine) || Reached(run.position.offsets, latest)))
       SetTrouble(std::nullopt);

@@ -13,9 +13,9 @@ bool Run::is_idle() const {
          });
 }
 
-bool Run::has_read() const {
-  return std::ranges::any_of(read,
-                             [&](const auto& next) { return next.second != position.OffsetOf(next.first); });
+bool Run::has_read(const kafka::Offsets& next) const {
+  return std::ranges::any_of(next,
+                             [&](const auto& one) { return one.second != position.OffsetOf(one.first); });
 }
 
 Deadline Soon() { return Deadline(limits::kKafkaProbeTimeout); }

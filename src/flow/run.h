@@ -33,8 +33,8 @@ struct Run {
 
   // The position is exactly the topic's end.
   bool is_idle() const;
-  // The workers hold records that are not committed.
-  bool has_read() const;
+  // Whether workers that have come to `next` hold records that are not committed.
+  bool has_read(const kafka::Offsets& next) const;
 };
 
 Deadline Soon();
