@@ -1,6 +1,7 @@
 #include "iceberg/compaction.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 
 #include <numeric>
 #include <ranges>
@@ -85,15 +86,19 @@ std::vector<DataFile> RewriteRows(const Table& table, const Files& group, int64_
   arrow::RecordBatchVector gathered;
   int64_t rows = 0;
   int64_t written = 0;
+  int64_t gathered_bytes = 0;
   const auto write = [&] {
     if (!gathered.empty())
       writer.Write(gathered.size() == 1 ? gathered[0] : Unwrap(arrow::ConcatenateRecordBatches(gathered)));
     gathered.clear();
     written = rows;
+    gathered_bytes = 0;
   };
   for (TableReader reader(table, group, columns, kBatchRows); const auto batch = reader.Next();) {
     gathered.push_back(batch);
-    if ((rows += batch->num_rows()) - written >= kBatchRows) write();
+    rows += batch->num_rows();
+    gathered_bytes += arrow::util::TotalBufferSize(*batch);
+    if (rows - written >= kBatchRows || gathered_bytes >= ParquetReader::kBatchBytes) write();
   }
   write();
 

@@ -8,6 +8,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
@@ -72,10 +73,16 @@ ArrayPointer Conform(ArrayPointer array, const TypePointer& type) {
   return arrow::MakeArray(data);
 }
 
+// Given that `rows` take `bytes`.
+int64_t RowsThatFit(int64_t rows, int64_t bytes) {
+  if (rows <= 0 || bytes < rows) return INT64_MAX;
+  return std::max<int64_t>(ParquetReader::kBatchBytes / (bytes / rows), 1);
+}
+
 }  // namespace
 
 ParquetReader::ParquetReader(FileIo& io, const DataFile& file, const Schema& wanted, int64_t batch_rows)
-    : schema_(ToArrow(wanted)) {
+    : schema_(ToArrow(wanted)), most_rows_(batch_rows) {
   if (file.format != "PARQUET" || file.key_metadata) {
     throw Error(kUnsupported, "{} is {}, and only plain Parquet can be read", file.path,
                 file.key_metadata ? "encrypted" : file.format)
@@ -87,7 +94,6 @@ ParquetReader::ParquetReader(FileIo& io, const DataFile& file, const Schema& wan
     properties.set_buffer_size(
         std::min<int64_t>(kRemoteReadBytes, 8 * kRemoteReadBytes / std::max(schema_->num_fields(), 1)));
   parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_batch_size(batch_rows);
   arrow_properties.set_pre_buffer(false);
   const auto source =
       IsS3(file.path) && file.bytes <= kRemoteReadBytes
@@ -111,6 +117,16 @@ ParquetReader::ParquetReader(FileIo& io, const DataFile& file, const Schema& wan
   }
   std::vector<int> row_groups(footer->num_row_groups());
   std::iota(row_groups.begin(), row_groups.end(), 0);
+  int64_t largest_group = 1;
+  for (const int group : row_groups) {
+    const auto chunks = footer->RowGroup(group);
+    int64_t bytes = 0;
+    for (const int leaf : leaves) bytes += chunks->ColumnChunk(leaf)->total_uncompressed_size();
+    largest_group = std::max(largest_group, bytes);
+    most_rows_ = std::min(most_rows_, RowsThatFit(chunks->num_rows(), bytes));
+  }
+  // A dictionary hides how large the rows are, so a first few are read to find out.
+  file_->set_batch_size(leaves.empty() ? most_rows_ : std::min(most_rows_, RowsThatFit(1, largest_group)));
   batches_ = Unwrap(file_->GetRecordBatchReader(row_groups, leaves));
 }
 
@@ -119,6 +135,8 @@ ParquetReader::~ParquetReader() = default;
 std::shared_ptr<arrow::RecordBatch> ParquetReader::Next() {
   const auto batch = Unwrap(batches_->Next());
   if (!batch) return nullptr;
+  file_->set_batch_size(
+      std::min(most_rows_, RowsThatFit(batch->num_rows(), arrow::util::TotalBufferSize(*batch))));
   arrow::ArrayVector columns;
   for (const auto& field : schema_->fields()) {
     columns.push_back(

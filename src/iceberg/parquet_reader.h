@@ -13,6 +13,9 @@ namespace lakepipe::iceberg {
 // Not thread-safe.
 class ParquetReader {
  public:
+  // Batches have fewer rows than asked for where that keeps them near this size.
+  static constexpr int64_t kBatchBytes = int64_t{4} << 20;
+
   ParquetReader(FileIo& io, const DataFile& file, const Schema& wanted, int64_t batch_rows);
   ~ParquetReader();
 
@@ -21,6 +24,7 @@ class ParquetReader {
 
  private:
   std::shared_ptr<arrow::Schema> schema_;
+  int64_t most_rows_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };

@@ -64,7 +64,10 @@ def test_messages_of_10_mb(server, kafka):
     create_pipe(server, kafka, topic, "(text STRING)", "j['text']", interval=3600)
     # Only the batch's size can have caused this commit.
     until(lambda: server.verify()[0]["flow_rows"] > 0, "a commit")
+    server.execute("OPTIMIZE t_p")
     server.execute("ALTER PIPE p REFRESH")
+    server.execute("OPTIMIZE t_p")
+    assert server.value("SELECT sum(length(text)) FROM t_p") == 1_000_000_000
     check_peak(server, 1)
     assert server.verify()[0]["flow_rows"] == 100
 

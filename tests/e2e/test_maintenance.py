@@ -209,3 +209,21 @@ def test_expiry_leaves_a_file_that_is_borrowed_from_another_table(server):
     assert server.rows("OPTIMIZE t")[0][:2] == [2, 1]
     server.execute("VACUUM t RETAIN 0 HOURS")
     assert iceberg_table(server, "lender").scan().to_arrow()["n"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize(
+    "text", ["concat(n, repeat('x', 4000000))", "repeat('x', 4000000)"], ids=["distinct", "alike"]
+)
+def test_large_rows_are_compacted_and_scanned_a_few_at_a_time(server, restart_with, text):
+    server.execute(
+        "CREATE TABLE t (n INT, text STRING) TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')"
+    )
+    for start in range(0, 120, 20):
+        server.execute(
+            f"INSERT INTO t SELECT n, {text} FROM (SELECT explode(sequence({start}, {start + 19})) AS n)"
+        )
+    restart_with("--memory-limit", "256MB")
+    idle = server.peak_memory()
+    assert server.rows("OPTIMIZE t")[0][:2] == [6, 1]
+    assert server.rows("SELECT sum(n), min(length(text)) >= 4000000 FROM t") == [[sum(range(120)), True]]
+    assert server.peak_memory() - idle < 240 << 20
