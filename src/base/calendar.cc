@@ -140,7 +140,7 @@ CivilDate DateFromDays(int64_t days) {
 }
 
 std::optional<int32_t> DaysFromDate(const CivilDate& date) {
-  const int64_t cycles = FloorDivide(date.year, 400);
+  const int64_t cycles = date.year >= 0 && date.year <= 9999 ? 0 : FloorDivide(date.year, 400);
   const auto in_cycle = chrono::year(static_cast<int>(date.year - 400 * cycles)) / date.month / date.day;
   if (std::abs(date.year) > kMaxYear || date.month < 1 || date.month > 12 || date.day < 1 || date.day > 31 ||
       !in_cycle.ok()) {
@@ -199,7 +199,8 @@ std::string TimeZone::Abbreviation(int64_t utc) const {
   return is_utc() ? "UTC" : fmt::format("{}{:02}:{:02}", offset_ < 0 ? '-' : '+', minutes / 60, minutes % 60);
 }
 
-std::optional<int64_t> ParseTimestamp(std::string_view text, const TimeZone& zone) {
+// It runs for each record, and its parts cost more to call than to do.
+[[gnu::flatten]] std::optional<int64_t> ParseTimestamp(std::string_view text, const TimeZone& zone) {
   Cursor cursor(Trim(text));
   const auto local = ReadLocalTimestamp(cursor);
   if (!local || cursor.rest() == "Z") return local;

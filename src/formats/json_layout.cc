@@ -1,31 +1,38 @@
 #include "formats/json_layout.h"
 
 #include <algorithm>
-#include <bit>
+#include <cstring>
+#include <experimental/simd>
 
 #include "base/text.h"
 
 namespace lakepipe::formats {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
+namespace simd = std::experimental;
+using Block = simd::simd<signed char, simd::simd_abi::deduce_t<signed char, 16>>;
 
-constexpr uint64_t EachByte(uint8_t byte) { return uint64_t{0x0101010101010101} * byte; }
-constexpr uint64_t kHighBits = EachByte(0x80);
+[[gnu::always_inline]] inline Block LoadBlock(const char* bytes) {
+  return {reinterpret_cast<const signed char*>(bytes), simd::element_aligned};
+}
+[[gnu::always_inline]] inline Block Each(char byte) { return static_cast<signed char>(byte); }
 
-// Sets the high bit of the first byte that is below `limit`, and perhaps of later ones.
-constexpr uint64_t Below(uint64_t word, uint8_t limit) {
-  return (word - EachByte(limit)) & ~word & kHighBits;
+// Both have padding after them.
+[[gnu::always_inline]] inline bool StartsWith(const char* text, std::string_view start) {
+  for (size_t at = 0; at < start.size(); at += Block::size()) {
+    const auto differs = LoadBlock(text + at) != LoadBlock(start.data() + at);
+    if (simd::any_of(differs)) return at + simd::find_first_set(differs) >= start.size();
+  }
+  return true;
 }
 
-// The scanners look at eight bytes at a time, so they may stop a little past `end`.
-[[gnu::always_inline]] inline const char* SkipPlainText(const char* at, const char* end, uint64_t& seen) {
-  for (; at < end; at += sizeof(uint64_t)) {
-    const uint64_t word = LoadWord(at);
-    seen |= word;
-    // The mask moves the quote to just above the control characters, so that one test finds both.
-    const uint64_t stops = Below(word ^ EachByte(0x02), 0x21) | Below(word ^ EachByte('\\'), 1);
-    if (stops != 0) return at + std::countr_zero(stops) / 8;
+// The scanners look at a block at a time, so they may stop a little past `end`.
+[[gnu::always_inline]] inline const char* SkipPlainText(const char* at, const char* end, Block& seen) {
+  for (; at < end; at += Block::size()) {
+    const Block block = LoadBlock(at);
+    seen |= block;
+    const auto stops = block == Each('"') || block == Each('\\') || (block & Each(~0x1F)) == Each(0);
+    if (simd::any_of(stops)) return at + simd::find_first_set(stops);
   }
   return at;
 }
@@ -33,10 +40,10 @@ constexpr uint64_t Below(uint64_t word, uint8_t limit) {
 // Null unless there is at least one.
 [[gnu::always_inline]] inline const char* SkipDigits(const char* at, const char* end) {
   if (at >= end || !IsDigit(*at)) return nullptr;
-  for (; at < end; at += sizeof(uint64_t)) {
-    const uint64_t word = LoadWord(at) ^ EachByte('0');
-    const uint64_t others = ((word + EachByte(0x80 - 10)) | word) & kHighBits;
-    if (others != 0) return at + std::countr_zero(others) / 8;
+  for (; at < end; at += Block::size()) {
+    const Block block = LoadBlock(at);
+    const auto others = block < Each('0') || block > Each('9');
+    if (simd::any_of(others)) return at + simd::find_first_set(others);
   }
   return at;
 }
@@ -50,7 +57,7 @@ constexpr uint64_t Below(uint64_t word, uint8_t limit) {
 }
 
 // Returns what follows the scalar, or null. A string with an escape is left to the parser.
-[[gnu::always_inline]] inline const char* ReadScalar(const char* at, const char* end, uint64_t& seen,
+[[gnu::always_inline]] inline const char* ReadScalar(const char* at, const char* end, Block& seen,
                                                      JsonValue& out) {
   const char* after = nullptr;
   if (*at == '"') {
@@ -82,7 +89,7 @@ JsonLayout::Place JsonLayout::PlaceOf(const char* learnt) const {
 }
 
 void JsonLayout::Learn(std::string_view text, const std::vector<JsonNode>& tree) {
-  text_.assign(text).append(sizeof(uint64_t), ' ');
+  text_.assign(text).append(Block::size(), ' ');
   const auto own = [&](std::string_view part) {
     return part.empty() ? "" : std::string_view(text_).substr(part.data() - text.data(), part.size());
   };
@@ -107,14 +114,14 @@ void JsonLayout::Learn(std::string_view text, const std::vector<JsonNode>& tree)
 bool JsonLayout::Match(std::string_view text) {
   const char* at = text.begin();
   const char* const end = text.end();
-  uint64_t seen = 0;
+  Block seen = Each(0);
   for (Gap& gap : gaps_) {
-    if (end - at < std::ssize(gap.text) || !SameBytes(at, gap.text.data(), gap.text.size())) return false;
+    if (end - at < std::ssize(gap.text) || !StartsWith(at, gap.text)) return false;
     gap.found = at;
     at += gap.text.size();
     if (gap.scalar != nullptr && (at = ReadScalar(at, end, seen, *gap.scalar)) == nullptr) return false;
   }
-  if (at != end || ((seen & kHighBits) != 0 && !IsUtf8(text))) return false;
+  if (at != end || (simd::any_of(seen < Each(0)) && !IsUtf8(text))) return false;
   for (const auto& [value, from, to] : containers_)
     value->raw = value->text = {gaps_[from.gap].found + from.offset, gaps_[to.gap].found + to.offset};
   return true;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstring>
-
 #include "formats/json_reader.h"
 
 namespace lakepipe::formats {
@@ -43,20 +41,5 @@ class JsonLayout {
   std::vector<Gap> gaps_;
   std::vector<Container> containers_;
 };
-
-inline uint64_t LoadWord(const char* bytes) {
-  uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
-
-// Both have padding after them. A call of memcmp costs more than most keys' few words.
-inline bool SameBytes(const char* a, const char* b, size_t size) {
-  for (size_t at = 0;; at += sizeof(uint64_t)) {
-    const uint64_t difference = LoadWord(a + at) ^ LoadWord(b + at);
-    if (size - at < sizeof difference) return (difference & ((uint64_t{1} << (8 * (size - at))) - 1)) == 0;
-    if (difference != 0) return false;
-  }
-}
 
 }  // namespace lakepipe::formats

@@ -14,6 +14,21 @@
 namespace lakepipe::formats {
 namespace {
 
+uint64_t LoadWord(const char* bytes) {
+  uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+// Both have padding after them. A call of memcmp costs more than most keys' few words.
+bool SameBytes(const char* a, const char* b, size_t size) {
+  for (size_t at = 0;; at += sizeof(uint64_t)) {
+    const uint64_t difference = LoadWord(a + at) ^ LoadWord(b + at);
+    if (size - at < sizeof difference) return (difference & ((uint64_t{1} << (8 * (size - at))) - 1)) == 0;
+    if (difference != 0) return false;
+  }
+}
+
 namespace ondemand = simdjson::ondemand;
 
 static_assert(JsonReader::kPadding >= simdjson::SIMDJSON_PADDING);

@@ -8,6 +8,7 @@ namespace lakepipe::kafka {
 namespace {
 
 constexpr size_t kMessagesPerCall = 256;
+constexpr ssize_t kPrefetchDistance = 4;
 constexpr size_t kBytesPerPoll = 4 * limits::kMiB;
 
 Options FetchSettings(const std::string& group, int64_t queue_bytes) {
@@ -31,6 +32,19 @@ Options FetchSettings(const std::string& group, int64_t queue_bytes) {
 
 Bytes BytesOf(const void* data, size_t size) {
   return data == nullptr ? Bytes() : std::string_view(static_cast<const char*>(data), size);
+}
+
+// Asking librdkafka costs three allocations a record, even when there are none. Only records of Kafka's
+// present format have a leader epoch, and there the count of headers is the byte after the value.
+bool MayHaveHeaders(const rd_kafka_message_t& message, int32_t leader_epoch) {
+  return leader_epoch < 0 || message.len == 0 || static_cast<const char*>(message.payload)[message.len] != 0;
+}
+
+// Another thread has written it, so it is not in this core's cache.
+void Prefetch(const rd_kafka_message_t& message) {
+  constexpr size_t kLineBytes = 64;
+  for (size_t at = 0; at <= std::min(message.len, 8 * kLineBytes); at += kLineBytes)
+    __builtin_prefetch(static_cast<const char*>(message.payload) + at);
 }
 
 class LibraryConsumer final : public Consumer {
@@ -82,7 +96,9 @@ class LibraryConsumer final : public Consumer {
           queue_.get(), waiting ? static_cast<int>(wait.count()) : 0, messages.data(), wanted);
       if (count <= 0) break;
       std::optional<Error> failure;
-      for (rd_kafka_message_t* message : std::span(messages.data(), count)) {
+      for (ssize_t i = 0; i < count; ++i) {
+        rd_kafka_message_t* message = messages[i];
+        if (i + kPrefetchDistance < count) Prefetch(*messages[i + kPrefetchDistance]);
         if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
           Add(*message, into, failure);
         } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
@@ -99,8 +115,7 @@ class LibraryConsumer final : public Consumer {
   }
 
  private:
-  void Add(const rd_kafka_message_t& message, RecordBuffer& into, std::optional<Error>& failure) {
-    headers_.clear();
+  void ReadHeaders(const rd_kafka_message_t& message, std::optional<Error>& failure) {
     rd_kafka_headers_t* headers = nullptr;
     if (const auto code = rd_kafka_message_headers(&message, &headers); code == RD_KAFKA_RESP_ERR_NO_ERROR) {
       const char* name = nullptr;
@@ -114,9 +129,15 @@ class LibraryConsumer final : public Consumer {
       failure = Error(kCorrupt, "the headers at offset {} of topic '{}' partition {} cannot be read",
                       message.offset, topic_, message.partition);
     }
+  }
+
+  void Add(const rd_kafka_message_t& message, RecordBuffer& into, std::optional<Error>& failure) {
+    const int32_t leader_epoch = rd_kafka_message_leader_epoch(&message);
+    headers_.clear();
+    if (MayHaveHeaders(message, leader_epoch)) ReadHeaders(message, failure);
     rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
     const int64_t timestamp = rd_kafka_message_timestamp(&message, &type);
-    into.Add({message.offset, timestamp, message.partition, rd_kafka_message_leader_epoch(&message),
+    into.Add({message.offset, timestamp, message.partition, leader_epoch,
               type == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME, BytesOf(message.key, message.key_len),
               BytesOf(message.payload, message.len), headers_});
   }

@@ -39,26 +39,32 @@ char* RecordBuffer::Allocate(size_t size) {
   return start;
 }
 
-Bytes RecordBuffer::Copy(Bytes bytes) {
-  if (!bytes) return bytes;
-  char* copy = Allocate(bytes->size());
-  std::ranges::copy(*bytes, copy);
-  return std::string_view(copy, bytes->size());
+// Field by field here and below: copying a whole struct that was just written in parts stalls the processor.
+[[gnu::always_inline]] inline void RecordBuffer::Copy(const Bytes& from, Bytes& to) {
+  if (!from) return;
+  char* copy = Allocate(from->size());
+  std::copy_n(from->data(), from->size(), copy);
+  to.emplace(copy, from->size());
 }
 
 void RecordBuffer::Add(const Record& record) {
-  Record& added = records_.emplace_back(record);
-  added.key = Copy(record.key);
-  added.value = Copy(record.value);
+  if (records_.empty()) records_.reserve(last_count_);
+  Record& added = records_.emplace_back(record.offset, record.timestamp_ms, record.partition,
+                                        record.leader_epoch, record.log_append_time);
+  Copy(record.key, added.key);
+  Copy(record.value, added.value);
   if (record.headers.empty()) return;
   auto* headers = reinterpret_cast<Header*>(Allocate(record.headers.size_bytes()));
   for (size_t i = 0; i < record.headers.size(); ++i) {
-    std::construct_at(headers + i, *Copy(record.headers[i].name), Copy(record.headers[i].value));
+    Bytes name;
+    Copy(record.headers[i].name, name);
+    Copy(record.headers[i].value, std::construct_at(headers + i, *name)->value);
   }
   added.headers = {headers, record.headers.size()};
 }
 
 void RecordBuffer::Clear() {
+  last_count_ = records_.size();
   records_ = std::vector<Record>();
   {
     const std::scoped_lock lock(spare_mutex);

@@ -45,13 +45,14 @@ class RecordBuffer {
 
  private:
   char* Allocate(size_t size);
-  Bytes Copy(Bytes bytes);
+  void Copy(const Bytes& from, Bytes& to);
 
   std::vector<Record> records_;
   std::vector<std::vector<char>> blocks_;
   size_t block_ = 0;
   size_t used_in_block_ = 0;
   size_t bytes_ = 0;
+  size_t last_count_ = 0;
 };
 
 }  // namespace lakepipe::kafka
