@@ -14,7 +14,7 @@ endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
-foreach(library duckdb rdkafka sqlite3 edit jemalloc aws-cpp-sdk-core aws-crt-cpp curl)
+foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-crt-cpp curl)
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
 
@@ -42,7 +42,7 @@ function(lakepipe_layer name)
 endfunction()
 
 lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::arrow_shared
-               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB cpr::cpr ${curl_LIBRARY} ${sqlite3_LIBRARY})
+               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB cpr::cpr ${curl_LIBRARY} ${sqlite3_LIBRARY} ${pq_LIBRARY})
 lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared ${aws-cpp-sdk-core_LIBRARY} ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(formats lakepipe_base protobuf::libprotobuf)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})

@@ -18,6 +18,7 @@ dependencies:
   - jemalloc=5.3
   - cpp-httplib=0.43
   - libsqlite=3
+  - libpq=18
   - cli11=2.7
   - spdlog=1.17
   - nlohmann_json=3.12

@@ -24,6 +24,7 @@ LIBRARY_HOMES = {
     "cpr/": {"base"},
     "query/engine/duckdb_api.h": {"query"},
     "sqlite3.h": {"base"},
+    "libpq-fe.h": {"base"},
     "httplib.h": {"server", "cli"},
     "prometheus/": {"server"},
     "grpcpp/": {"server"},

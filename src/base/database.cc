@@ -1,107 +1,116 @@
 #include "base/database.h"
 
-#include <sqlite3.h>
-
-#include "base/error.h"
-#include "base/handle.h"
+#include "base/cancellation.h"
+#include "base/clock.h"
+#include "base/database_driver.h"
 
 namespace lakepipe {
 namespace {
 
-constexpr int kBusyTimeoutMillis = 10'000;
-
-int Bind(sqlite3_stmt* statement, int index, const Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell)) {
-    return sqlite3_bind_text64(statement, index, text->data(), text->size(), nullptr, SQLITE_UTF8);
-  }
-  if (const auto* integer = std::get_if<int64_t>(&cell))
-    return sqlite3_bind_int64(statement, index, *integer);
-  if (const auto* real = std::get_if<double>(&cell)) return sqlite3_bind_double(statement, index, *real);
-  return sqlite3_bind_null(statement, index);
-}
-
-Cell ReadCell(sqlite3_stmt* statement, int column) {
-  switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_NULL: return {};
-    case SQLITE_INTEGER: return int64_t{sqlite3_column_int64(statement, column)};
-    case SQLITE_FLOAT: return sqlite3_column_double(statement, column);
-    default: {
-      const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
-      return std::string(text, sqlite3_column_bytes(statement, column));
-    }
-  }
-}
+constexpr Millis kLockRetryInterval{20};
 
 }  // namespace
 
-Database::Database(const std::string& path, Durability durability) : path_(path) {
-  try {
-    Require(sqlite3_open(path.c_str(), &connection_));
-    sqlite3_busy_timeout(connection_, kBusyTimeoutMillis);
-    // With a write-ahead log, a slow outside reader cannot hold up a commit.
-    Query("PRAGMA journal_mode = WAL");
-    Query(durability == Durability::kSynced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
-  } catch (...) {
-    sqlite3_close(connection_);
-    throw;
-  }
+bool IsPostgresUrl(std::string_view location) {
+  return location.starts_with("postgresql://") || location.starts_with("postgres://");
 }
 
-Database::~Database() { sqlite3_close(connection_); }
+Database::Database(const std::string& location, Durability durability)
+    : is_shared_(IsPostgresUrl(location)),
+      driver_(is_shared_ ? OpenPostgres(location, durability) : OpenSqlite(location, durability)) {}
 
-void Database::Require(int status) {
-  if (status != SQLITE_OK && status != SQLITE_DONE)
-    throw Error(kStorage, "{}: {}", path_, sqlite3_errmsg(connection_));
+Database::~Database() = default;
+
+int64_t Database::RequireSession() {
+  const int64_t session = driver_->Session();
+  const std::scoped_lock lock(locks_mutex_);
+  const auto is_lost = [&](const auto& entry) {
+    const Holder& holder = entry.second;
+    return holder.thread == std::this_thread::get_id() && holder.session != 0 && holder.session != session;
+  };
+  if (transaction_session_.value_or(session) != session || std::ranges::any_of(locks_, is_lost))
+    throw Error(kStorage, "the connection to {} was lost meanwhile", driver_->name()).Hint("Try again");
+  return session;
 }
 
 std::vector<Row> Database::Query(std::string_view sql, const Row& parameters) {
   const std::scoped_lock lock(mutex_);
-  sqlite3_stmt* statement = nullptr;
-  Require(sqlite3_prepare_v2(connection_, sql.data(), static_cast<int>(sql.size()), &statement, nullptr));
-  const Handle<sqlite3_stmt, sqlite3_finalize> owner(statement);
-  for (size_t i = 0; i < parameters.size(); ++i)
-    Require(Bind(statement, static_cast<int>(i + 1), parameters[i]));
-  std::vector<Row> rows;
-  int status = 0;
-  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-    Row& row = rows.emplace_back();
-    for (int i = 0; i < sqlite3_column_count(statement); ++i) row.push_back(ReadCell(statement, i));
-  }
-  Require(status);
-  return rows;
+  RequireSession();
+  return driver_->Run(sql, parameters).rows;
 }
 
 int64_t Database::Execute(std::string_view sql, const Row& parameters) {
   const std::scoped_lock lock(mutex_);
-  Query(sql, parameters);
-  return sqlite3_changes64(connection_);
+  RequireSession();
+  return driver_->Run(sql, parameters).changes;
 }
 
 void Database::Transaction(const std::function<void()>& work) {
   const std::scoped_lock lock(mutex_);
-  Execute("BEGIN IMMEDIATE");
+  const int64_t session = RequireSession();
+  driver_->Begin();
+  transaction_session_ = session;
   try {
     work();
     Execute("COMMIT");
+    transaction_session_.reset();
   } catch (...) {
-    sqlite3_exec(connection_, "ROLLBACK", nullptr, nullptr, nullptr);
+    transaction_session_.reset();
+    try {
+      driver_->RunScript("ROLLBACK");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the failure has ended it already.
+    }
     throw;
   }
 }
 
-void Database::Migrate(const std::vector<std::string_view>& scripts) {
+void Database::Migrate(const std::string& part, const std::vector<std::string_view>& scripts) {
   Transaction([&] {
-    const auto version = static_cast<size_t>(std::get<int64_t>(Query("PRAGMA user_version")[0][0]));
-    if (version > scripts.size()) {
-      throw Error(kUnsupported, "{} has format version {}, and this release reads up to {}", path_, version,
-                  scripts.size())
+    const int64_t version = driver_->Version(part);
+    if (version > std::ssize(scripts)) {
+      throw Error(kUnsupported, "{} has format version {}, and this release reads up to {}", driver_->name(),
+                  version, scripts.size())
           .Hint("Run the newer release that wrote it");
     }
-    for (size_t i = version; i < scripts.size(); ++i) {
-      Require(sqlite3_exec(connection_, std::string(scripts[i]).c_str(), nullptr, nullptr, nullptr));
-    }
-    Execute(fmt::format("PRAGMA user_version = {}", scripts.size()));
+    for (int64_t i = version; i < std::ssize(scripts); ++i) driver_->RunScript(std::string(scripts[i]));
+    driver_->SetVersion(part, std::ssize(scripts));
   });
+}
+
+bool Database::Lock::try_lock() {
+  std::unique_lock names(database_.locks_mutex_);
+  if (!database_.locks_.try_emplace(name_, std::this_thread::get_id()).second) return false;
+  names.unlock();
+  try {
+    const std::scoped_lock lock(database_.mutex_);
+    const int64_t session = database_.RequireSession();
+    if (database_.driver_->TryLock(name_)) {
+      names.lock();
+      database_.locks_[name_].session = session;
+      return true;
+    }
+  } catch (...) {
+    unlock();
+    throw;
+  }
+  unlock();
+  return false;
+}
+
+void Database::Lock::lock() {
+  while (!try_lock()) {
+    Cancellation::Check();
+    std::unique_lock names(database_.locks_mutex_);
+    database_.unlocked_.wait_for(names, kLockRetryInterval);
+  }
+}
+
+void Database::Lock::unlock() noexcept {
+  const std::scoped_lock lock(database_.mutex_);
+  const std::scoped_lock names(database_.locks_mutex_);
+  if (database_.locks_.extract(name_).mapped().session == 0) return;
+  database_.driver_->Unlock(name_);
+  database_.unlocked_.notify_all();
 }
 
 }  // namespace lakepipe

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <thread>
 #include <variant>
 #include <vector>
-
-struct sqlite3;
 
 namespace lakepipe {
 
@@ -15,30 +18,64 @@ namespace lakepipe {
 using Cell = std::variant<std::monostate, int64_t, double, std::string>;
 using Row = std::vector<Cell>;
 
-// One SQLite file. Thread-safe. Failures are kStorage.
+class DatabaseDriver;
+
+// One connection to a SQLite file or, given a postgresql:// URL, to that server. Parameters are written ? or
+// ?N. Thread-safe. Failures are kStorage, and a change that fails may still have been made.
 class Database {
  public:
   enum class Durability { kSynced, kSurvivesCrashOfProcess };
 
-  explicit Database(const std::string& path, Durability durability = Durability::kSynced);
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
+  // Excludes every thread of every process that uses the database. A frozen process loses it with its
+  // connection; whatever the holding thread asks of the database then fails, until it unlocks.
+  class Lock {
+   public:
+    Lock(Database& database, std::string name) : database_(database), name_(std::move(name)) {}
+
+    void lock();
+    bool try_lock();
+    void unlock() noexcept;
+
+   private:
+    Database& database_;
+    std::string name_;
+  };
+
+  explicit Database(const std::string& location, Durability durability = Durability::kSynced);
   ~Database();
+
+  // Whether it is PostgreSQL, which other nodes may be using.
+  bool is_shared() const { return is_shared_; }
 
   std::vector<Row> Query(std::string_view sql, const Row& parameters = {});
   // Returns how many rows changed.
   int64_t Execute(std::string_view sql, const Row& parameters = {});
   // Rolls back if `work` throws.
   void Transaction(const std::function<void()>& work);
-  // Runs the scripts that this file has not had yet. Refuses a file from a newer release.
-  void Migrate(const std::vector<std::string_view>& scripts);
+  // Runs the scripts that `part` has not had yet, and refuses what a newer release has written. A file holds
+  // one part.
+  void Migrate(const std::string& part, const std::vector<std::string_view>& scripts);
 
  private:
-  void Require(int status);
+  struct Holder {
+    std::thread::id thread;
+    int64_t session = 0;
+  };
 
-  std::string path_;
+  int64_t RequireSession();
+
+  bool is_shared_;
+  std::unique_ptr<DatabaseDriver> driver_;
   std::recursive_mutex mutex_;
-  sqlite3* connection_ = nullptr;
+  std::optional<int64_t> transaction_session_;
+
+  std::mutex locks_mutex_;
+  std::condition_variable unlocked_;
+  std::map<std::string, Holder> locks_;
 };
+
+bool IsPostgresUrl(std::string_view location);
+// "PostgreSQL at host:port/database", without the password. Throws kInvalid.
+std::string DescribePostgres(const std::string& url);
 
 }  // namespace lakepipe

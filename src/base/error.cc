@@ -31,6 +31,13 @@ std::string_view CodeName(ErrorCode code) {
   return "internal";
 }
 
+ErrorCode CodeNamed(std::string_view name) {
+  auto code = ErrorCode{};
+  while (code != kInternal && CodeName(code) != name)
+    code = static_cast<ErrorCode>(std::to_underlying(code) + 1);
+  return code;
+}
+
 std::string Error::Describe() const { return hint_.empty() ? message_ : message_ + ". " + hint_; }
 
 Error CurrentError() {

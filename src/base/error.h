@@ -37,6 +37,8 @@ enum class ErrorCode {
 
 // The stable name that clients see, such as "not_found".
 std::string_view CodeName(ErrorCode code);
+// kInternal for a name that this release does not know.
+ErrorCode CodeNamed(std::string_view name);
 
 // Byte offsets into a statement's text.
 struct Span {

@@ -13,6 +13,8 @@ struct ServeOptions {
   std::string data_directory = "lakepipe-data";
   std::string http = kDefaultHttpAddress;
   std::string spark_connect;
+  std::string state;
+  std::string clusters;
   std::string warehouse;
   std::string s3_endpoint;
   std::string s3_region;
@@ -26,6 +28,8 @@ struct ServeOptions {
   bool allow_unauthenticated = false;
 };
 int Serve(const ServeOptions& options);
+
+int Migrate(const std::string& data_directory, const std::string& state);
 
 struct SqlOptions {
   std::string url = std::string("http://") + kDefaultHttpAddress;

@@ -88,6 +88,11 @@ int Main(int argc, char** argv) {
   serve->add_option("--http", serve_options.http, "The HTTP API's address; port 0 takes any free one");
   serve->add_option("--spark-connect", serve_options.spark_connect, "Spark Connect's address, or off")
       ->default_str(kDefaultSparkAddress);
+  serve->add_option(
+      "--state", serve_options.state,
+      "Makes this a node of a cluster: postgresql://user@host/database, in place of --data-dir");
+  serve->add_option("--vclusters", serve_options.clusters,
+                    "The virtual clusters that this node serves, such as a,b; all if not given");
   serve->add_option("--warehouse", serve_options.warehouse,
                     "Where new tables go: s3://bucket/prefix or a folder");
   serve->add_option("--s3-endpoint", serve_options.s3_endpoint, "The URL of an S3 server other than AWS's");
@@ -105,6 +110,14 @@ int Main(int argc, char** argv) {
   serve->add_flag("--allow-unauthenticated", serve_options.allow_unauthenticated,
                   "Allow an address other than loopback without tokens");
   AddSources(*serve, config_path);
+
+  CLI::App* migrate =
+      app.add_subcommand("migrate", "Move a stopped server's state into PostgreSQL, for a cluster");
+  migrate->add_option("--data-dir", serve_options.data_directory, "The server's data directory")
+      ->envname("LAKEPIPE_DATA_DIR");
+  migrate->add_option("--state", serve_options.state, "The URL of a database that no node has used")
+      ->envname("LAKEPIPE_STATE")
+      ->required();
 
   SqlOptions sql_options;
   CLI::App* sql = app.add_subcommand("sql", "Open a SQL shell, or run a script up to its first error");
@@ -139,6 +152,7 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (*serve) return Serve(serve_options);
+  if (*migrate) return Migrate(serve_options.data_directory, serve_options.state);
   if (*sql) return RunSql(sql_options);
   if (*demo) return RunDemo(seconds, demo_address);
   if (*completion) {

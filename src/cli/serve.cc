@@ -16,6 +16,7 @@ namespace lakepipe::cli {
 namespace {
 
 constexpr int64_t kLeastMemory = 128 * limits::kMiB;
+constexpr std::chrono::seconds kStartPatience{20};
 
 // Each pipe holds several sockets and files, and the usual soft limit is only 1024.
 void RaiseOpenFileLimit() {
@@ -39,6 +40,38 @@ std::chrono::microseconds StatementTimeout(const std::string& text) {
   throw Error(kInvalid, "--statement-timeout must be a time from 1 second to 365 days, not '{}'",
               Excerpt(text))
       .Hint("For example 30s or '10 minutes'");
+}
+
+void ReadClusterOptions(const ServeOptions& options, commands::ServiceSettings& settings) {
+  settings.state = Trim(options.state);
+  // A list in a configuration file arrives with spaces between its items.
+  settings.clusters = SplitList(ReplaceAll(Lower(options.clusters), " ", ","));
+  if (settings.state.empty()) {
+    if (!settings.clusters.empty())
+      throw Error(kInvalid, "--vclusters is for the nodes of a cluster")
+          .Hint("Pass --state too, or leave it out");
+    return;
+  }
+  DescribePostgres(settings.state);
+  if (options.warehouse.empty())
+    throw Error(kInvalid, "the nodes of a cluster need a warehouse that they all can reach")
+        .Hint("Pass --warehouse s3://bucket/prefix");
+  if (!iceberg::IsS3(Trim(options.warehouse)))
+    LogWarning("the warehouse is a folder, so every node must have that same folder");
+}
+
+// A cluster's database may be starting too. Null if a signal came first.
+std::unique_ptr<commands::Service> StartService(const commands::ServiceSettings& settings,
+                                                const StopSignal& stop) {
+  for (const Deadline patience(kStartPatience);;) {
+    try {
+      return std::make_unique<commands::Service>(settings);
+    } catch (const Error& error) {
+      if (settings.state.empty() || error.code() != kStorage || patience.passed()) throw;
+      LogWarning("waiting to start: " + error.message());
+    }
+    if (stop.WaitFor(std::chrono::seconds(1))) return nullptr;
+  }
 }
 
 void RunServer(const ServeOptions& options) {
@@ -72,7 +105,10 @@ void RunServer(const ServeOptions& options) {
   settings.statement_timeout = StatementTimeout(options.statement_timeout);
   if (!options.s3_endpoint.empty()) settings.s3["s3.endpoint"] = options.s3_endpoint;
   if (!options.s3_region.empty()) settings.s3["s3.region"] = options.s3_region;
-  commands::Service service(settings);
+  ReadClusterOptions(options, settings);
+  const auto started = StartService(settings, stop);
+  if (!started) return;
+  commands::Service& service = *started;
   server::HttpServer http(address, access);
   std::optional<server::ConnectServer> spark;
   try {
@@ -86,7 +122,8 @@ void RunServer(const ServeOptions& options) {
   LogInfo(fmt::format("lakepipe {} is listening on {}://{} {}(data in {}, JSON kernel {})", LAKEPIPE_VERSION,
                       access.tls ? "https" : "http", http.address().ToString(),
                       spark ? fmt::format("and sc://{} ", spark->address().ToString()) : "",
-                      options.data_directory, formats::JsonKernelName()));
+                      settings.state.empty() ? options.data_directory : DescribePostgres(settings.state),
+                      formats::JsonKernelName()));
   while (!stop.WaitFor(std::chrono::hours(1))) {
   }
   stop.Release();

@@ -56,7 +56,7 @@ iceberg::Catalog& Catalogs::With(const iceberg::Properties& written) {
     iceberg::CheckS3Settings(all);
     const std::string warehouse = all.contains(kLocation) ? all[kLocation] : server_.warehouse;
     catalog = iceberg::NewSqlCatalog(
-        std::string(query::kWorkspace), directory_ + "/catalog.db",
+        std::string(query::kWorkspace), server_.state.empty() ? directory_ + "/catalog.db" : server_.state,
         warehouse.empty() ? "file://" + directory_ + "/warehouse" : CheckedWarehouse(warehouse),
         iceberg::NewFileIo(all));
   }

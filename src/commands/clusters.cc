@@ -43,7 +43,13 @@ void ApplyOptions(store::Cluster& cluster, const sql::Options& options) {
 
 Row RowOf(Context& context, const store::Cluster& cluster) {
   const auto pool = context.pools.Named(cluster.name.name);
-  const flow::Cluster::Load load = pool->load();
+  flow::Cluster::Load load = pool->load();
+  for (store::Node& node : context.peers.All()) {
+    if (node.id == context.peers.own_id() || !node.loads.contains(cluster.name.name)) continue;
+    const store::Load& other = node.loads[cluster.name.name];
+    load = {cluster.suspended || (load.suspended && other.suspended), load.running + other.running,
+            load.queued + other.queued};
+  }
   return {ClusterDisplayName(cluster.name.name),
           cluster.type,
           load.suspended ? "SUSPENDED" : "RUNNING",
@@ -68,7 +74,7 @@ Result Execute(Invocation& call, const sql::CreateCluster& statement) {
   if (call.context.definitions.Find<store::Cluster>(cluster.name))
     return AlreadyExists(store::Cluster::kKind, statement);
   Save(call, cluster);
-  call.context.pools.Configure(cluster);
+  call.context.pools.Refresh();
   return {};
 }
 
@@ -81,7 +87,7 @@ Result Execute(Invocation& call, const sql::AlterCluster& statement) {
     cluster->suspended = statement.action == sql::AlterCluster::kSuspend;
   cluster->modified_ms = NowMillis();
   Save(call, *cluster);
-  call.context.pools.Configure(*cluster);
+  call.context.pools.Refresh();
   return {};
 }
 
@@ -99,7 +105,7 @@ void DropCluster(Invocation& call, const sql::Drop& drop) {
   }
   RequireUnused(store::Cluster::kKind, drop.name, users);
   Erase(call, *cluster);
-  call.context.pools.Forget(cluster->name.name);
+  call.context.pools.Refresh();
 }
 
 ResolvedTable ShowClusters(Invocation& call, const sql::Show& show) {

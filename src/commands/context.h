@@ -2,10 +2,12 @@
 
 #include "commands/brokers.h"
 #include "commands/catalogs.h"
+#include "commands/data_directory.h"
+#include "commands/heartbeat.h"
+#include "commands/peers.h"
 #include "commands/pools.h"
 #include "commands/receipt.h"
-#include "commands/running_pipelines.h"
-#include "commands/running_pipes.h"
+#include "commands/runner.h"
 #include "flow/dead_letters.h"
 #include "flow/maintenance.h"
 #include "flow/seats.h"
@@ -15,31 +17,18 @@
 
 namespace lakepipe::commands {
 
-// Holds a data directory against other servers, until the process ends however it does.
-class DirectoryLock {
- public:
-  explicit DirectoryLock(const std::string& directory);
-  DirectoryLock(const DirectoryLock&) = delete;
-  DirectoryLock& operator=(const DirectoryLock&) = delete;
-  ~DirectoryLock();
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-  int descriptor_ = -1;
-};
-
 // The server's long-lived parts. Each depends only on those above it.
 struct Context {
   explicit Context(const ServiceSettings& settings);
+  // Flows use the heartbeat, and it uses the runner.
+  ~Context() { runner.Close(); }
 
-  DirectoryLock directory;
+  std::unique_ptr<DataDirectory> directory;  // A node of a cluster has none.
   store::State state;
   store::Definitions definitions{state};
   store::Receipts receipts{state};
   store::Sessions sessions{state};
-  IdentityLocks identity_locks;
+  Peers peers;
   store::JobHistory jobs;
   query::Engine engine;
   MemoryBudget memory;
@@ -48,12 +37,12 @@ struct Context {
   flow::DeadLetters dead_letters;
   flow::Seats seats;
   flow::Services services;
-  // Held by every statement that changes a definition.
-  std::mutex definitions_mutex;
-  Pools pools;
+  // Held by every statement that changes a definition, on whichever node.
+  Database::Lock definitions_mutex{state, "definitions"};
+  Pools pools{definitions, peers.is_cluster()};
   Brokers brokers;
-  RunningPipes pipes;
-  RunningPipelines pipelines;
+  Runner runner{*this};
+  Heartbeat heartbeat{*this};
 };
 
 }  // namespace lakepipe::commands

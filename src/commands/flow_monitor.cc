@@ -30,9 +30,9 @@ int64_t CountOpenLetters(Context& context, const iceberg::Table& target, const s
   return count;
 }
 
-Json Measurements(const std::shared_ptr<flow::Flow>& running) {
+Json Measurements(const std::optional<flow::Report>& running) {
   if (!running) return nullptr;
-  const flow::Meter meter = running->meter();
+  const flow::Meter& meter = running->meter;
   return {{"bytes_read", meter.input_bytes},
           {"commits", meter.commits},
           {"commit_micros", meter.commit_micros},
@@ -50,7 +50,6 @@ struct FlowMonitor::Subject {
   std::string cluster;
   int64_t interval_ms = 0;
   std::string topic;
-  std::shared_ptr<flow::Flow> running;
   std::function<Json()> metadata;
 
   static std::optional<Subject> Find(Context& context, const std::string& id) {
@@ -64,7 +63,6 @@ struct FlowMonitor::Subject {
                      ClusterOf(*pipe),
                      spec.interval.count(),
                      pipe->topic,
-                     context.pipes.FlowOf(*pipe),
                      [&context, pipe] { return PipeMetadata(context, *pipe); }};
     }
     const auto pipeline = context.definitions.FindById<store::Pipeline>(id);
@@ -78,7 +76,6 @@ struct FlowMonitor::Subject {
         pipeline->cluster,
         pipeline->checkpoint_interval_micros / 1000,
         source ? source->options["topic"] : "",
-        context.pipelines.FlowOf(*pipeline),
         [&context, pipeline] { return PipelineMetadata(context, *pipeline, pipeline->name.schema, true); }};
   }
 };
@@ -154,7 +151,7 @@ Json FlowMonitor::Examine(const Subject& subject, Millis history) {
                {"virtual_cluster", ClusterDisplayName(subject.cluster)},
                {"interval_micros", subject.interval_ms * 1000},
                {"observed_at", now_ms * 1000},
-               {"run", Measurements(subject.running)},
+               {"run", Measurements(context_.runner.ReportOf(definition.id))},
                {"dead_letters", nullptr},
                {"time_lag_micros", nullptr}};
   for (const char* key :

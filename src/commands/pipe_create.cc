@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "commands/flows.h"
 #include "commands/pipe_options.h"
+#include "commands/pipes.h"
 #include "commands/queries.h"
 #include "commands/sinks.h"
 #include "commands/statements.h"
@@ -99,7 +100,7 @@ void Replace(Invocation& call, const store::Pipe& old, store::Pipe pipe, const k
         "CREATE OR REPLACE keeps the pipe's position, so it cannot change its source, group or target")
         .Hint("Drop the pipe, and create it again");
   }
-  const auto position = flow::LastWrittenPosition(call.context.pipes.TargetOf(old), old.position_key);
+  const auto position = flow::LastWrittenPosition(TableOf(call.context, old), old.position_key);
   if (position && pipe.brokers != old.brokers && position->topic_id != topic.id) {
     throw Error(kInvalid, "topic '{}' at {} is another source than the pipe's", topic.name, pipe.brokers)
         .Hint("Drop the pipe, and create it again");
@@ -107,18 +108,15 @@ void Replace(Invocation& call, const store::Pipe& old, store::Pipe pipe, const k
   if (pipe.options.erase(kResetOption) > 0)
     call.warnings.emplace_back(
         "RESET_KAFKA_GROUP_OFFSETS is ignored, because CREATE OR REPLACE keeps the position");
-  call.context.pipes.Change(
-      old.name,
-      [&](store::Pipe& stored) {
-        pipe.id = stored.id;
-        pipe.creator = stored.creator;
-        pipe.created_ms = stored.created_ms;
-        pipe.position_key = stored.position_key;
-        // A failed pipe gets its chance with the new query; a paused one was paused on purpose.
-        if (stored.status == store::Pipe::Status::kPaused) pipe.status = stored.status;
-        stored = pipe;
-      },
-      &call);
+  WhileHalted(call.context, old, [&](store::Pipe& stored) {
+    pipe.id = stored.id;
+    pipe.creator = stored.creator;
+    pipe.created_ms = stored.created_ms;
+    pipe.position_key = stored.position_key;
+    // A failed pipe gets its chance with the new query; a paused one was paused on purpose.
+    if (stored.status == store::Pipe::Status::kPaused) pipe.status = stored.status;
+    Save(call, pipe);
+  });
 }
 
 }  // namespace
@@ -178,7 +176,7 @@ Result Execute(Invocation& call, const sql::CreatePipe& statement) {
     throw Error(error).Hint("Say where to start, such as RESET_KAFKA_GROUP_OFFSETS = 'earliest'");
   }
   Save(call, pipe);
-  context.pipes.Start(pipe);
+  context.runner.Sync(pipe.id);
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "commands/flow_script.h"
 #include "commands/flows.h"
 #include "commands/pipe_options.h"
+#include "commands/pipes.h"
 #include "commands/statements.h"
 #include "flow/replay.h"
 #include "query/table_columns.h"
@@ -35,16 +36,18 @@ Health Examine(Context& context, const store::Pipe& pipe) {
                 : pipe.status == Status::kPaused ? "PAUSED"
                                                  : "FAILED",
                 pipe.failure};
-  if (const auto flow = context.pipes.FlowOf(pipe); flow && health.reason.empty()) {
-    if (const auto trouble = flow->trouble()) health.reason = trouble->Describe();
-  }
+  const auto report = context.runner.ReportOf(pipe.id);
+  const auto trouble = report                            ? report->trouble
+                       : pipe.status == Status::kRunning ? context.peers.WhyUnserved(ClusterOf(pipe))
+                                                         : std::nullopt;
+  if (trouble && health.reason.empty()) health.reason = trouble->Describe();
   bool has_table = false;
   try {
-    const iceberg::Table target = context.pipes.TargetOf(pipe);
+    const iceberg::Table target = TableOf(context, pipe);
     has_table = true;
     health.position = flow::RequirePosition(target, pipe.position_key);
-    health.lags = MeasureLag(*context.pipes.BrokerOf(pipe), *health.position);
-    health.warning = flow::RetentionWarning(*health.position, *health.lags, *context.pipes.BrokerOf(pipe));
+    health.lags = MeasureLag(*BrokerOf(context, pipe), *health.position);
+    health.warning = flow::RetentionWarning(*health.position, *health.lags, *BrokerOf(context, pipe));
   } catch (const Error& error) {
     if (!has_table && error.code() == kNotFound) return {"INVALID", error.Describe()};
     if (health.reason.empty()) health.reason = error.Describe();
@@ -66,7 +69,7 @@ std::string Latency(const Health& health) {
 // The column list that the statement needs today: none while the pipe fills them all.
 Strings ColumnsToShow(Context& context, const store::Pipe& pipe) try {
   Strings all;
-  const iceberg::Table table = context.pipes.TargetOf(pipe);
+  const iceberg::Table table = TableOf(context, pipe);
   const Strings filled = CurrentNames(table, pipe.columns, pipe.column_ids);
   for (const auto& column : query::ColumnsOf(*table.metadata)) {
     if (!column.generated) all.push_back(column.name);
@@ -165,7 +168,7 @@ ResolvedTable ShowDeadLetters(Invocation& call, const sql::Show& show) {
   const auto pipe = Require<store::Pipe>(call, show.name);
   return query::AsTable(
       flow::DeadLetters::Columns(),
-      flow::OpenLetters(call.context.services, call.context.pipes.TargetOf(pipe), pipe.position_key));
+      flow::OpenLetters(call.context.services, TableOf(call.context, pipe), pipe.position_key));
 }
 
 }  // namespace lakepipe::commands

@@ -15,28 +15,32 @@ using flow::State;
 using StopMode = store::Pipeline::StopMode;
 
 State StateOf(Invocation& call, const store::Pipeline& pipeline) {
-  return call.context.pipelines.StatusOf(pipeline).state;
+  return StatusOf(call.context, pipeline).state;
 }
 
-void SetStopMode(store::Pipeline& pipeline, State state, StopMode mode) {
+void SetStopMode(Invocation& call, store::Pipeline& pipeline, State state, StopMode mode) {
   if (mode == StopMode::kNone && flow::After(state, Event::kRestart)) {
     throw Error(kInvalid, "pipeline {} is {}, and START does not resume it", pipeline.name.ToString(),
                 flow::StateName(state))
         .Hint("Run RESTART PIPELINE {}", QuoteFullName(pipeline.name));
   }
   pipeline.stop_mode = mode;
+  pipeline.is_stopping = mode != StopMode::kNone && flow::IsActive(state) && call.context.peers.is_cluster();
+}
+
+void RequireRestartable(const store::Pipeline& pipeline, State state) {
+  if (flow::After(state, Event::kRestart)) return;
+  throw Error(kInvalid, "pipeline {} is {}, and RESTART is for Failed and Finished pipelines",
+              pipeline.name.ToString(), flow::StateName(state))
+      .Hint("Use STOP PIPELINE and START PIPELINE");
 }
 
 void Restart(Invocation& call, store::Pipeline& pipeline, State state) {
-  if (!flow::After(state, Event::kRestart)) {
-    throw Error(kInvalid, "pipeline {} is {}, and RESTART is for Failed and Finished pipelines",
-                pipeline.name.ToString(), flow::StateName(state))
-        .Hint("Use STOP PIPELINE and START PIPELINE");
-  }
   if (state == State::kFinished) ResetPosition(call.context, pipeline, std::nullopt);
   pipeline.end = store::Pipeline::End::kNone;
   pipeline.failure.clear();
   pipeline.stop_mode = StopMode::kNone;
+  pipeline.is_stopping = false;
 }
 
 void Set(Invocation& call, const sql::Options& options, store::Pipeline& pipeline, State state) {
@@ -44,7 +48,7 @@ void Set(Invocation& call, const sql::Options& options, store::Pipeline& pipelin
   for (const sql::Option& option : options) {
     if (EqualsIgnoreCase(option.key, "stop_mode")) {
       const std::string mode = ChoiceOption(option, {"none", "checkpoint", "immediate"});
-      SetStopMode(pipeline, state,
+      SetStopMode(call, pipeline, state,
                   mode == "none"         ? StopMode::kNone
                   : mode == "checkpoint" ? StopMode::kCheckpoint
                                          : StopMode::kImmediate);
@@ -65,6 +69,14 @@ void Set(Invocation& call, const sql::Options& options, store::Pipeline& pipelin
 
 }  // namespace
 
+void WhileHalted(Context& context, const store::Pipeline& pipeline,
+                 const std::function<void(store::Pipeline&)>& change) {
+  context.runner.WhileHalted(pipeline.id, [&] {
+    store::Pipeline stored = context.definitions.Find<store::Pipeline>(pipeline.name).value();
+    change(stored);
+  });
+}
+
 Result Execute(Invocation& call, const sql::AlterPipeline& statement) {
   using Action = sql::AlterPipeline::Action;
   Context& context = call.context;
@@ -83,41 +95,44 @@ Result Execute(Invocation& call, const sql::AlterPipeline& statement) {
   }
 
   const std::scoped_lock lock(context.definitions_mutex);
+  const State state = StateOf(call, Require<store::Pipeline>(call, statement.name));
   store::Pipeline current = Require<store::Pipeline>(call, statement.name);
-  const State state = StateOf(call, current);
-  current = context.pipelines.Reconcile(current.name);
+  if (statement.action == Action::kRestart) RequireRestartable(current, state);
   const auto change = [&](store::Pipeline& pipeline) {
-    if (statement.action == Action::kStart) SetStopMode(pipeline, state, StopMode::kNone);
-    if (statement.action == Action::kStop) SetStopMode(pipeline, state, StopMode::kCheckpoint);
+    if (statement.action == Action::kStart) SetStopMode(call, pipeline, state, StopMode::kNone);
+    if (statement.action == Action::kStop) SetStopMode(call, pipeline, state, StopMode::kCheckpoint);
     if (statement.action == Action::kRestart) Restart(call, pipeline, state);
     Set(call, statement.options, pipeline, state);
     pipeline.modified_ms = NowMillis();
     Save(call, pipeline);
   };
-  // Only a change to how it runs has to wait for the running flow.
-  if (std::ranges::all_of(statement.options, [](const sql::Option& option) {
+  // A change to how it runs has to wait for the running flow, and a restart for other nodes' last failures.
+  if (statement.action != Action::kRestart &&
+      std::ranges::all_of(statement.options, [](const sql::Option& option) {
         return EqualsIgnoreCase(option.key, "stop_mode");
       })) {
     change(current);
+    context.runner.Sync(current.id);
   } else {
-    context.pipelines.WhileHalted(current.name, change);
+    WhileHalted(context, current, change);
   }
-  return PipelineResult(call, context.pipelines.Reconcile(current.name));
+  return PipelineResult(call, Require<store::Pipeline>(call, statement.name));
 }
 
 void DropPipeline(Invocation& call, const sql::Drop& drop) {
   Context& context = call.context;
   const auto pipeline = Existing<store::Pipeline>(call, drop);
   if (!pipeline) return;
-  if (const State state = StateOf(call, context.pipelines.Reconcile(pipeline->name)); flow::IsActive(state)) {
+  if (const State state = StateOf(call, *pipeline); flow::IsActive(state)) {
     throw Error(kInUse, "pipeline {} is {}, so it cannot be dropped", pipeline->name.ToString(),
                 flow::StateName(state))
         .Hint("Run STOP PIPELINE {}, and wait until it is Stopped", QuoteFullName(pipeline->name))
         .At(drop.name.span);
   }
-  DeliverLetters(context, pipeline->target, PositionKey(*pipeline));
-  Erase(call, *pipeline);
-  context.pipelines.Forget(*pipeline);
+  WhileHalted(context, *pipeline, [&](const store::Pipeline& stored) {
+    DeliverLetters(context, stored.target, PositionKey(stored));
+    Erase(call, stored);
+  });
 }
 
 }  // namespace lakepipe::commands

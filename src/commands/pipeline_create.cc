@@ -40,7 +40,7 @@ void Replace(Invocation& call, const store::Pipeline& old, store::Pipeline pipel
                 "group or end, nor its target")
         .Hint("Drop the pipeline, and create it again");
   }
-  context.pipelines.WhileHalted(old.name, [&](store::Pipeline& stored) {
+  WhileHalted(context, old, [&](const store::Pipeline& stored) {
     pipeline.id = stored.id;
     pipeline.job_id = stored.job_id;
     pipeline.creator = stored.creator;
@@ -197,9 +197,9 @@ Result Execute(Invocation& call, const sql::CreatePipeline& statement) {
     return PipelineResult(call, Require<store::Pipeline>(call, statement.name));
   }
   ResetPosition(context, pipeline, StartOf(*InputOf(context, pipeline).source));
-  Save(call, pipeline);
   Result result = PipelineResult(call, pipeline);
-  context.pipelines.Reconcile(pipeline.name);
+  Save(call, pipeline);
+  context.runner.Sync(pipeline.id);
   return result;
 }
 

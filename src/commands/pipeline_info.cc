@@ -24,9 +24,29 @@ Row RowOf(const Json& metadata) {
 
 }  // namespace
 
+PipelineStatus StatusOf(Context& context, const store::Pipeline& pipeline) {
+  using enum flow::State;
+  using End = store::Pipeline::End;
+  using StopMode = store::Pipeline::StopMode;
+  // In this order, since a flow is reported until the definition shows how it ended.
+  const auto report = context.runner.ReportOf(pipeline.id);
+  const auto stored = context.definitions.Find<store::Pipeline>(pipeline.name);
+  const store::Pipeline& now = stored ? *stored : pipeline;
+  if (now.end != End::kNone) return {now.end == End::kFailed ? kFailed : kFinished, now.failure};
+  PipelineStatus status{report ? report->state : stored ? kScheduling : kCreated};
+  if (now.stop_mode != StopMode::kNone) {
+    if (!report && !now.is_stopping) return {kStopped};
+    status.state = now.stop_mode == StopMode::kImmediate ? kStopping : kCheckpointStopping;
+  }
+  if (const auto trouble = report ? report->trouble : context.peers.WhyUnserved(now.cluster))
+    status.error = trouble->Describe();
+  if (report) status.workers = report->workers;
+  return status;
+}
+
 Json PipelineMetadata(Context& context, const store::Pipeline& pipeline, const std::string& schema,
                       bool with_lag) {
-  RunningPipelines::Status status = context.pipelines.StatusOf(pipeline);
+  PipelineStatus status = StatusOf(context, pipeline);
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;
   std::string warning;

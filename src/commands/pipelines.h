@@ -20,6 +20,19 @@ bool ApplyPipelineOption(Invocation& call, const sql::Option& option, store::Pip
 // Commits a new start to the target, and moves the end of a source that has one.
 void ResetPosition(Context& context, store::Pipeline& pipeline, const std::optional<flow::Reset>& reset);
 
+// Runs `change` on the definition between a checkpoint stop and the next start. It must store what it
+// changes.
+void WhileHalted(Context& context, const store::Pipeline& pipeline,
+                 const std::function<void(store::Pipeline&)>& change);
+
+struct PipelineStatus {
+  flow::State state = flow::State::kCreated;
+  std::string error;
+  int workers = 0;
+};
+// On all nodes together.
+PipelineStatus StatusOf(Context& context, const store::Pipeline& pipeline);
+
 // `name` is given as a statement in `schema` must write it. Only `with_lag` asks Kafka.
 Json PipelineMetadata(Context& context, const store::Pipeline& pipeline, const std::string& schema,
                       bool with_lag);

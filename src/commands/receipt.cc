@@ -44,35 +44,18 @@ Json StampsIn(const iceberg::Table* table) {
 
 }  // namespace
 
-void IdentityLocks::Lock(const store::Identity& identity) {
-  std::unique_lock lock(mutex_);
-  released_.wait(lock, [&] { return held_.insert(identity).second; });
-}
-
-void IdentityLocks::Unlock(const store::Identity& identity) {
-  const std::scoped_lock lock(mutex_);
-  held_.erase(identity);
-  released_.notify_all();
-}
-
 Receipt::Receipt(Context& context, const Request& request)
-    : context_(context), statement_(Trim(request.sql)) {
+    : context_(context),
+      statement_(Trim(request.sql)),
+      identity_lock_(context.state,
+                     "request " + Dump({request.user, request.session_id, request.operation_id})) {
   if (request.operation_id.empty()) return;
   const store::Identity identity{request.user, request.session_id, request.operation_id};
   const std::string id = NewUuid();
-  receipt_ = {identity, id, Digest(id + std::string(statement_)), "", "", NowMillis()};
-  context.identity_locks.Lock(identity);
-  try {
-    receipt_ = context.receipts.Find(identity).value_or(receipt_);
-  } catch (...) {
-    context.identity_locks.Unlock(identity);
-    throw;
-  }
+  held_ = std::unique_lock(identity_lock_);
+  receipt_ = context.receipts.Find(identity).value_or(
+      store::Receipt{identity, id, Digest(id + std::string(statement_)), "", "", NowMillis()});
   earlier_note_ = receipt_.note;
-}
-
-Receipt::~Receipt() {
-  if (active()) context_.identity_locks.Unlock(receipt_.identity);
 }
 
 void Receipt::RequireSameStatement() const {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <set>
-
 #include "commands/request.h"
 #include "iceberg/catalog.h"
 #include "store/receipts.h"
@@ -11,18 +8,6 @@ namespace lakepipe::commands {
 
 struct Context;
 
-// Lets one request with an identity run at a time. Thread-safe.
-class IdentityLocks {
- public:
-  void Lock(const store::Identity& identity);
-  void Unlock(const store::Identity& identity);
-
- private:
-  std::mutex mutex_;
-  std::condition_variable released_;
-  std::set<store::Identity> held_;
-};
-
 // Makes one request's change happen once, however often it is sent. It does nothing for a request without
 // an operation id.
 //
@@ -30,11 +15,10 @@ class IdentityLocks {
 // there a pending receipt comes first, the change carries its id, and a retry looks for that id.
 class Receipt {
  public:
-  // Waits for a duplicate that is running.
+  // Waits for a duplicate that is running, on whichever node.
   Receipt(Context& context, const Request& request);
   Receipt(const Receipt&) = delete;
   Receipt& operator=(const Receipt&) = delete;
-  ~Receipt();
 
   // Throws if the identity was used for another statement.
   void RequireSameStatement() const;
@@ -59,6 +43,8 @@ class Receipt {
 
   Context& context_;
   std::string_view statement_;
+  Database::Lock identity_lock_;
+  std::unique_lock<Database::Lock> held_;
   store::Receipt receipt_;
   std::string earlier_note_;
 };

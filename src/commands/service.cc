@@ -98,9 +98,9 @@ Service::Service(const ServiceSettings& settings)
                                               .created_ms = NowMillis(),
                                               .modified_ms = NowMillis()}});
   }
-  for (const auto& cluster : context_->definitions.List<store::Cluster>()) context_->pools.Configure(cluster);
-  context_->pipes.StartAll();
-  context_->pipelines.StartAll();
+  context_->pools.Refresh();
+  context_->heartbeat.Start();
+  context_->runner.Start();
   context_->maintenance.Start();
   timekeeper_ = std::thread(&Service::CancelOverdue, this);
 }
@@ -135,8 +135,7 @@ Service::~Service() { Shutdown(); }
 
 void Service::Shutdown() {
   // The flows go first, since a statement may take a while to notice.
-  context_->pipes.Close();
-  context_->pipelines.Close();
+  context_->runner.Close();
   context_->maintenance.Close();
   std::unique_lock lock(mutex_);
   stopping_ = true;
@@ -148,7 +147,12 @@ void Service::Shutdown() {
   lock.unlock();
   statement_ended_.notify_all();
   if (timekeeper.joinable()) timekeeper.join();
+  context_->heartbeat.Close();
 }
+
+void Service::SetAddress(const std::string& address) { context_->peers.SetAddress(address); }
+
+bool Service::is_ready() const { return !context_->runner.is_closed() && !context_->heartbeat.trouble(); }
 
 iceberg::Catalog& Service::catalog() { return context_->catalogs.built_in(); }
 

@@ -17,7 +17,7 @@ namespace lakepipe::commands {
 
 struct Invocation;
 
-// Everything that lakepipe does with one data directory, behind every front door. Thread-safe.
+// Everything that lakepipe does on one node, behind every front door. Thread-safe.
 class Service {
  public:
   // Takes a query's columns, then its rows in the layout of query::ArrowType.
@@ -26,7 +26,7 @@ class Service {
     std::function<void(const std::shared_ptr<arrow::RecordBatch>&)> add;
   };
 
-  // Locks the directory and starts its flows. Throws kInUse if another server has it.
+  // Starts the flows. Throws kInUse if another server has the data directory.
   explicit Service(const ServiceSettings& settings);
   ~Service();
 
@@ -53,6 +53,11 @@ class Service {
   const ServiceSettings& settings() const { return settings_; }
   Resources resources() { return Resources(*context_); }
   FlowMonitor& monitor() { return monitor_; }
+
+  // For SHOW NODES.
+  void SetAddress(const std::string& address);
+  // False while it is stopping, or cut off from its cluster's state.
+  bool is_ready() const;
 
   // Cancels running statements, and commits every flow's batch in hand.
   void Shutdown();

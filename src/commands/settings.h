@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/limits.h"
 
@@ -17,6 +18,8 @@ struct ServiceSettings {
   std::map<std::string, std::string> s3;  // Under Iceberg's names.
   std::set<std::string> readers;          // The users who may change nothing.
   std::chrono::microseconds statement_timeout = limits::kStatementTime;
+  std::string state;                  // PostgreSQL's URL, in place of the data directory.
+  std::vector<std::string> clusters;  // The virtual clusters that this node serves. None means all.
 };
 
 }  // namespace lakepipe::commands

@@ -155,6 +155,7 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
     case Subject::kConnections: return ShowConnections(call, show);
     case Subject::kStreams: return ShowStreams(call, show);
     case Subject::kClusters: return ShowClusters(call, show);
+    case Subject::kNodes: return ShowNodes(call, show);
     case Subject::kJobs: return ShowJobs(call, show);
     case Subject::kDeadLetters: return ShowDeadLetters(call, show);
     case Subject::kCreateTable: return ShowCreateTable(call, show);

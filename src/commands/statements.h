@@ -69,6 +69,7 @@ ResolvedTable DescribeStream(Invocation& call, const sql::Show& show);
 Result Execute(Invocation& call, const sql::CreateCluster& statement);
 Result Execute(Invocation& call, const sql::AlterCluster& statement);
 void DropCluster(Invocation& call, const sql::Drop& drop);
+ResolvedTable ShowNodes(Invocation& call, const sql::Show& show);
 ResolvedTable ShowClusters(Invocation& call, const sql::Show& show);
 ResolvedTable DescribeCluster(Invocation& call, const sql::Show& show);
 

@@ -222,11 +222,10 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
   });
   // So that whatever they read from now on is written the new way.
   for (const auto& pipe : context.definitions.List<store::Pipe>()) {
-    if (pipe.target.uuid == table.metadata->uuid()) context.pipes.Change(pipe.name, [](store::Pipe&) {});
+    if (pipe.target.uuid == table.metadata->uuid()) context.runner.WhileHalted(pipe.id, [] {});
   }
   for (const auto& pipeline : context.definitions.List<store::Pipeline>()) {
-    if (pipeline.target.uuid == table.metadata->uuid())
-      context.pipelines.WhileHalted(pipeline.name, [](store::Pipeline&) {});
+    if (pipeline.target.uuid == table.metadata->uuid()) context.runner.WhileHalted(pipeline.id, [] {});
   }
   return {};
 }

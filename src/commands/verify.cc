@@ -1,6 +1,7 @@
 // VERIFY PIPE and VERIFY PIPELINE.
 
 #include "commands/pipelines.h"
+#include "commands/pipes.h"
 #include "commands/statements.h"
 #include "flow/audit.h"
 
@@ -46,7 +47,7 @@ Row RowOf(const flow::Audit& audit, const Cell& number, const flow::PartitionAud
 ResolvedTable Verify(Invocation& call, const sql::Show& show) {
   Context& context = call.context;
   const flow::Spec spec = show.subject == sql::Show::kPipeAudit
-                              ? context.pipes.SpecOf(Require<store::Pipe>(call, show.name))
+                              ? SpecOf(context, Require<store::Pipe>(call, show.name))
                               : SpecOf(context, Require<store::Pipeline>(call, show.name));
   const flow::Audit audit = flow::RunAudit(context.services, spec, show.extended);
   std::vector<Row> rows;

@@ -9,6 +9,7 @@ namespace lakepipe::flow {
 // Everything that one commit adds. Its files are durable, and no table names them yet.
 struct Batch {
   std::vector<Segment> segments;
+  std::optional<int64_t> claim;  // In a cluster, the one under which they were read.
   std::vector<iceberg::DataFile> files;
   std::vector<iceberg::DataFile> letter_files;
   int64_t last_timestamp_ms = -1;

@@ -51,6 +51,9 @@ Position CommitBatch(const Services& services, const Spec& spec, const iceberg::
           if (const std::string query = Digest(spec.job.text);
               std::exchange(position.baseline.query, query) != query)
             position.baseline.offsets = position.offsets;
+          for (const Segment& segment : batch.segments) {
+            if (batch.claim) position.RequireClaim(segment.partition, *batch.claim);
+          }
           position.Advance(epoch, batch.segments);
           CountErrorBatch(spec, batch, position);
         } catch (const Error&) {

@@ -21,9 +21,9 @@ Crew::Crew(const Services& services, const Spec& spec, const iceberg::Table& tar
   if (workers_[0]->needs_whole_batch()) threads_ = 1;
   split_ = WouldSplit(position, latest);
   if (!split_) tasks_.resize(std::min<size_t>(threads_, latest.size()));
-  for (const auto& [partition, log_end] : latest) {
+  for (size_t next = 0; const auto& [partition, log_end] : latest) {
     if (!split_) {
-      tasks_[partition % tasks_.size()].push_back(position.RangeFrom(partition, EndOf(spec, partition)));
+      tasks_[next++ % tasks_.size()].push_back(position.RangeFrom(partition, EndOf(spec, partition)));
       continue;
     }
     kafka::Range range = position.RangeFrom(partition);

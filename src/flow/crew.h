@@ -9,8 +9,8 @@ namespace lakepipe::flow {
 // The workers of one flow, and how the partitions are shared among them.
 class Crew {
  public:
-  // Follows every partition from `position`, without end. If `latest` shows a backlog worth splitting, it
-  // instead reads one batch of that backlog, in tasks that any worker can take.
+  // Follows each partition of `latest` from `position`, without end. If `latest` shows a backlog worth
+  // splitting, it instead reads one batch of that backlog, in tasks that any worker can take.
   Crew(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& position,
        const kafka::Offsets& latest, int most_workers, const std::function<void()>& on_change);
 

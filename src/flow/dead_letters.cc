@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/arrow_status.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "flow/maintenance.h"
 #include "query/sources/record_source.h"
@@ -38,7 +39,13 @@ iceberg::Table OpenOrCreate(iceberg::Catalog& catalog) {
   iceberg::TableDefinition definition;
   query::AddColumns(definition, columns);
   definition.properties[kCreatedBy] = "system";
-  return catalog.CreateTable(DeadLetters::kTable, definition);
+  try {
+    return catalog.CreateTable(DeadLetters::kTable, definition);
+  } catch (const Error& error) {
+    // Nodes that start together all try.
+    if (error.code() != kAlreadyExists) throw;
+    return catalog.FindTable(DeadLetters::kTable).value();
+  }
 }
 
 // Another server that loads the same target has that file in its own table, and will remove it one day.
@@ -117,7 +124,17 @@ void DeadLetters::Deliver(const iceberg::Table& target, const std::string& key, 
   queue_lock.unlock();
   // Whoever took ours from the queue may have failed.
   waiting[own_mark] = position.pending_letters;
+  // The nodes of a cluster deliver each other's letters too, and the first one wins.
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return Add(waiting);
+    } catch (const Error& error) {
+      if (error.code() != kFenced || attempt == limits::kCommitAttempts) throw;
+    }
+  }
+}
 
+void DeadLetters::Add(const Waiting& waiting) const {
   const iceberg::Table base = table();
   std::vector<iceberg::DataFile> files;
   iceberg::Stamp stamp;

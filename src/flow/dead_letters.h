@@ -35,10 +35,14 @@ class DeadLetters {
   bool IsLost(const std::string& path) const;
 
  private:
+  using Waiting = std::map<std::string, std::vector<LetterFile>>;  // By the name of their mark.
+
+  void Add(const Waiting& waiting) const;
+
   iceberg::Table table_;
   std::mutex commit_mutex_;
   std::mutex queue_mutex_;
-  std::map<std::string, std::vector<LetterFile>> queue_;  // By the name of their mark.
+  Waiting queue_;
 };
 
 }  // namespace lakepipe::flow

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/limits.h"
 #include "base/log.h"
 #include "flow/commit.h"
 #include "flow/crew.h"
@@ -41,7 +40,7 @@ struct Flow::Shift {
   std::optional<Deadline> stop_deadline;
 };
 
-Flow::Flow(const Services& services, Spec spec, EndHandler on_end)
+Flow::Flow(const Services& services, Spec spec, std::function<void()> on_end)
     : memory_(&services.memory),
       services_{services.engine, memory_, services.dead_letters, services.jobs, services.seats},
       spec_(std::move(spec)),
@@ -50,17 +49,17 @@ Flow::Flow(const Services& services, Spec spec, EndHandler on_end)
 
 void Flow::Apply(Event event) {
   const std::scoped_lock lock(mutex_);
-  state_ = After(state_, event).value_or(state_);
+  report_.state = After(report_.state, event).value_or(report_.state);
 }
 
 State Flow::state() const {
   const std::scoped_lock lock(mutex_);
-  return state_;
+  return report_.state;
 }
 
 void Flow::RequestStop(Event how) {
   const std::scoped_lock lock(mutex_);
-  state_ = After(state_, how).value_or(state_);
+  report_.state = After(report_.state, how).value_or(report_.state);
   requests_.stop = notified_ = true;
   changed_.notify_all();
 }
@@ -79,42 +78,34 @@ void Flow::Notify() {
 Flow::Requests Flow::WaitUntil(SteadyClock::time_point time) {
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, time, [&] { return std::exchange(notified_, false); });
-  return requests_;
+  Requests requests = requests_;
+  lock.unlock();
+  return {requests.stop || share_.is_outdated(), share_.Own(std::move(requests.ends))};
 }
 
-void Flow::LoadUpTo(const kafka::Offsets& ends) {
-  std::unique_lock lock(mutex_);
+void Flow::Hurry(const kafka::Offsets& ends) {
+  const std::scoped_lock lock(mutex_);
   for (const auto& [partition, end] : ends)
     requests_.ends[partition] = std::max(requests_.ends[partition], end);
   notified_ = true;
   changed_.notify_all();
-  const auto done = [&] { return committed_ && Reached(committed_->offsets, ends); };
-  // Trouble from before the call may be over, so it gets some time to clear.
-  const Deadline patience(limits::kKafkaTimeout);
-  while (!done() && !ended_ && !(trouble_ && patience.passed())) {
-    if (patience.passed() && spec_.cluster->load().suspended)
-      throw Error(kInvalid, "the virtual cluster is suspended").Hint("Resume it");
-    changed_.wait_for(lock, kShortestProbeInterval);
-  }
-  if (!done())
-    throw trouble_.value_or(Error(kCancelled, "{} was stopped before it had caught up", spec_.name));
 }
 
 std::optional<Error> Flow::trouble() const {
   const std::scoped_lock lock(mutex_);
-  return trouble_;
+  return report_.trouble;
 }
 
-Meter Flow::meter() const {
+Report Flow::report() const {
   const std::scoped_lock lock(mutex_);
-  Meter now = meter_;
-  now.memory_bytes = memory_.used();
+  Report now = report_;
+  now.meter.memory_bytes = memory_.used();
   return now;
 }
 
 void Flow::SetTrouble(const std::optional<Error>& error) {
   std::unique_lock lock(mutex_);
-  const std::optional<Error> before = std::exchange(trouble_, error);
+  const std::optional<Error> before = std::exchange(report_.trouble, error);
   lock.unlock();
   if (error ? MayPass(*error) : before.has_value()) Apply(error ? Event::kTrouble : Event::kWorkersUp);
   if (before && !error) LogInfo(spec_.name + " has recovered");
@@ -125,13 +116,16 @@ void Flow::SetTrouble(const std::optional<Error>& error) {
 }
 
 void Flow::Supervise() {
-  Requests requests = WaitUntil(SteadyClock::now());
-  while (!requests.stop && requests.ends.empty() && NowMillis() < spec_.start_at_ms) {
-    requests = WaitUntil(SteadyClock::now() + Millis(spec_.start_at_ms - NowMillis()));
-  }
-  std::optional<Error> failure;
+  const auto goes_on_after = [&](Millis pause, bool can_be_hurried) {
+    const auto is_over = [&] { return requests_.stop || !IsActive(report_.state); };
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, pause, [&] { return is_over() || (can_be_hurried && !requests_.ends.empty()); });
+    return !is_over();
+  };
+  bool has_failed = false;
   bool is_late = false;
-  while (!requests.stop && IsActive(state())) {
+  for (bool goes_on = goes_on_after(Millis(std::max<int64_t>(spec_.start_at_ms - NowMillis(), 0)), true);
+       goes_on;) {
     try {
       Attempt(std::exchange(is_late, false));
     } catch (...) {
@@ -139,25 +133,18 @@ void Flow::Supervise() {
       // The batch in hand is read again, and is due already.
       if ((is_late = error.code() == kSchemaChanged)) continue;
       SetTrouble(error);
-      if (!MayPass(error)) {
-        failure = error;
-        break;
-      }
+      if ((has_failed = !MayPass(error))) break;
       backoff_ = std::clamp(backoff_ * 2, kFirstBackoff, kLongestBackoff);
     }
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, backoff_, [&] { return requests_.stop || !IsActive(state_); });
-    requests = requests_;
+    goes_on = goes_on_after(backoff_, false);
   }
-  workers_ = 0;
-  Apply(failure ? Event::kFailure : Event::kWorkersDown);
-  on_end_(failure);
-  const std::scoped_lock lock(mutex_);
-  ended_ = true;
-  changed_.notify_all();
+  share_.Leave();
+  Apply(has_failed ? Event::kFailure : Event::kWorkersDown);
+  on_end_();
 }
 
 void Flow::Attempt(bool is_late) {
+  share_.Follow();
   Run run;
   run.target = spec_.load_target();
   run.threads = spec_.cluster->threads();
@@ -171,10 +158,15 @@ void Flow::Attempt(bool is_late) {
   if (IsFinished(run)) return;
   run.topic = DescribeTopic(spec_);
   CheckSameTopic(run.position, run.topic);
-  run.latest = spec_.broker->Latest(run.topic, Soon());
-  run.workers =
-      std::min({spec_.workers > 0 ? spec_.workers : run.threads,
-                spec_.task_offsets > 0 ? INT32_MAX : run.topic.partitions, services_.seats.count()});
+  share_.Claim(run.target, run.position);
+  // The claim may have come after more of the last owner's commits.
+  if (share_.claim()) services_.dead_letters.Deliver(run.target, spec_.position_key, run.position);
+  run.latest = share_.Own(spec_.broker->Latest(run.topic, Soon()));
+  if (run.latest.empty() || (spec_.ends && Reached(run.position.offsets, share_.Own(*spec_.ends))))
+    return StandBy(run);
+  run.workers = std::min({spec_.workers > 0 ? spec_.workers : run.threads,
+                          spec_.task_offsets > 0 ? INT32_MAX : static_cast<int>(run.latest.size()),
+                          services_.seats.count()});
   run.next_cut = SteadyClock::now() + (is_late ? std::min(spec_.interval, kLateInterval) : spec_.interval);
   run.next_probe = SteadyClock::now() + kShortestProbeInterval;
   try {
@@ -186,15 +178,34 @@ void Flow::Attempt(bool is_late) {
     while (Rest(run) && Work(run, true)) {
     }
   } catch (const Error& error) {
+    if (share_.claim() && !MayPass(error)) {
+      // What a node meets in partitions that it has lost must not fail the flow for all.
+      run.position = RequirePosition(spec_.load_target(), spec_.position_key);
+      share_.RequireClaim(run.position);
+    }
     // The consumer knows only that an offset is missing. This says which, and why.
     if (error.code() == kDataLoss) CheckStillInLog(run.position, *spec_.broker, DescribeTopic(spec_), Soon());
     throw;
   }
 }
 
+// Other nodes have whatever there is to load, or the group has not decided yet.
+void Flow::StandBy(Run& run) {
+  backoff_ = {};
+  if (share_.is_settled()) SetTrouble(std::nullopt);
+  Announce(run, 0);
+  WaitUntil(SteadyClock::now() +
+            (share_.is_settled() && !spec_.ends ? kIdleProbeInterval : kShortestProbeInterval));
+}
+
 void Flow::Announce(Run& run, int workers) {
-  workers_ = workers;
-  if (!trouble()) Apply(Event::kWorkersUp);
+  {
+    const std::scoped_lock lock(mutex_);
+    report_.workers = workers;
+    report_.partitions.clear();
+    for (const auto& [partition, end] : run.latest) report_.partitions.push_back(partition);
+  }
+  if (!trouble() && share_.is_settled()) Apply(Event::kWorkersUp);
   Publish(run);
 }
 
@@ -204,7 +215,7 @@ bool Flow::Work(Run& run, bool has_rested) {
   while (!ticket.is_seated()) {
     if (WaitUntil(SteadyClock::now() + kTurnTime).stop) return false;
   }
-  if (has_rested) run.latest = spec_.broker->Latest(run.topic, Soon());
+  if (has_rested) run.latest = share_.Own(spec_.broker->Latest(run.topic, Soon()));
   Crew crew(services_, spec_, run.target, run.position, run.latest, run.workers, [this] { Notify(); });
   Shift shift{crew, ticket, run.latest};
   run.last_busy = run.stalls_counted = SteadyClock::now();
@@ -277,7 +288,8 @@ void Flow::Commit(Run& run, Crew& crew) {
   job.start_micros = std::exchange(run.batch_start_micros, NowMicros());
   if (!crew.is_split() && !spec_.ends && !run.has_read(crew.status().next)) return;
   const auto cut_at = SteadyClock::now();
-  const Batch batch = crew.Cut();
+  Batch batch = crew.Cut();
+  batch.claim = share_.claim();
   if (batch.segments.empty()) return;
   try {
     // The consumer follows a re-created topic without a word, so this is checked after reading.
@@ -299,9 +311,10 @@ void Flow::Commit(Run& run, Crew& crew) {
   run.last_busy = SteadyClock::now();
   {
     const std::scoped_lock lock(mutex_);
-    meter_.input_bytes += batch.input_bytes;
-    ++meter_.commits;
-    meter_.commit_micros += std::chrono::ceil<std::chrono::microseconds>(run.last_busy - cut_at).count();
+    report_.meter.input_bytes += batch.input_bytes;
+    ++report_.meter.commits;
+    report_.meter.commit_micros +=
+        std::chrono::ceil<std::chrono::microseconds>(run.last_busy - cut_at).count();
   }
   run.group_is_behind = true;
   run.next_look_at_table = std::min(run.next_look_at_table, SteadyClock::now() + kLongestProbeInterval);
@@ -311,19 +324,20 @@ void Flow::Commit(Run& run, Crew& crew) {
   Publish(run);
 }
 
-// Tells those who watch: the consumer group, for lag monitors, and callers of LoadUpTo.
+// Tells those who watch: the consumer group, for lag monitors, and readers of the report.
 void Flow::Publish(Run& run) {
   try {
     if (run.group_is_behind)
-      spec_.broker->CommitGroupOffsets(spec_.topic, run.position.offsets, Deadline(kGroupTimeout));
+      spec_.broker->CommitGroupOffsets(spec_.topic, share_.Own(run.position.offsets),
+                                       Deadline(kGroupTimeout));
     run.group_is_behind = group_refused_ = false;
   } catch (const Error& error) {
     // Nothing depends on the group's offsets, and the next probe tries again.
     if (!std::exchange(group_refused_, true)) LogWarning(fmt::format("{}: {}", spec_.name, error.message()));
   }
   const std::scoped_lock lock(mutex_);
-  committed_ = run.position;
-  changed_.notify_all();
+  report_.has_position = true;
+  report_.committed = run.position.offsets;
 }
 
 }  // namespace lakepipe::flow

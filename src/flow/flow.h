@@ -3,10 +3,8 @@
 #include <condition_variable>
 #include <thread>
 
-#include "flow/meter.h"
-#include "flow/position.h"
-#include "flow/spec.h"
-#include "flow/state.h"
+#include "flow/report.h"
+#include "flow/share.h"
 
 namespace lakepipe::flow {
 
@@ -18,11 +16,8 @@ struct Run;
 // there is only one way to recover. Thread-safe.
 class Flow {
  public:
-  // `on_end` is the last thing that the flow's thread calls. It gets the error that failed the flow, if one
-  // did.
-  using EndHandler = std::function<void(const std::optional<Error>& failure)>;
-
-  Flow(const Services& services, Spec spec, EndHandler on_end);
+  // `on_end` is the last thing that the flow's thread calls.
+  Flow(const Services& services, Spec spec, std::function<void()> on_end);
   ~Flow() { Stop(); }
 
   // Asks it to end, after committing the batch in hand unless `how` is kStopAtOnce. Stop() also waits for
@@ -30,25 +25,21 @@ class Flow {
   void RequestStop(Event how = Event::kStop);
   void Stop();
 
-  // Returns when everything before `ends` is committed. Throws whatever stands in the way.
-  void LoadUpTo(const kafka::Offsets& ends);
+  // Asks it to commit as soon as it has read everything before `ends`.
+  void Hurry(const kafka::Offsets& ends);
 
-  State state() const;
-  // How many workers it has, or will have after its rest.
-  int workers() const { return workers_; }
-  // The outage that it is waiting out, or what made it fail.
-  std::optional<Error> trouble() const;
-  Meter meter() const;
+  Report report() const;
 
  private:
   struct Requests {
-    bool stop = false;
-    kafka::Offsets ends;  // Of the LoadUpTo calls that are waiting.
+    bool stop = false;  // The flow, or only this attempt if its share has changed.
+    kafka::Offsets ends;
   };
   struct Shift;
 
   void Supervise();
   void Attempt(bool is_late);
+  void StandBy(Run& run);
   void Announce(Run& run, int workers);
   bool Work(Run& run, bool has_rested);
   bool Rest(Run& run);
@@ -59,6 +50,8 @@ class Flow {
   void Publish(Run& run);
   void SetTrouble(const std::optional<Error>& error);
   void Apply(Event event);
+  State state() const;
+  std::optional<Error> trouble() const;
   bool IsFinished(const Run& run);
   void Notify();
   Requests WaitUntil(SteadyClock::time_point time);
@@ -66,9 +59,9 @@ class Flow {
   MemoryBudget memory_;
   Services services_;
   Spec spec_;
-  EndHandler on_end_;
-  std::atomic<int> workers_ = 0;
+  std::function<void()> on_end_;
   // Only the flow's thread uses these.
+  Share share_{spec_, [this] { Notify(); }};
   Millis backoff_{0};
   bool failure_is_recorded_ = false;  // As the failed job of a batch.
   bool group_refused_ = false;
@@ -76,12 +69,8 @@ class Flow {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool notified_ = false;
-  bool ended_ = false;
-  State state_ = State::kScheduling;
   Requests requests_;
-  std::optional<Position> committed_;
-  std::optional<Error> trouble_;
-  Meter meter_;
+  Report report_;
 
   std::once_flag joined_;
   std::thread thread_;

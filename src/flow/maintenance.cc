@@ -31,6 +31,8 @@ constexpr iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true};
 constexpr iceberg::CompactionPolicy kThorough{5, INT64_MAX, true};
 constexpr int64_t kDefaultMaxSnapshots = 200;
 constexpr Millis kDefaultOrphanAge = 72h;
+// Another node's batch in hand looks like orphans. One that is older than this checks its files.
+constexpr Millis kLeastOrphanAgeOfNodes = 1h;
 // A snapshot that expires by count can be minutes old, and another engine may still be reading it.
 constexpr auto kReadersGrace = 1h;
 
@@ -87,18 +89,21 @@ auto DespiteConflicts(const Table& table, const Work& work) {
 }  // namespace
 
 struct Maintenance::Patient {
+  Patient(Database& state, const std::string& uuid) : mutex(state, "maintenance of " + uuid) {}
+
   // Under the maintenance's lock.
   Table table;
   int commits = 0;
+  bool missed_round = false;
   SteadyClock::time_point due = SteadyClock::time_point::max();
   SteadyClock::time_point rested;
 
   // The rest is under this one, which is held for all work on the table.
-  std::mutex mutex;
+  Database::Lock mutex;
   int64_t files_after_compaction = 0;
   SteadyClock::time_point next_orphan_search;
   std::deque<std::pair<SteadyClock::time_point, Strings>> graced;
-  std::string last_failure;
+  std::string last_failure;  // Only the maintenance's thread uses it.
 
   int64_t RemoveGraced(const Table& head, SteadyClock::time_point until) {
     int64_t removed = 0;
@@ -122,7 +127,7 @@ void Maintenance::Close() {
 std::shared_ptr<Maintenance::Patient> Maintenance::PatientFor(const Table& table) {
   const std::scoped_lock lock(mutex_);
   auto& patient = patients_[table.metadata->uuid()];
-  if (!patient) patient = std::make_shared<Patient>();
+  if (!patient) patient = std::make_shared<Patient>(state_, table.metadata->uuid());
   patient->table = table;
   return patient;
 }
@@ -156,10 +161,11 @@ void Maintenance::Work() {
     if (SteadyClock::now() >= due) {
       const auto patient = first->second;
       const Table table = patient->table;
+      const bool thorough = std::exchange(patient->missed_round, false);
       patient->commits = 0;
       patient->due = SteadyClock::time_point::max();
       lock.unlock();
-      Treat(*patient, table, false);
+      Treat(*patient, table, thorough);
       lock.lock();
     }
     lock.unlock();
@@ -175,11 +181,18 @@ void Maintenance::Work() {
 }
 
 void Maintenance::Treat(Patient& patient, const Table& table, bool thorough) {
-  const std::scoped_lock lock(patient.mutex);
   store::Job job{"MAINTENANCE", "", "system", "", "maintenance." + table.name.ToString(), NowMicros()};
   const auto start = SteadyClock::now();
   Strings done;
   try {
+    const std::unique_lock lock(patient.mutex, std::try_to_lock);
+    if (!lock) {
+      // Whoever has it may have looked before our last commit.
+      const std::scoped_lock schedule_lock(mutex_);
+      patient.due = std::min(patient.due, SteadyClock::now() + kLookDelay);
+      patient.missed_round |= thorough;
+      return;
+    }
     Tend(patient, table, thorough, done);
     patient.last_failure.clear();
   } catch (...) {
@@ -255,6 +268,7 @@ iceberg::Compacted Maintenance::Compact(const Table& table, const iceberg::Compa
 }
 
 int64_t Maintenance::RemoveOrphans(Patient& patient, const Table& table, int64_t age_ms) {
+  if (state_.is_shared()) age_ms = std::max(age_ms, kLeastOrphanAgeOfNodes.count());
   return Remove(table, iceberg::FindOrphans(table, NowMillis() - age_ms, [&] {
                   std::set<std::string> names = table.name.schema == DeadLetters::kTable.schema
                                                     ? hooks_.pending_letters()
@@ -287,9 +301,9 @@ Maintenance::Vacuumed Maintenance::Vacuum(const Table& table, std::optional<int6
   Vacuumed result{expired.snapshots,
                   Remove(table, expired.garbage.metadata_files) + Remove(table, expired.garbage.data_files)};
   result.files += patient->RemoveGraced(table, SteadyClock::time_point::max());
-  // Leases protect only this server's commits, and another may be writing to a remote catalog's table.
+  // Leases protect only this server's commits, and another may be writing to a shared catalog's table.
   result.orphans = RemoveOrphans(
-      *patient, table, retain_ms && !table.catalog->is_remote() ? *retain_ms : OrphanAge(*table.metadata));
+      *patient, table, retain_ms && !table.catalog->is_shared() ? *retain_ms : OrphanAge(*table.metadata));
   return result;
 }
 

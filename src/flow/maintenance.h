@@ -31,8 +31,9 @@ class Maintenance {
     int64_t orphans = 0;
   };
 
-  Maintenance(MemoryBudget& memory, store::JobHistory& jobs, Hooks hooks)
-      : memory_(memory), jobs_(jobs), hooks_(std::move(hooks)) {}
+  // A lock in `state` gives each table to one node at a time.
+  Maintenance(MemoryBudget& memory, store::JobHistory& jobs, Database& state, Hooks hooks)
+      : memory_(memory), jobs_(jobs), state_(state), hooks_(std::move(hooks)) {}
   ~Maintenance() { Close(); }
 
   void Start();
@@ -57,6 +58,7 @@ class Maintenance {
 
   MemoryBudget& memory_;
   store::JobHistory& jobs_;
+  Database& state_;
   Hooks hooks_;
   Cancellation cancellation_;
   std::mutex mutex_;

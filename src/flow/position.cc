@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, flow_rows, table_rows, query, offse
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, epoch, topic, topic_id, offsets, leader_epochs,
                                                 last_timestamp_ms, last_batch_ms, error_batches, totals,
                                                 baseline, jumps, pending_letters, letter_spans, replays,
-                                                closed_letters)
+                                                closed_letters, claims)
 
 namespace {
 
@@ -65,6 +65,11 @@ int64_t Position::OffsetOf(int32_t partition) const {
 kafka::Range Position::RangeFrom(int32_t partition, int64_t end) const {
   return {partition, OffsetOf(partition), end,
           leader_epochs.contains(partition) ? leader_epochs.at(partition) : -1};
+}
+
+void Position::RequireClaim(int32_t partition, int64_t claim) const {
+  if (!claims.contains(partition) || claims.at(partition) != claim)
+    throw Error(kFenced, "topic '{}' partition {} has been taken from this node", topic, partition);
 }
 
 void Position::Advance(int64_t expected_epoch, std::vector<Segment> segments) {

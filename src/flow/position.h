@@ -59,6 +59,8 @@ struct Position {
   std::string topic_id;
   kafka::Offsets offsets;  // The next to read. A partition that is missing was added later, and starts at 0.
   std::map<int32_t, int32_t> leader_epochs;
+  // In a cluster, the claim under which alone each partition may be loaded. A new epoch ends them all.
+  std::map<int32_t, int64_t> claims;
   int64_t last_timestamp_ms = -1;  // Of the newest record in the last batch.
   int64_t last_batch_ms = 0;
   int64_t error_batches = 0;  // In a row.
@@ -77,6 +79,8 @@ struct Position {
 
   int64_t OffsetOf(int32_t partition) const;
   kafka::Range RangeFrom(int32_t partition, int64_t end = kafka::Range::kNoEnd) const;
+  // Throws kFenced unless the partition is still under that claim.
+  void RequireClaim(int32_t partition, int64_t claim) const;
   // The fence. Throws kFenced unless the segments go on exactly from here, under the same epoch.
   void Advance(int64_t expected_epoch, std::vector<Segment> segments);
 };

@@ -15,7 +15,6 @@ namespace {
 
 // An idle flow should not keep somebody's catalog busy.
 constexpr Millis kRemoteLookInterval{30'000};
-constexpr Millis kIdleProbeInterval{30'000};
 constexpr Millis kShortestWatchPeriod{250};
 constexpr Millis kLongestWatchPeriod{1000};
 
@@ -49,26 +48,27 @@ bool Flow::Probe(Run& run, const Crew* crew) {
     const iceberg::TableMetadata& before = *run.target.metadata;
     outdated |=
         head.metadata->schema().id != before.schema().id || head.metadata->spec().id != before.spec().id;
-    if (const Position held = RequirePosition(head, spec_.position_key);
-        held.rolled_back || held.offsets != run.position.offsets) {
+    const Position held = RequirePosition(head, spec_.position_key);
+    share_.RequireClaim(held);
+    if (held.rolled_back || share_.Own(held.offsets) != share_.Own(run.position.offsets))
       throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
-    }
     if (head.catalog->is_remote()) run.next_look_at_table = SteadyClock::now() + kRemoteLookInterval;
   }
   try {
     const kafka::Topic topic = DescribeTopic(spec_);
     CheckSameTopic(run.position, topic);
     run.confirmed = run.read;
-    const kafka::Offsets latest = spec_.broker->Latest(topic, Soon());
-    outdated |= topic.partitions != run.topic.partitions ||
-                (crew != nullptr && std::cmp_equal(run.read.size(), topic.partitions) &&
-                 crew->WouldSplit({.offsets = run.read}, latest));
+    const kafka::Offsets latest = share_.Own(spec_.broker->Latest(topic, Soon()));
+    outdated |=
+        topic.partitions != run.topic.partitions || (crew != nullptr && run.read.size() == latest.size() &&
+                                                     crew->WouldSplit({.offsets = run.read}, latest));
     if (crew != nullptr) CheckProgress(run, *crew, latest);
     run.latest = latest;
     run.is_reachable = true;
     kafka::Offsets unread = latest;
     for (auto& [partition, count] : unread)
       count -= run.read.contains(partition) ? run.read.at(partition) : run.position.OffsetOf(partition);
+    for (int32_t partition = 0; partition < topic.partitions; ++partition) unread.try_emplace(partition, 0);
     const std::string warning = RetentionWarning(run.position, unread, *spec_.broker);
     if (!std::exchange(run.warned_of_retention, !warning.empty()) && !warning.empty())
       LogWarning(spec_.name + ": " + warning);

@@ -7,6 +7,7 @@ namespace lakepipe::flow {
 
 inline constexpr Millis kShortestProbeInterval{1000};
 inline constexpr Millis kLongestProbeInterval{5000};
+inline constexpr Millis kIdleProbeInterval{30'000};
 
 // What one attempt of a Flow knows. It ends when any of this stops being true.
 struct Run {
@@ -16,7 +17,7 @@ struct Run {
   int threads = 0;
   int workers = 0;           // That a crew will have, at most.
   kafka::Offsets read;       // How far the workers have come.
-  kafka::Offsets latest;     // At the last probe that Kafka answered.
+  kafka::Offsets latest;     // Of its own partitions, at the last probe that Kafka answered.
   kafka::Offsets confirmed;  // How far they had come when Kafka last said that the topic is the same.
   bool is_reachable = true;
   // Each partition's offset, and how long workers have tried to get past it.

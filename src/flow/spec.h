@@ -22,6 +22,15 @@ struct Services {
   Seats& seats;
 };
 
+// How the nodes of a cluster divide a flow's partitions.
+struct Sharing {
+  std::string group;
+  // Asks the shared state whether this version of the flow should still run.
+  std::function<bool()> is_wanted;
+  // Gives the reason if the other nodes have not heard from this one for a while.
+  std::function<std::optional<Error>()> why_cut_off = [] { return std::optional<Error>(); };
+};
+
 // A source, a query, a target and when to commit. Every kind of continuous load compiles to this.
 struct Spec {
   std::string name;
@@ -30,6 +39,7 @@ struct Spec {
   std::shared_ptr<kafka::Broker> broker;
   std::string topic;
   std::string position_key;
+  std::optional<Sharing> sharing;  // Without it, the flow reads every partition.
 
   // Its newest version. Throws kNotFound if it was dropped.
   std::function<iceberg::Table()> load_target;

@@ -50,8 +50,9 @@ Position WithLettersOf(const std::optional<Position>& lost) {
           .closed_letters = lost->closed_letters};
 }
 
-int64_t NextEpoch(const iceberg::Table& table, const std::string& key) {
-  return LastWrittenPosition(table, key).value_or(Position()).epoch + 1;
+void BeginEpoch(const iceberg::Table& table, const std::string& key, Position& position) {
+  position.epoch = LastWrittenPosition(table, key).value_or(Position()).epoch + 1;
+  position.claims.clear();
 }
 
 }  // namespace
@@ -96,7 +97,7 @@ Position EstablishPosition(const iceberg::Table& table, const std::string& key, 
         skipped.push_back({partition, before.OffsetOf(partition), offset});
     }
     PrepareAudit(head, before, topic, position);
-    position.epoch = NextEpoch(head, key);
+    BeginEpoch(head, key, position);
     position.topic = topic.name;
     position.topic_id = topic.id;
     position.error_batches = 0;
@@ -112,7 +113,7 @@ Position FenceOthers(const iceberg::Table& table, const std::string& key) {
   Position position;
   iceberg::Append(table, {}, [&](const iceberg::Table& head, int64_t sequence_number) {
     position = RequirePosition(head, key);
-    position.epoch = NextEpoch(head, key);
+    BeginEpoch(head, key, position);
     iceberg::Stamp stamp{{{"lakepipe.action", "fence"}}};
     WritePosition(stamp, key, position, sequence_number);
     return stamp;

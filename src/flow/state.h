@@ -5,7 +5,7 @@
 
 namespace lakepipe::flow {
 
-// The life of a flow. Pipelines show these names; pipes show fewer.
+// The life of a flow. Pipelines show these names; pipes show fewer. Nodes exchange the numbers.
 enum class State {
   kCreated,
   kScheduling,

@@ -1,12 +1,31 @@
 #include "iceberg/catalog.h"
 
+#include <atomic>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/limits.h"
 
 namespace lakepipe::iceberg {
+namespace {
+
+std::atomic<int64_t> conflicts = 0;
+
+// Rivals that retried in step would collide again. They need room for as long as an attempt takes.
+void BackOff(int attempt, SteadyClock::duration took) {
+  using std::chrono::microseconds;
+  constexpr int kMostAttemptsApart = 16;
+  const auto unit =
+      std::clamp(std::chrono::ceil<microseconds>(took), microseconds(4000), microseconds(250'000));
+  std::this_thread::sleep_for(
+      microseconds(NewPositiveId() % (std::min(2 * attempt, kMostAttemptsApart) * unit.count())));
+}
+
+}  // namespace
+
+int64_t CommitConflicts() { return conflicts; }
 
 Table Catalog::Reload(const Table& table) {
   auto head = FindTable(table.name);
@@ -26,13 +45,14 @@ Table Catalog::Update(const Table& table, const std::function<TableUpdate(const 
   }
   const std::scoped_lock lock(*turn);
   for (int attempt = 1; attempt <= limits::kCommitAttempts; ++attempt) {
+    const auto start = SteadyClock::now();
     const Table head = Reload(table);
     if (auto committed = Commit(head, plan(head))) {
       if (on_commit) on_commit(*committed);
       return *std::move(committed);
     }
-    // Rivals that retried in step would collide again.
-    std::this_thread::sleep_for(std::chrono::microseconds(NewPositiveId() % (int64_t{attempt} * 4000)));
+    ++conflicts;
+    BackOff(attempt, SteadyClock::now() - start);
   }
   throw Error(kStorage, "other writers won {} commits in a row on {}", limits::kCommitAttempts,
               table.name.ToString());

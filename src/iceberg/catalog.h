@@ -54,6 +54,8 @@ class Catalog {
 
   // Whether each look at a table is a request to another server.
   virtual bool is_remote() const { return false; }
+  // Whether other servers may be writing its tables.
+  virtual bool is_shared() const { return is_remote(); }
 
   // Called after each Update(). Set it before the catalog is used.
   std::function<void(const Table&)> on_commit;
@@ -70,8 +72,11 @@ class Catalog {
   std::map<std::string, std::weak_ptr<std::recursive_mutex>> turns_;  // By the table's uuid.
 };
 
+// How many of this process's commits have lost to another writer's, and were planned again.
+int64_t CommitConflicts();
+
 // The layout that PyIceberg's SqlCatalog and Java's JdbcCatalog share.
-std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database_path,
+std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database,
                                        const std::string& warehouse, std::shared_ptr<FileIo> io);
 
 // `settings` have Iceberg's names, such as uri and credential. It does not wait for the network.

@@ -14,6 +14,8 @@ constexpr const char* kDeleteOldMetadata = "write.metadata.delete-after-commit.e
 Strings FirstColumn(const std::vector<Row>& rows) {
   Strings values;
   for (const Row& row : rows) values.push_back(std::get<std::string>(row[0]));
+  // Here, since each database has its own idea of order.
+  std::ranges::sort(values);
   return values;
 }
 
@@ -31,13 +33,9 @@ int64_t VersionOf(std::string_view metadata_file) {
 
 class SqlCatalog final : public Catalog {
  public:
-  SqlCatalog(std::string name, const std::string& database_path, std::string warehouse,
-             std::shared_ptr<FileIo> io)
-      : name_(std::move(name)),
-        warehouse_(std::move(warehouse)),
-        io_(std::move(io)),
-        database_(database_path) {
-    database_.Migrate({R"(
+  SqlCatalog(std::string name, const std::string& database, std::string warehouse, std::shared_ptr<FileIo> io)
+      : name_(std::move(name)), warehouse_(std::move(warehouse)), io_(std::move(io)), database_(database) {
+    std::string tables = R"(
         CREATE TABLE IF NOT EXISTS iceberg_tables (
           catalog_name VARCHAR(255) NOT NULL, table_namespace VARCHAR(255) NOT NULL,
           table_name VARCHAR(255) NOT NULL, metadata_location VARCHAR(1000),
@@ -46,20 +44,28 @@ class SqlCatalog final : public Catalog {
         CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
           catalog_name VARCHAR(255) NOT NULL, namespace VARCHAR(255) NOT NULL,
           property_key VARCHAR(255) NOT NULL, property_value VARCHAR(1000),
-          PRIMARY KEY (catalog_name, namespace, property_key));)"});
+          PRIMARY KEY (catalog_name, namespace, property_key));)";
+    // They belong in the schema where other engines look, one of which may have made them without the type.
+    if (database_.is_shared())
+      tables = "SET LOCAL search_path TO DEFAULT;" + tables +
+               "ALTER TABLE iceberg_tables ADD COLUMN IF NOT EXISTS iceberg_type VARCHAR(5)";
+    database_.Migrate("catalog", {tables});
   }
+
+  bool is_shared() const override { return database_.is_shared(); }
 
   Strings ListNamespaces() override {
     return FirstColumn(
         database_.Query("SELECT namespace FROM iceberg_namespace_properties WHERE catalog_name = ?1 "
-                        "UNION SELECT table_namespace FROM iceberg_tables WHERE catalog_name = ?1 ORDER BY 1",
+                        "UNION SELECT table_namespace FROM iceberg_tables WHERE catalog_name = ?1",
                         {name_}));
   }
 
   bool CreateNamespace(const std::string& name) override {
     return !std::ranges::contains(ListNamespaces(), name) &&
            database_.Execute(
-               "INSERT OR IGNORE INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true')",
+               "INSERT INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true') ON CONFLICT DO "
+               "NOTHING",
                {name_, name}) == 1;
   }
 
@@ -71,14 +77,14 @@ class SqlCatalog final : public Catalog {
   Strings ListTables(const std::string& name_space) override {
     return FirstColumn(database_.Query(
         "SELECT table_name FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? "
-        "AND iceberg_type IS NOT 'VIEW' ORDER BY 1",
+        "AND coalesce(iceberg_type, '') <> 'VIEW'",
         {name_, name_space}));
   }
 
   std::optional<Table> FindTable(const TableName& name) override {
     const Strings files = FirstColumn(database_.Query(
         "SELECT metadata_location FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? "
-        "AND table_name = ? AND iceberg_type IS NOT 'VIEW'",
+        "AND table_name = ? AND coalesce(iceberg_type, '') <> 'VIEW'",
         {name_, name.schema, name.name}));
     if (files.empty()) return std::nullopt;
     {
@@ -100,8 +106,9 @@ class SqlCatalog final : public Catalog {
         fmt::format("{}/{}/{}-{}", warehouse_, FolderName(name.schema), FolderName(name.name), uuid);
     TableMetadata metadata = TableMetadata::Create(definition, uuid, location);
     const std::string file = WriteMetadata(metadata, 0);
-    if (database_.Execute("INSERT OR IGNORE INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE')",
-                          {name_, name.schema, name.name, file}) == 0) {
+    if (database_.Execute(
+            "INSERT INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE') ON CONFLICT DO NOTHING",
+            {name_, name.schema, name.name, file}) == 0) {
       io_->DiscardFolder(location);
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
     }
@@ -165,9 +172,9 @@ class SqlCatalog final : public Catalog {
 
 }  // namespace
 
-std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database_path,
+std::unique_ptr<Catalog> NewSqlCatalog(const std::string& name, const std::string& database,
                                        const std::string& warehouse, std::shared_ptr<FileIo> io) {
-  return std::make_unique<SqlCatalog>(name, database_path, warehouse, std::move(io));
+  return std::make_unique<SqlCatalog>(name, database, warehouse, std::move(io));
 }
 
 }  // namespace lakepipe::iceberg

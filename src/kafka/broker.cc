@@ -127,6 +127,11 @@ class LibraryBroker final : public Broker {
     return NewLibraryConsumer(settings_, std::move(on_records));
   }
 
+  std::unique_ptr<Membership> Join(const std::string& name, const std::string& topic,
+                                   std::function<void()> on_change) override {
+    return NewLibraryMembership(settings_, name, topic, std::move(on_change));
+  }
+
  private:
   const char* group() const { return settings_.group.empty() ? kReadingGroup : settings_.group.c_str(); }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <limits>
+#include <set>
 
 #include "base/clock.h"
 #include "kafka/record.h"
@@ -48,6 +49,24 @@ class Watch {
   virtual ~Watch() = default;
 };
 
+// A place in a consumer group, taken only to learn which partitions to read. It leaves when it is destroyed.
+// Not thread-safe.
+class Membership {
+ public:
+  struct Assignment {
+    int64_t number = 0;                           // Differs after any change.
+    std::optional<std::set<int32_t>> partitions;  // Nothing while the group is deciding.
+    bool is_revoked = false;                      // The group waits for Release().
+    std::string problem;                          // Why the group does not let it in.
+  };
+
+  virtual ~Membership() = default;
+
+  // Does not wait. A member that stops polling is put out of the group.
+  virtual const Assignment& Poll() = 0;
+  virtual void Release() = 0;
+};
+
 // A connection to one cluster. Thread-safe. Calls throw kKafkaUnavailable when no answer comes in time.
 class Broker {
  public:
@@ -71,6 +90,9 @@ class Broker {
                                            std::function<void()> on_change) = 0;
   // `on_records` is called from another thread when there is something to poll. It must not block.
   virtual std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) = 0;
+  // `on_change` is called in the same way.
+  virtual std::unique_ptr<Membership> Join(const std::string& group, const std::string& topic,
+                                           std::function<void()> on_change) = 0;
 };
 
 using Connector = std::function<std::shared_ptr<Broker>(const ClientSettings&)>;

@@ -46,5 +46,7 @@ class Client {
 
 std::unique_ptr<Consumer> NewLibraryConsumer(const ClientSettings& settings,
                                              std::function<void()> on_records);
+std::unique_ptr<Membership> NewLibraryMembership(const ClientSettings& settings, const std::string& group,
+                                                 const std::string& topic, std::function<void()> on_change);
 
 }  // namespace lakepipe::kafka

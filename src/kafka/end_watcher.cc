@@ -77,7 +77,7 @@ void EndWatcher::Work() {
     Ends found = Ask(wanted);
     lock.lock();
     for (const Entry& entry : entries_) {
-      if (entry.is_asked && found[entry.topic] != entry.ends) entry.on_change();
+      if (entry.is_asked && !std::ranges::includes(found[entry.topic], entry.ends)) entry.on_change();
     }
   }
 }

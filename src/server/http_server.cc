@@ -117,11 +117,14 @@ void HttpServer::Start(commands::Service& service) {
     Send(response, *refusal);
     return Handled::Handled;
   });
-  for (const char* path : {"/healthz", "/readyz"}) {
-    routes_->Get(path, [](const httplib::Request&, httplib::Response& response) {
-      response.set_content("ok\n", "text/plain");
-    });
-  }
+  routes_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
+    response.set_content("ok\n", "text/plain");
+  });
+  routes_->Get("/readyz", [&service](const httplib::Request&, httplib::Response& response) {
+    const bool is_ready = service.is_ready();
+    response.status = is_ready ? 200 : 503;
+    response.set_content(is_ready ? "ok\n" : "stopping, or waiting for PostgreSQL\n", "text/plain");
+  });
   // Reading the body here keeps the library from taking it for a form, as curl's -d labels it.
   const auto with_body = [this, &service](const httplib::Request& request, httplib::Response& response,
                                           const httplib::ContentReader& read) {
@@ -157,6 +160,7 @@ void HttpServer::Start(commands::Service& service) {
                                  : Error(kInvalid, "{}", httplib::status_message(response.status));
     Send(response, {response.status, ErrorReply(error).body});
   });
+  service.SetAddress(address_.ToString());
   listener_ = std::thread([this] { routes_->listen_after_bind(); });
   routes_->wait_until_ready();
 }

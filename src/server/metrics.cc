@@ -114,6 +114,9 @@ std::string MetricsText(commands::Service& service) {
   out.Add("process_resident_memory_bytes", "The server's memory.", {}, ResidentBytes());
   out.Add("process_cpu_seconds_total", "The server's CPU time.", {},
           static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  out.Add("lakepipe_commit_conflicts_total",
+          "This server's commits that lost to another writer's, and were tried again.", {},
+          static_cast<double>(iceberg::CommitConflicts()));
   for (const Json& flow : service.monitor().Describe(service.monitor().Ids(), Millis(0))) AddFlow(out, flow);
   return out.Text();
 }

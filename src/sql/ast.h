@@ -86,6 +86,7 @@ struct Show {
     kConnections,
     kStreams,
     kClusters,
+    kNodes,
     kCatalogs,
     kJobs,
     kFunctions,

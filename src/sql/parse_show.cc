@@ -16,7 +16,7 @@ constexpr Form kLists[] = {{"schemas", Show::kSchemas},         {"databases", Sh
                            {"connections", Show::kConnections}, {"storage connections", Show::kConnections},
                            {"table streams", Show::kStreams},   {"vclusters", Show::kClusters},
                            {"catalogs", Show::kCatalogs},       {"jobs", Show::kJobs},
-                           {"functions", Show::kFunctions}};
+                           {"functions", Show::kFunctions},     {"nodes", Show::kNodes}};
 constexpr Form kShownObjects[] = {{"create table", Show::kCreateTable},
                                   {"create pipe", Show::kCreatePipe},
                                   {"tblproperties", Show::kTableProperties},

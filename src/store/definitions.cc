@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/limits.h"
+
 // These names are the stored format. A field that a row lacks takes its default, so fields can be added.
 namespace lakepipe::iceberg {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableName, schema, name, catalog)
@@ -48,7 +50,7 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, option
                                                         column_ids, value_type, query, schema, time_zone,
                                                         tolerant_casts, tables_read, input_name, brokers,
                                                         topic, group, kafka_options, max_bad_records,
-                                                        position_key, status, failure)
+                                                        position_key, status, failure, failure_code)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, is_source, options, columns,
                                                         partitioning, table, inferred)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Catalog, Definition, settings)
@@ -56,7 +58,8 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipeline, Definition, jo
                                                         time_zone, tolerant_casts, parallelism,
                                                         checkpoint_interval_micros, cluster, source, sink,
                                                         target, columns, column_ids, output_names,
-                                                        tables_read, end_offsets, stop_mode, end, failure)
+                                                        tables_read, end_offsets, stop_mode, is_stopping, end,
+                                                        failure)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
                                                         column_names)
@@ -66,6 +69,9 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, Definition, thr
                                                         auto_suspend_seconds, auto_resume, suspended)
 
 namespace {
+
+constexpr const char* kSelectBody =
+    "SELECT body FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?";
 
 template <typename T>
 Row KeyOf(const ObjectName& name) {
@@ -82,33 +88,35 @@ T Decode(const Row& row) {
 template <typename T>
 std::optional<T> Definitions::Find(const ObjectName& name) {
   if (!name.catalog.empty()) return std::nullopt;
-  const auto rows = database_.Query(
-      "SELECT body FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?", KeyOf<T>(name));
+  const auto rows = database_.Query(kSelectBody, KeyOf<T>(name));
   return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
 }
 
 template <typename T>
 std::optional<T> Definitions::FindById(const std::string& id) {
-  const auto rows = database_.Query("SELECT body FROM definitions WHERE kind = ? AND body ->> 'id' = ?",
-                                    {std::string(T::kKind), id});
-  return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
+  if (id.empty() || id.size() > limits::kNameBytes) return std::nullopt;
+  for (const Row& row : database_.Query("SELECT body FROM definitions WHERE kind = ? AND body LIKE ?",
+                                        {std::string(T::kKind), "%" + id + "%"})) {
+    if (T found = Decode<T>(row); found.id == id) return found;
+  }
+  return std::nullopt;
 }
 
 template <typename T>
 std::vector<T> Definitions::List() {
   std::vector<T> found;
-  for (const Row& row :
-       database_.Query("SELECT body FROM definitions WHERE kind = ? ORDER BY schema_name, name",
-                       {std::string(T::kKind)})) {
-    found.push_back(Decode<T>(row));
-  }
+  auto rows = database_.Query("SELECT body, schema_name, name FROM definitions WHERE kind = ?",
+                              {std::string(T::kKind)});
+  // Here, since each database has its own idea of order.
+  std::ranges::sort(rows, {}, [](const Row& row) { return std::tie(row[1], row[2]); });
+  for (const Row& row : rows) found.push_back(Decode<T>(row));
   return found;
 }
 
 template <typename T>
 void Definitions::Put(const T& definition) {
   Row row = KeyOf<T>(definition.name);
-  row.emplace_back(Json(definition).dump(-1, ' ', false, Json::error_handler_t::replace));
+  row.emplace_back(Text(definition));
   database_.Execute(
       "INSERT INTO definitions VALUES (?, ?, ?, ?) ON CONFLICT (kind, schema_name, name) DO UPDATE SET body "
       "= excluded.body",
@@ -121,11 +129,38 @@ void Definitions::Remove(const T& definition) {
                     KeyOf<T>(definition.name));
 }
 
+template <typename T>
+void Definitions::Amend(const ObjectName& name, const std::function<bool(T&)>& edit) {
+  for (std::vector<Row> rows; !(rows = database_.Query(kSelectBody, KeyOf<T>(name))).empty();) {
+    T definition = Decode<T>(rows[0]);
+    if (!edit(definition) ||
+        database_.Execute(
+            "UPDATE definitions SET body = ? WHERE kind = ? AND schema_name = ? AND name = ? AND body = ?",
+            {Text(definition), std::string(T::kKind), name.schema, name.name, rows[0][0]}) == 1)
+      return;
+  }
+}
+
+template <typename T>
+std::string Definitions::Text(const T& definition) {
+  return Json(definition).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// xmin is the transaction that last wrote a row.
+std::string Definitions::Fingerprint() {
+  return std::get<std::string>(database_.Query(
+      "SELECT md5(coalesce(string_agg(xmin::text, ' ' ORDER BY xmin::text), '')) FROM definitions")[0][0]);
+}
+
+template void Definitions::Amend<Pipe>(const ObjectName&, const std::function<bool(Pipe&)>&);
+template void Definitions::Amend<Pipeline>(const ObjectName&, const std::function<bool(Pipeline&)>&);
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define LAKEPIPE_STORED(T)                                                \
   template std::optional<T> Definitions::Find<T>(const ObjectName&);      \
   template std::optional<T> Definitions::FindById<T>(const std::string&); \
   template std::vector<T> Definitions::List<T>();                         \
+  template std::string Definitions::Text<T>(const T&);                    \
   template void Definitions::Put<T>(const T&);                            \
   template void Definitions::Remove<T>(const T&)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -56,6 +56,7 @@ struct Pipe : Definition {
 
   Status status = Status::kRunning;
   std::string failure;
+  std::string failure_code;
 };
 
 // A source or a sink.
@@ -92,6 +93,7 @@ struct Pipeline : Definition {
   kafka::Offsets end_offsets;  // Of a source that has an end.
   Strings output_names;        // Under schema evolution, the query's names for `columns`.
   StopMode stop_mode = StopMode::kNone;
+  bool is_stopping = false;  // In a cluster, until no node can commit any more.
   End end = End::kNone;
   std::string failure;
 };
@@ -151,6 +153,16 @@ class Definitions {
   void Put(const T& definition);
   template <typename T>
   void Remove(const T& definition);
+  // Changes one without the definitions' lock, and without losing another's change. `edit` may run again, and
+  // returns false to leave it as it is.
+  template <typename T>
+  void Amend(const ObjectName& name, const std::function<bool(T&)>& edit);
+
+  // As it is stored.
+  template <typename T>
+  static std::string Text(const T& definition);
+  // Differs after any change. Only for a shared database.
+  std::string Fingerprint();
 
  private:
   Database& database_;

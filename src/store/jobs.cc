@@ -1,5 +1,7 @@
 #include "store/jobs.h"
 
+#include <fmt/chrono.h>
+
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
@@ -14,28 +16,46 @@ constexpr int64_t kPruneEvery = 256;
 
 int64_t OldestKeptMicros() { return NowMicros() - std::chrono::microseconds(limits::kJobRetention).count(); }
 
+constexpr size_t kUnwrittenEndsKept = 1000;
+constexpr const char* kEndJob =
+    "UPDATE jobs SET status = ?, end_micros = ?, error = ?, input_bytes = ?, output_bytes = ?, rows_produced "
+    "= ?, "
+    "rows_inserted = ?, records_read = ?, records_rejected = ?, offsets = nullif(?, ''), snapshot_id = "
+    "nullif(?, 0) WHERE number = ?";
+
 }  // namespace
 
-JobHistory::JobHistory(const std::string& path)
-    : database_(path, Database::Durability::kSurvivesCrashOfProcess) {
-  database_.Migrate({R"(
+JobHistory::JobHistory(const std::string& location, std::string node)
+    : database_(location, Database::Durability::kSurvivesCrashOfProcess), node_(std::move(node)) {
+  const std::string table =
+      fmt::format(R"(
       CREATE TABLE jobs (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, status TEXT NOT NULL, type TEXT, text TEXT, creator TEXT,
-        cluster TEXT, tag TEXT, start_micros INTEGER, end_micros INTEGER, error TEXT, input_bytes INTEGER,
-        output_bytes INTEGER, rows_produced INTEGER, rows_inserted INTEGER, records_read INTEGER,
-        records_rejected INTEGER, offsets TEXT, snapshot_id INTEGER);
-      CREATE INDEX running_jobs ON jobs (number) WHERE status = 'RUNNING';)"});
+        number {}, status TEXT NOT NULL, type TEXT, text TEXT, creator TEXT,
+        cluster TEXT, tag TEXT, start_micros BIGINT, end_micros BIGINT, error TEXT, input_bytes BIGINT,
+        output_bytes BIGINT, rows_produced BIGINT, rows_inserted BIGINT, records_read BIGINT,
+        records_rejected BIGINT, offsets TEXT, snapshot_id BIGINT);
+      CREATE INDEX running_jobs ON jobs (number) WHERE status = 'RUNNING';)",
+                  database_.is_shared() ? "BIGSERIAL PRIMARY KEY" : "INTEGER PRIMARY KEY AUTOINCREMENT");
+  database_.Migrate("jobs", {table, "ALTER TABLE jobs ADD COLUMN node TEXT NOT NULL DEFAULT ''"});
+  if (!database_.is_shared()) Tidy({});
+}
+
+void JobHistory::Tidy(const Strings& live_nodes) {
   database_.Execute(
       "UPDATE jobs SET status = 'CANCELLED', error = 'the server ended before the outcome was recorded' "
-      "WHERE status = 'RUNNING'");
+      "WHERE status = 'RUNNING' AND (node = '' OR ? NOT LIKE '%' || node || '%')",
+      {Join(live_nodes)});
+  const std::scoped_lock lock(mutex_);
+  for (; !unwritten_ends_.empty(); unwritten_ends_.pop_back())
+    database_.Execute(kEndJob, unwritten_ends_.back());
 }
 
 int64_t JobHistory::Begin(const Job& job) noexcept try {
   const auto rows = database_.Query(
-      "INSERT INTO jobs (status, type, text, creator, cluster, tag, start_micros) VALUES ('RUNNING', ?, ?, "
-      "?, ?, ?, ?) RETURNING number",
+      "INSERT INTO jobs (status, type, text, creator, cluster, tag, start_micros, node) "
+      "VALUES ('RUNNING', ?, ?, ?, ?, ?, ?, ?) RETURNING number",
       {job.type, std::string(FirstCodePoints(job.text, limits::kJobTextCharacters)), job.creator, job.cluster,
-       job.tag, job.start_micros});
+       job.tag, job.start_micros, node_});
   const int64_t number = std::get<int64_t>(rows.at(0).at(0));
   if (number % kPruneEvery == 0) {
     database_.Execute(
@@ -49,18 +69,28 @@ int64_t JobHistory::Begin(const Job& job) noexcept try {
   return 0;
 }
 
-void JobHistory::End(int64_t number, const Job& job, const std::optional<Error>& error) noexcept try {
+void JobHistory::End(int64_t number, const Job& job, const std::optional<Error>& error) noexcept {
+  if (number == 0) return;
   const std::string status = !error ? "SUCCEED" : error->code() == kCancelled ? "CANCELLED" : "FAILED";
-  database_.Execute(
-      "UPDATE jobs SET status = ?, end_micros = ?, error = ?, input_bytes = ?, output_bytes = ?, "
-      "rows_produced = ?, "
-      "rows_inserted = ?, records_read = ?, records_rejected = ?, offsets = nullif(?, ''), snapshot_id = "
-      "nullif(?, 0) WHERE number = ?",
-      {status, NowMicros(), error ? Cell(error->Describe()) : Cell(), job.input_bytes, job.output_bytes,
-       job.rows_produced, job.rows_inserted, job.records_read, job.records_rejected, job.offsets,
-       job.snapshot_id, number});
-} catch (...) {
-  LogWarning("cannot write the job history: " + CurrentError().message());
+  const Row end = {status,
+                   NowMicros(),
+                   error ? Cell(error->Describe()) : Cell(),
+                   job.input_bytes,
+                   job.output_bytes,
+                   job.rows_produced,
+                   job.rows_inserted,
+                   job.records_read,
+                   job.records_rejected,
+                   job.offsets,
+                   job.snapshot_id,
+                   number};
+  try {
+    database_.Execute(kEndJob, end);
+  } catch (...) {
+    LogWarning("cannot write the job history: " + CurrentError().message());
+    const std::scoped_lock lock(mutex_);
+    if (unwritten_ends_.size() < kUnwrittenEndsKept) unwritten_ends_.push_back(end);
+  }
 }
 
 void JobHistory::Track(Job job, const std::function<void(Job&)>& work) {
@@ -96,17 +126,19 @@ const std::vector<query::Column>& JobHistory::Columns() {
 }
 
 std::vector<Row> JobHistory::Page(int64_t& before, int64_t limit) {
+  enum { kNumber, kStart = 6, kDate = 15 };
   std::vector<Row> rows = database_.Query(
-      "SELECT format('%s%010d', strftime('%Y%m%d%H%M%S', start_micros / 1000000, 'unixepoch'), number), "
-      "status, type, text, "
-      "creator, error, start_micros, end_micros, (end_micros - start_micros) / 1e6, input_bytes, "
-      "output_bytes, rows_produced, "
-      "rows_inserted, cluster, tag, date(start_micros / 1000000, 'unixepoch'), records_read, "
-      "records_rejected, offsets, "
-      "snapshot_id, number FROM jobs WHERE number < ? AND start_micros >= ? ORDER BY number DESC LIMIT ?",
+      "SELECT number, status, type, text, creator, error, start_micros, end_micros, "
+      "CAST(end_micros - start_micros AS DOUBLE PRECISION) / 1e6, input_bytes, output_bytes, rows_produced, "
+      "rows_inserted, cluster, tag, NULL, records_read, records_rejected, offsets, snapshot_id "
+      "FROM jobs WHERE number < ? AND start_micros >= ? ORDER BY number DESC LIMIT ?",
       {before, OldestKeptMicros(), limit});
-  if (!rows.empty()) before = std::get<int64_t>(rows.back().back());
-  for (Row& row : rows) row.pop_back();
+  for (Row& row : rows) {
+    before = std::get<int64_t>(row[kNumber]);
+    const std::tm start = fmt::gmtime(std::get<int64_t>(row[kStart]) / 1'000'000);
+    row[kNumber] = fmt::format("{:%Y%m%d%H%M%S}{:010}", start, before);
+    row[kDate] = fmt::format("{:%Y-%m-%d}", start);
+  }
   return rows;
 }
 

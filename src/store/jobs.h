@@ -28,11 +28,15 @@ struct Job {
 // What has run lately. It is only a record: failing to write it is logged, and stops nothing. Thread-safe.
 class JobHistory {
  public:
-  explicit JobHistory(const std::string& path);
+  // `node` tells this process's jobs from those of others that share the database.
+  explicit JobHistory(const std::string& location, std::string node = "");
 
   // Lists `job` as running, calls `work`, which fills in its figures, and records how that ended.
   void Track(Job job, const std::function<void(Job&)>& work);
   void RecordFailure(Job job, const Error& error);
+
+  // Ends the jobs that gone nodes left running, and those whose end could not be written in an outage.
+  void Tidy(const std::vector<std::string>& live_nodes);
 
   static const std::vector<query::Column>& Columns();
   // Up to `limit` jobs older than the one numbered `before`, newest first. Moves `before` past them.
@@ -45,6 +49,9 @@ class JobHistory {
   void End(int64_t number, const Job& job, const std::optional<Error>& error) noexcept;
 
   Database database_;
+  std::string node_;
+  std::mutex mutex_;
+  std::vector<Row> unwritten_ends_;
 };
 
 }  // namespace lakepipe::store

@@ -4,10 +4,10 @@
 
 namespace lakepipe::store {
 
-// The file that holds definitions, receipts and sessions, so that one transaction can change them all.
+// The database that holds definitions, receipts and sessions, so that one transaction can change them all.
 class State : public Database {
  public:
-  explicit State(const std::string& path);
+  explicit State(const std::string& location);
 };
 
 }  // namespace lakepipe::store

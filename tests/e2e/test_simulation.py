@@ -24,7 +24,7 @@ def test_a_thousand_seeds_meet_every_kind_of_fault():
         tally = {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
         for kind in (
             "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
-            "compacted files", "expired snapshots", "replayed letters",
+            "compacted files", "expired snapshots", "replayed letters", "rebalances", "members given up on",
         ):  # fmt: skip
             assert tally[kind] >= 20, tally
 

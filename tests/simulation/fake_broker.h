@@ -2,8 +2,7 @@
 
 #include <list>
 
-#include "faults.h"
-#include "kafka/broker.h"
+#include "fake_group.h"
 
 namespace lakepipe::simulation {
 
@@ -22,7 +21,10 @@ class FakeBroker final : public kafka::Broker {
   std::string topic_id = "id";
 
   const Log& log() const { return log_; }
-  void AddPartition() { log_.emplace_back(); }
+  void AddPartition() {
+    log_.emplace_back();
+    group_.Rebalance();
+  }
   void Produce(int64_t partition, std::string value) {
     log_[partition].push_back(std::move(value));
     WakeListeners();
@@ -52,6 +54,10 @@ class FakeBroker final : public kafka::Broker {
   }
   std::unique_ptr<kafka::Consumer> NewConsumer(std::function<void()> on_records) override {
     return std::make_unique<Reader>(*this, std::move(on_records));
+  }
+  std::unique_ptr<kafka::Membership> Join(const std::string&, const std::string&,
+                                          std::function<void()> on_change) override {
+    return group_.Join(std::move(on_change));
   }
 
  private:
@@ -119,6 +125,7 @@ class FakeBroker final : public kafka::Broker {
   Faults& faults_;
   Log log_;
   Listeners listeners_;
+  FakeGroup group_{[this] { return static_cast<int32_t>(log_.size()); }};
 };
 
 }  // namespace lakepipe::simulation

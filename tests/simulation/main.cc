@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
   }
   // The servers' logs help only when one seed is replayed.
   if (*count > 1 && std::freopen("/dev/null", "w", stderr) == nullptr) return 2;
+  if (scenarios) simulation::replay_words = " scenarios";
   query::Engine engine(int64_t{1} << 28, "");
   uint64_t digest = 0;
   for (int64_t seed = *first; seed < *first + *count; ++seed) {

@@ -21,7 +21,7 @@ struct Stage {
     for (int count = 0; count < 10; ++count) broker.Produce(0, kGood);
   }
   void Start() {
-    flow.emplace(node.services, spec, [](const std::optional<Error>&) {});
+    flow.emplace(node.services, spec, [] {});
   }
   // Another flow that asks for every seat, again and again.
   void Crowd() {
@@ -59,7 +59,7 @@ void FetchesFailWhileRequestsWork(Stage& stage) {
   stage.broker.first_fetch_time = kNever;
   stage.Start();
   stage.Crowd();
-  const auto in_trouble = [&] { return stage.flow->trouble().has_value(); };
+  const auto in_trouble = [&] { return stage.flow->report().trouble.has_value(); };
   Expect(stage.Within(seconds(45), in_trouble), "the stall to show");
   Expect(!stage.Within(seconds(45), std::not_fn(in_trouble)), "it to show for as long as it lasts");
   stage.broker.first_fetch_time = {};
@@ -81,7 +81,7 @@ void ASlowWorkerGetsOnePartitionBeforeAnother(Stage& stage) {
   stage.spec.workers = 1;
   stage.spec.batch_records = 1;
   stage.Start();
-  stage.Within(seconds(500), [&] { return stage.loaded() == 50 || stage.flow->trouble(); });
+  stage.Within(seconds(500), [&] { return stage.loaded() == 50 || stage.flow->report().trouble; });
   Expect(stage.loaded() == 50, "no alarm for the partition that waits");
 }
 
@@ -89,7 +89,7 @@ void KafkaGoesDuringASplitBatch(Stage& stage) {
   stage.broker.first_fetch_time = kNever;
   stage.spec.task_offsets = 2;
   stage.Start();
-  Expect(stage.Within(seconds(5), [&] { return stage.flow->workers() > 0; }), "the workers to start");
+  Expect(stage.Within(seconds(5), [&] { return stage.flow->report().workers > 0; }), "the workers to start");
   stage.broker.answers_requests = false;
   stage.Crowd();
   Expect(stage.Within(seconds(20), [&] { return stage.neighbour_turns > 0; }), "others to get its seats");
@@ -104,7 +104,8 @@ void TheTopicIsReplacedWhileKafkaCannotSaySo(Stage& stage) {
   stage.Produce();
   Expect(!stage.Within(seconds(10), [&] { return stage.loaded() > 10; }), "no record of the new topic");
   stage.broker.answers_requests = true;
-  Expect(stage.Within(seconds(10), [&] { return stage.flow->state() == flow::State::kFailed; }), "a failure");
+  Expect(stage.Within(seconds(10), [&] { return stage.flow->report().state == flow::State::kFailed; }),
+         "a failure");
 }
 
 }  // namespace

@@ -115,7 +115,8 @@ int64_t Random(int64_t bound) { return static_cast<int64_t>(generator() % bound)
 void Pause(std::chrono::microseconds time) { Block(nullptr, now + time); }
 
 void Fail(const std::string& reason) {
-  fmt::print("seed {0} failed: {1}\nReplay it with: make simulate ARGS='{0} 1'\n", current_seed, reason);
+  fmt::print("seed {0} failed: {1}\nReplay it with: make simulate ARGS='{0} 1{2}'\n", current_seed, reason,
+             replay_words);
   std::fflush(stdout);
   std::_Exit(1);
 }

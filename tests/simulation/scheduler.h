@@ -9,6 +9,9 @@
 // routes our code's locks, waits, threads, clocks and random numbers here, so that code runs unchanged.
 namespace lakepipe::simulation {
 
+// What follows the seed and the count in the command that replays a failure.
+inline const char* replay_words = "";
+
 // Returns a digest of every decision, which is the same for the same seed. `work` must join its threads.
 uint64_t RunSeeded(uint64_t seed, const std::function<void()>& work);
 

@@ -3,6 +3,7 @@
 #include "flow/flow.h"
 #include "flow/maintenance.h"
 #include "flow/replay.h"
+#include "flow/run.h"
 #include "flow/start.h"
 #include "query/sources/record_source.h"
 #include "query/sources/sources.h"
@@ -33,8 +34,9 @@ void Meddle(Node& node, flow::Maintenance& maintenance) try {
     Fail(error.message());
 }
 
-void FailOnFailure(const std::optional<Error>& failure) {
-  if (failure) Fail("the flow failed: " + failure->Describe());
+void FailOnFailure(const flow::Flow& flow) {
+  if (const flow::Report report = flow.report(); report.state == flow::State::kFailed)
+    Fail("the flow failed: " + report.trouble->Describe());
 }
 
 // Starts a server again after each crash or stop.
@@ -43,7 +45,7 @@ void Serve(World& world, const std::stop_token& end) {
     Process process;
     Node node(world);
     flow::Maintenance maintenance(
-        node.memory, world.jobs, {.pending_letters = [&] {
+        node.memory, world.jobs, node.locks, {.pending_letters = [&] {
           std::set<std::string> names;
           const flow::Spec spec = node.SpecFor(false);
           for (const auto& file :
@@ -52,7 +54,7 @@ void Serve(World& world, const std::stop_token& end) {
           return names;
         }});
     CurrentProcess() = &process;
-    flow::Flow flow(node.services, node.SpecFor(false), FailOnFailure);
+    flow::Flow flow(node.services, node.SpecFor(false), [] {});
     while (!end.stop_requested() && !process.is_dead && !Chance(30)) {
       // Another flow that wants every seat.
       const auto neighbour =
@@ -62,6 +64,7 @@ void Serve(World& world, const std::stop_token& end) {
     }
     flow.RequestStop(Chance(500) ? flow::Event::kStop : flow::Event::kStopAtOnce);
     flow.Stop();
+    FailOnFailure(flow);
     CurrentProcess() = nullptr;
   }
 }
@@ -91,18 +94,20 @@ flow::Spec Node::SpecFor(bool replay) {
     };
     return query::CompileFlow(*sql::ParseQuery(text), resolve, {}, {"t", query::ColumnsOf(*target.metadata)});
   };
-  return {.name = "p",
-          .broker = world.broker,
-          .topic = "events",
-          .position_key = "key",
-          .load_target = [this] { return catalog.FindTable(kTarget).value(); },
-          .compile = compile,
-          .cluster = cluster,
-          .interval = Millis(100 + Random(900)),
-          .rest_after = Millis(Random(2000)),
-          .batch_records = Chance(300) ? 1 + Random(10) : 1000,
-          .task_offsets = Chance(200) ? 1 + Random(5) : 0,
-          .max_bad_records = INT64_MAX};
+  return {
+      .name = "p",
+      .broker = world.broker,
+      .topic = "events",
+      .position_key = "key",
+      .sharing = world.is_cluster ? std::optional(flow::Sharing{"nodes", [] { return true; }}) : std::nullopt,
+      .load_target = [this] { return catalog.FindTable(kTarget).value(); },
+      .compile = compile,
+      .cluster = cluster,
+      .interval = Millis(100 + Random(900)),
+      .rest_after = Millis(Random(2000)),
+      .batch_records = Chance(300) ? 1 + Random(10) : 1000,
+      .task_offsets = Chance(200) ? 1 + Random(5) : 0,
+      .max_bad_records = INT64_MAX};
 }
 
 void CreateTarget(Node& node) {
@@ -117,11 +122,12 @@ void CreateTarget(Node& node) {
 
 void Play(query::Engine& engine) {
   World world(engine);
+  world.is_cluster = Chance(400);
   Node steady(world);
   CreateTarget(steady);
   {
     std::list<std::jthread> servers;
-    for (int64_t count = 1 + Random(2); count > 0; --count)
+    for (int64_t count = 1 + Random(world.is_cluster ? 3 : 2); count > 0; --count)
       servers.emplace_back([&](const std::stop_token& end) { Serve(world, end); });
     Produce(*world.broker);
   }
@@ -131,8 +137,12 @@ void Play(query::Engine& engine) {
     const flow::Spec spec = steady.SpecFor(false);
     const Deadline deadline(kSettlingTime);
     const kafka::Offsets ends = spec.broker->Latest(spec.broker->Describe(spec.topic, deadline), deadline);
-    flow::Flow flow(steady.services, spec, FailOnFailure);
-    flow.LoadUpTo(ends);
+    flow::Flow flow(steady.services, spec, [] {});
+    flow.Hurry(ends);
+    for (; !flow.report().has_position || !flow::Reached(flow.report().committed, ends); Pause(Millis(50))) {
+      FailOnFailure(flow);
+      if (deadline.passed()) Fail("the flow did not catch up");
+    }
   }
   world.stragglers.clear();
   CheckOutcome(steady);

@@ -26,6 +26,7 @@ struct World {
 
   query::Engine& engine;
   Faults faults;
+  bool is_cluster = false;  // Otherwise each server takes itself for the only one.
   std::shared_ptr<FakeStore> store = std::make_shared<FakeStore>(faults);
   std::shared_ptr<FakeBroker> broker = std::make_shared<FakeBroker>(faults, 1 + Random(3));
   std::unique_ptr<iceberg::Catalog> catalog =
@@ -43,6 +44,7 @@ struct Node {
   World& world;
   CatalogLink catalog{*world.catalog, world.faults, world.stragglers};
   MemoryBudget memory{int64_t{1} << 26};
+  Database locks{":memory:"};
   flow::DeadLetters letters{catalog};
   flow::Seats seats{kSeats};
   flow::Services services{world.engine, memory, letters, world.jobs, seats};

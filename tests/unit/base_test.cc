@@ -87,11 +87,11 @@ TEST(Avro, RoundTripsAndRefusesEveryTruncation) {
 TEST(Database, MigratesForwardAndRefusesANewerFile) {
   const TemporaryDirectory directory;
   Database database(directory.path + "/test.db");
-  database.Migrate({"CREATE TABLE t (a)"});
+  database.Migrate("test", {"CREATE TABLE t (a)"});
   database.Execute("INSERT INTO t VALUES (?)", {"kept"});
-  database.Migrate({"CREATE TABLE t (a)", "ALTER TABLE t ADD COLUMN b"});
+  database.Migrate("test", {"CREATE TABLE t (a)", "ALTER TABLE t ADD COLUMN b"});
   EXPECT_EQ(database.Query("SELECT a, b FROM t"), std::vector<Row>({Row{"kept", Cell()}}));
-  EXPECT_EQ(CodeOf([&] { database.Migrate({"CREATE TABLE t (a)"}); }), "unsupported");
+  EXPECT_EQ(CodeOf([&] { database.Migrate("test", {"CREATE TABLE t (a)"}); }), "unsupported");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ export const dialect = SQLDialect.define({
     `add all alter and anti as asc between by case cast catalog catalogs column comment connection connections
     copy create cross dead deep default desc describe distinct drop else end except exists extended external for from full
     functions generated group having if in inner insert intersect interval into is jobs join lateral left letters like limit
-    metadata not on optimize or order outer over partitioned pipe pipeline pipelines pipes refresh replace replay restart
+    metadata nodes not on optimize or order outer over partitioned pipe pipeline pipelines pipes refresh replace replay restart
     resume right schema schemas select semi set show snapshots start stop storage stream streaming suspend table tables
     tblproperties then union use using vacuum values vcluster vclusters verify view when where with`.replace(
       /\s+/g,

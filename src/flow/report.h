@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/error.h"
+#include "flow/state.h"
+#include "kafka/broker.h"
+
+namespace lakepipe::flow {
+
+// What a flow has done since it was started, and what it holds now.
+struct Meter {
+  int64_t input_bytes = 0;  // Keys and values of the committed records.
+  int64_t commits = 0;
+  int64_t commit_micros = 0;  // From each cut until its snapshot was in the catalog.
+  int64_t memory_bytes = 0;   // Records and rows in hand, without librdkafka's queues.
+};
+
+// How a flow is doing on one node, or on several.
+struct Report {
+  State state = State::kScheduling;
+  std::optional<Error> trouble;  // The outage that it is waiting out, or what made it fail.
+  int workers = 0;               // That it has, or will have after its rest.
+  std::vector<int32_t> partitions;
+  bool has_position = false;
+  kafka::Offsets committed;
+  Meter meter;
+
+  // Takes in another node's. The state that needs most attention wins.
+  void Merge(const Report& other);
+
+  std::string Encode() const;
+  static Report Decode(const std::string& text);
+};
+
+}  // namespace lakepipe::flow
