@@ -11,3 +11,5 @@ dependencies:
   - python=3.12
   - pip
   - seaweedfs
+  - postgresql=18
+  - kubernetes-helm=4

@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from harness.cluster import Cluster
 from harness.kafka import Kafka
 from harness.lakehouse import S3, RestCatalog
+from harness.postgres import Postgres
 from harness.readers import connect, start_spark
 from harness.registry import Registry
 from harness.server import Server
@@ -121,3 +123,19 @@ def registry():
     running = Registry()
     yield running
     running.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    database = Postgres(tmp_path_factory.mktemp("postgres"))
+    yield database
+    database.stop()
+    shutil.rmtree(database.folder / "data")
+
+
+@pytest.fixture
+def cluster(tmp_path, postgres, s3):
+    """It has no nodes yet."""
+    nodes = Cluster(tmp_path, postgres.new_database(), s3)
+    yield nodes
+    nodes.stop()

@@ -20,6 +20,12 @@ def is_commit(request):
     return request.method == "POST" and b"add-snapshot" in request.body
 
 
+def create_pipeline(server, table):
+    server.execute(
+        f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
+    )
+
+
 @pytest.fixture
 def proxy(rest):
     with Stub(lambda request: forward(request, rest.url)) as stub:
@@ -208,9 +214,7 @@ def test_vended_keys_are_renewed_early_and_on_refusal(server, kafka, rest, proxy
         proxy.answer = catalog
         table = attach({})
         topic = source()
-        server.execute(
-            f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
-        )
+        create_pipeline(server, table)
         server.wait_for_state("Running")
         for number, lifetime in enumerate((3600, 3600), 1):
             # The first keys expire by their own time. The second are withdrawn without notice.
@@ -234,9 +238,7 @@ def test_vended_keys_are_renewed_early_and_on_refusal(server, kafka, rest, proxy
 def test_a_commit_of_unknown_outcome_lands_once(server, kafka, rest, proxy, attach, source, fault):
     table = attach()
     topic = source()
-    server.execute(
-        f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
-    )
+    create_pipeline(server, table)
     held = []
 
     def answer(request):
@@ -273,9 +275,7 @@ def test_an_outage_is_shown_and_waited_out_across_a_restart(
     table = attach()
     topic = source()
     pipeline(name="healthy")
-    server.execute(
-        f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
-    )
+    create_pipeline(server, table)
     proxy.answer = lambda request: (503, {}) if is_commit(request) else forward(request, rest.url)
     kafka.send(topic, [{"n": n} for n in range(3000)])
     stalled = server.wait_for_state("Recovering")
@@ -295,9 +295,7 @@ def test_an_outage_is_shown_and_waited_out_across_a_restart(
 def test_a_gateways_404_is_an_outage_and_not_a_dropped_table(server, kafka, rest, proxy, attach, source):
     table = attach()
     topic = source()
-    server.execute(
-        f"CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '100 ms') AS INSERT INTO {table} SELECT * FROM src"
-    )
+    create_pipeline(server, table)
     proxy.answer = lambda _: (404, {"error": "no route to the service"})
     kafka.send(topic, [{"n": 1}])
     assert "404" in server.wait_for_state("Recovering")["error"]

@@ -40,8 +40,25 @@ def prefix(dist):
     return folder
 
 
+def without_the_build():
+    """Covers the checkout and the toolchain, where mounts are allowed. A container may forbid them."""
+    own_mounts = ["unshare", "--mount", *([] if NOBODY else ["--map-root-user"])]
+    if subprocess.run([*own_mounts, "true"], capture_output=True).returncode != 0:
+        return []
+    cover = 'cd / && mount -t tmpfs none "$0" && mount -t tmpfs none "$1" && shift && exec "$@"'
+    return [*own_mounts, "sh", "-c", cover, str(ROOT), TOOLCHAIN]
+
+
 def as_user(prefix, *variables):
-    return [*NOBODY, "env", "-i", "AWS_EC2_METADATA_DISABLED=true", *variables, str(prefix / "bin/lakepipe")]
+    return [
+        *without_the_build(),
+        *NOBODY,
+        "env",
+        "-i",
+        "AWS_EC2_METADATA_DISABLED=true",
+        *variables,
+        str(prefix / "bin/lakepipe"),
+    ]
 
 
 def test_the_demo(prefix):
@@ -89,7 +106,7 @@ def test_no_library_names_the_toolchain_and_each_has_its_licence(prefix):
     bundled = [path for path in (prefix / "lib").rglob("*") if path.is_file()]
     assert len(bundled) > 50 and not [path for path in bundled if TOOLCHAIN.encode() in path.read_bytes()]
     licences = prefix / "share/doc/lakepipe/licences"
-    for name in ("libarrow", "libduckdb", "librdkafka", "libstdcxx", "openssl", "cli11"):
+    for name in ("libarrow", "libduckdb", "librdkafka", "libstdcxx", "openssl", "cli11", "libpq"):
         assert [path for path in licences.glob(f"{name}*/**/*") if path.is_file()], name
     assert "react" in (licences / "workbench.txt").read_text()
 
