@@ -1,6 +1,6 @@
 export LAKEPIPE_PEER_JARS := $(CACHE)/peers-$(call digest,bench/peers/pom.xml)
 
-.PHONY: bench bench-live bench-commits
+.PHONY: bench bench-live bench-commits bench-committers
 
 bench: build-all jars
 	@scripts/setup.sh peers $(LAKEPIPE_PEER_JARS)
@@ -11,3 +11,6 @@ bench-live: build-all jars
 
 bench-commits: build jars
 	PYTHONPATH=tests $(PYTHON) bench/commits.py $(ARGS)
+
+bench-committers: build jars
+	PYTHONPATH=tests $(PYTHON) bench/committers.py $(ARGS)

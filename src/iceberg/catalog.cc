@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/limits.h"
+#include "iceberg/commit_turns.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -44,6 +45,8 @@ Table Catalog::Update(const Table& table, const std::function<TableUpdate(const 
     if (!(turn = known.lock())) known = turn = std::make_shared<std::recursive_mutex>();
   }
   const std::scoped_lock lock(*turn);
+  auto* const servers = dynamic_cast<CommitTurns*>(this);
+  const auto servers_turn = servers != nullptr ? servers->AwaitTurn(table.metadata->uuid()) : nullptr;
   for (int attempt = 1; attempt <= limits::kCommitAttempts; ++attempt) {
     const auto start = SteadyClock::now();
     const Table head = Reload(table);

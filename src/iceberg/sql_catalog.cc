@@ -1,15 +1,21 @@
 #include <algorithm>
 
+#include "base/cancellation.h"
+#include "base/clock.h"
 #include "base/database.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "iceberg/catalog.h"
+#include "iceberg/commit_turns.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
 constexpr const char* kDeleteOldMetadata = "write.metadata.delete-after-commit.enabled";
+// Whoever has the turn may be stuck on its storage.
+constexpr Millis kLongestWaitForTurn{15'000};
+constexpr int64_t kLongestTurnPollMillis = 80;
 
 Strings FirstColumn(const std::vector<Row>& rows) {
   Strings values;
@@ -31,7 +37,7 @@ int64_t VersionOf(std::string_view metadata_file) {
   return ParseInteger(name.substr(0, name.find('-'))).value_or(0);
 }
 
-class SqlCatalog final : public Catalog {
+class SqlCatalog final : public Catalog, public CommitTurns {
  public:
   SqlCatalog(std::string name, const std::string& database, std::string warehouse, std::shared_ptr<FileIo> io)
       : name_(std::move(name)), warehouse_(std::move(warehouse)), io_(std::move(io)), database_(database) {
@@ -50,6 +56,18 @@ class SqlCatalog final : public Catalog {
       tables = "SET LOCAL search_path TO DEFAULT;" + tables +
                "ALTER TABLE iceberg_tables ADD COLUMN IF NOT EXISTS iceberg_type VARCHAR(5)";
     database_.Migrate("catalog", {tables});
+    if (database_.is_shared()) turns_.emplace(database);
+  }
+
+  std::shared_ptr<void> AwaitTurn(const std::string& table_uuid) override {
+    if (!turns_) return nullptr;
+    const auto lock = std::make_shared<Database::Lock>(*turns_, "commit to " + table_uuid);
+    for (const Deadline patience(kLongestWaitForTurn); !lock->try_lock();) {
+      if (patience.passed()) return nullptr;
+      Cancellation::Check();
+      std::this_thread::sleep_for(Millis(1 + NewPositiveId() % kLongestTurnPollMillis));
+    }
+    return {nullptr, [lock](void*) { lock->unlock(); }};
   }
 
   bool is_shared() const override { return database_.is_shared(); }
@@ -166,6 +184,8 @@ class SqlCatalog final : public Catalog {
   std::string warehouse_;
   std::shared_ptr<FileIo> io_;
   Database database_;
+  // A connection of its own, since a slow commit loses the one that holds its lock.
+  std::optional<Database> turns_;
   std::mutex cache_mutex_;
   std::map<TableName, Table> cache_;
 };

@@ -36,12 +36,16 @@ class LibraryMembership final : public Membership {
   // Saying so spares the others the session's timeout.
   ~LibraryMembership() override {
     rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
-    rd_kafka_error_destroy(rd_kafka_consumer_close_queue(client_.get(), queue_.get()));
-    for (const Deadline deadline(kLeaveTimeout);
-         rd_kafka_consumer_closed(client_.get()) == 0 && !deadline.passed();) {
+    const Deadline deadline(kLeaveTimeout);
+    rd_kafka_unsubscribe(client_.get());
+    while (Poll().partitions && !deadline.passed()) {
       if (assignment_.is_revoked) Release();
       Serve(Millis(10));
     }
+    // No event is answered from here on: rd_kafka_assign() waits for ever if the closing overtakes it.
+    rd_kafka_error_destroy(rd_kafka_consumer_close_queue(client_.get(), queue_.get()));
+    while (rd_kafka_consumer_closed(client_.get()) == 0 && !deadline.passed())
+      rd_kafka_event_destroy(rd_kafka_queue_poll(queue_.get(), 10));
   }
 
   const Assignment& Poll() override {

@@ -187,6 +187,22 @@ def test_a_node_that_alone_loses_postgresql_gives_up_its_partitions(cluster, sta
     load.check(connected)
 
 
+def test_nodes_stop_together_while_kafka_is_away(cluster, start_load, kafka):
+    nodes = [cluster.add(), cluster.add(), cluster.add()]
+    load = start_load()
+    wait_for_spread(nodes, PARTITIONS)
+    load.wait_for_progress(nodes[0])
+    load.end()
+    kafka.stop()
+    try:
+        for node in nodes:
+            node.process.terminate()
+        assert [node.process.wait(60) for node in nodes] == [0, 0, 0]
+    finally:
+        kafka.start()
+    load.check(cluster.add())
+
+
 def test_new_partitions_are_shared_out(cluster, kafka):
     nodes = [cluster.add(), cluster.add()]
     topic = kafka.create_topic()

@@ -12,7 +12,7 @@ from harness.kafka import PASSWORD as KAFKA_PASSWORD
 from harness.kafka import USER
 from harness.postgres import PASSWORD
 from harness.releases import BROKER, FIXTURES, replace_broker, the_place
-from harness.server import LAKEPIPE, Refused, Server
+from harness.server import HTTP, LAKEPIPE, Refused, Server
 from harness.wait import until, until_equal
 
 
@@ -253,7 +253,7 @@ def test_the_data_directory_of_every_release_can_be_moved(postgres, kafka):
                 node.stop()
 
 
-def test_one_node_at_a_time_maintains_a_table(nodes, kafka):
+def test_nodes_take_turns_at_a_table(nodes):
     one, other = nodes
     one.execute("CREATE TABLE t (n INT)")
     with ThreadPoolExecutor() as pool:
@@ -263,3 +263,5 @@ def test_one_node_at_a_time_maintains_a_table(nodes, kafka):
     until(lambda: other.value(files) == 1, "compaction")
     assert sorted(other.column("SELECT n FROM t")) == list(range(24))
     assert not one.rows("SHOW JOBS WHERE status = 'FAILED'")
+    for node in nodes:
+        assert b"\nlakepipe_commit_conflicts_total 0\n" in HTTP.open(f"{node.url}/metrics").read()

@@ -31,7 +31,9 @@ class Cluster:
         try:
             for node in running:
                 thaw(node)
-                node.stop()
+                node.process.terminate()
+            for node in running:
+                assert node.process.wait(60) == 0, node.log.read_text()
         finally:
             for node in running:
                 node.kill()
