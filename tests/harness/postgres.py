@@ -26,10 +26,10 @@ NOT_ROOT = [
 class Postgres:
     def __init__(self, folder):
         self.folder = folder
-        [self.port] = free_ports(1)
         (folder / "password").write_text(PASSWORD)
         initdb = "initdb -D data -U lakepipe --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([*NOT_ROOT, *initdb.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        [self.port] = free_ports(1)
         self.start()
 
     def start(self):
