@@ -248,3 +248,15 @@ def test_the_readmes_first_pipe(server, kafka):
     )
     run_script(script.replace("localhost:9092", kafka.address), server, kafka)
     until_equal(lambda: server.rows("SELECT * FROM orders"), [[1, "9.90", "2026-03-02 08:00:00"]])
+
+
+@pytest.mark.parametrize("codec", ["none", "lz4"])
+def test_records_with_and_without_headers_in_one_batch(server, kafka, codec):
+    topic = kafka.create_topic()
+    producer = kafka.producer(compression_type=codec, linger_ms=1000)
+    sent = [(value, count) for value in (b"x" * 200, b"\0", b"", None) for count in (0, 1, 0, 64, 128)]
+    for value, count in sent:
+        producer.produce(topic, value, headers=[(f"h{n}", b"") for n in range(count)])
+    assert producer.flush(60) == 0
+    rows = server.rows(f"SELECT length(value), size(headers) FROM {kafka.read_kafka(topic)} ORDER BY offset")
+    assert rows == [[None if value is None else len(value), count] for value, count in sent]
