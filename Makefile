@@ -55,7 +55,7 @@ e2e: build-all jars viewers
 	$(PYTHON) -m pytest $(ARGS)
 
 asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py
-tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api dead_letters exactly_once maintenance many_flows pipelines receipts)
+tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api cluster cluster_statements dead_letters exactly_once maintenance many_flows pipelines receipts)
 asan tsan:
 	@$(MAKE) --no-print-directory sanitized PRESET=$@
 

@@ -14,6 +14,7 @@ BINARIES = Path(os.environ["LAKEPIPE_TEST_BIN"])
 LAKEPIPE = BINARIES / "lakepipe"
 # A proxy in the environment must not get between a test and loopback.
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+SANITIZER_REPORT = re.compile(r"Sanitizer:|: runtime error: ")
 
 
 class Refused(Exception):
@@ -78,6 +79,9 @@ class Server:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+        # A killed server has no exit code to tell of a sanitizer's finding.
+        log = self.log.read_text(errors="replace")
+        assert not SANITIZER_REPORT.search(log), log
 
     def restart(self, *, crash: bool = False) -> None:
         self.kill() if crash else self.stop()
