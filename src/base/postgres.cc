@@ -168,12 +168,15 @@ class Postgres final : public DatabaseDriver {
     } catch (const Error& error) {
       connection_.reset();
       refusal_ = error;
-      // A server that is up and has turned us down will do so again, so a node that is starting need not
-      // wait.
-      if (session_ == 0 && error.code() == kStorage &&
-          PQpingParams(kKeys.data(), values.data(), 1) == PQPING_OK)
-        refusal_ = Error(kInvalid, "{}", error.message())
-                       .Hint("Check the user, the password and the database in --state");
+      // A server that is up and has turned us down will do so again, and so will libpq for a wrong parameter.
+      // So a node that is starting need not wait.
+      if (session_ == 0 && error.code() == kStorage) {
+        const PGPing ping = PQpingParams(kKeys.data(), values.data(), 1);
+        if (ping == PQPING_OK || ping == PQPING_NO_ATTEMPT) {
+          refusal_ = Error(kInvalid, "{}", error.message())
+                         .Hint("Check the user, the password, the database and the parameters in --state");
+        }
+      }
       next_attempt_ = SteadyClock::now() + kReconnectPause;
       throw Error(*refusal_);
     }

@@ -185,6 +185,8 @@ def test_a_lone_server_is_its_only_node(server):
         (lambda url: url.replace(PASSWORD, f"%{PASSWORD}"), "%25"),
         (lambda _: f"postgresql://127.0.0.1:1?password=a@{PASSWORD}", "%40"),
         (lambda url: url + "_none", "does not exist"),
+        (lambda url: url + "?sslmode=required", 'invalid sslmode value: "required"'),
+        (lambda url: url + "?target_session_attrs=leader", "invalid target_session_attrs"),
         (lambda url: f"jdbc:{url}", "postgresql://user"),
     ],
 )
@@ -193,6 +195,7 @@ def test_a_wrong_url_is_explained_without_its_password(postgres, tmp_path, chang
         "serve", "--http", "127.0.0.1:0", "--state", change(postgres.url()), "--warehouse", tmp_path
     )
     assert done.returncode == 1 and told in done.stderr and PASSWORD not in done.stdout + done.stderr
+    assert "waiting to start" not in done.stdout + done.stderr
 
 
 def test_a_newer_release_s_state_is_refused(cluster, postgres):
