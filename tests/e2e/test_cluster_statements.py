@@ -1,10 +1,13 @@
 """Any node of a cluster answers any statement, for the whole cluster."""
 
+import hashlib
 import json
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import psycopg2
 import pytest
 
 from harness.cluster import shares, wait_for_spread
@@ -268,3 +271,22 @@ def test_nodes_take_turns_at_a_table(nodes):
     assert not one.rows("SHOW JOBS WHERE status = 'FAILED'")
     for node in nodes:
         assert b"\nlakepipe_commit_conflicts_total 0\n" in HTTP.open(f"{node.url}/metrics").read()
+
+
+def test_a_round_that_finds_the_table_taken_is_made_up_for(cluster, postgres):
+    writer = cluster.add()
+    writer.execute("CREATE TABLE t (n INT)")
+    for n in range(5):  # Enough for a round to compact, and too few for a quick look.
+        writer.execute(f"INSERT INTO t VALUES ({n})")
+    writer.stop()
+    lock = hashlib.sha256(f"maintenance of {cluster.table('t').metadata.table_uuid}".encode()).hexdigest()
+    with closing(psycopg2.connect(cluster.state)) as rival:
+        rival.autocommit = True
+        rival.cursor().execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [lock])
+        # This logs a statement when it has ended, so the node has been refused by then.
+        rival.cursor().execute(f"ALTER DATABASE {rival.info.dbname} SET log_min_duration_statement = 0")
+        node = cluster.add()
+        until(lambda: lock in (postgres.folder / "log").read_text(), "the node's first round")
+    files = "SELECT total_data_files FROM (SHOW SNAPSHOTS FOR t) WHERE refs = 'main'"
+    assert node.value(files) == 5
+    until_equal(lambda: node.value(files), 1)
