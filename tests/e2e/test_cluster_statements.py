@@ -5,9 +5,7 @@ import json
 import subprocess
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
-import psycopg2
 import pytest
 
 from harness.cluster import shares, wait_for_spread
@@ -30,6 +28,10 @@ def create_pipe(node, kafka, topic, clauses="BATCH_INTERVAL_IN_SECONDS = 0.1", *
         f"CREATE OR REPLACE PIPE p {clauses} AS COPY INTO t FROM "
         f"(SELECT value::string::int FROM {kafka.read_kafka(topic, **read)})"
     )
+
+
+def data_files(node):
+    return node.value("SELECT total_data_files FROM (SHOW SNAPSHOTS FOR t) WHERE refs = 'main'")
 
 
 def lakepipe(*arguments):
@@ -265,8 +267,7 @@ def test_nodes_take_turns_at_a_table(nodes):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda n: nodes[n % 2].execute(f"INSERT INTO t VALUES ({n})"), range(24)))
         list(pool.map(lambda node: node.execute("OPTIMIZE t"), nodes))
-    files = "SELECT total_data_files FROM (SHOW SNAPSHOTS FOR t) WHERE refs = 'main'"
-    until(lambda: other.value(files) == 1, "compaction")
+    until(lambda: data_files(other) == 1, "compaction")
     assert sorted(other.column("SELECT n FROM t")) == list(range(24))
     assert not one.rows("SHOW JOBS WHERE status = 'FAILED'")
     for node in nodes:
@@ -280,13 +281,11 @@ def test_a_round_that_finds_the_table_taken_is_made_up_for(cluster, postgres):
         writer.execute(f"INSERT INTO t VALUES ({n})")
     writer.stop()
     lock = hashlib.sha256(f"maintenance of {cluster.table('t').metadata.table_uuid}".encode()).hexdigest()
-    with closing(psycopg2.connect(cluster.state)) as rival:
-        rival.autocommit = True
-        rival.cursor().execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [lock])
+    with postgres.session(cluster.state) as rival:
+        rival.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [lock])
         # This logs a statement when it has ended, so the node has been refused by then.
-        rival.cursor().execute(f"ALTER DATABASE {rival.info.dbname} SET log_min_duration_statement = 0")
+        rival.execute(f"ALTER DATABASE {rival.connection.info.dbname} SET log_min_duration_statement = 0")
         node = cluster.add()
         until(lambda: lock in (postgres.folder / "log").read_text(), "the node's first round")
-    files = "SELECT total_data_files FROM (SHOW SNAPSHOTS FOR t) WHERE refs = 'main'"
-    assert node.value(files) == 5
-    until_equal(lambda: node.value(files), 1)
+    assert data_files(node) == 5
+    until_equal(lambda: data_files(node), 1)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import uuid
+from contextlib import closing, contextmanager
 
 import psycopg2
 
@@ -61,12 +62,14 @@ class Postgres:
         return self.url(name)
 
     @staticmethod
-    def query(url, sql):
-        connection = psycopg2.connect(url)
-        try:
+    @contextmanager
+    def session(url):
+        with closing(psycopg2.connect(url)) as connection:
             connection.autocommit = True
-            cursor = connection.cursor()
+            yield connection.cursor()
+
+    @classmethod
+    def query(cls, url, sql):
+        with cls.session(url) as cursor:
             cursor.execute(sql)
             return cursor.fetchall() if cursor.description else []
-        finally:
-            connection.close()
