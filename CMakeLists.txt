@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.29)
+cmake_minimum_required(VERSION 4.0)
 project(lakepipe VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -18,8 +18,12 @@ foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-crt
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
 
-# Designated initializers leave members at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:Clang>:-w>)
+# Designated initializers leave members at their defaults on purpose, and GCC takes the files of a unity build
+# for headers.
+add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers -Wno-subobject-linkage
+                    $<$<CXX_COMPILER_ID:Clang>:-w>)
+# GCC otherwise spends a fifth of its time on collecting its own garbage.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=800000>)
 add_compile_definitions(LAKEPIPE_VERSION="${PROJECT_VERSION}")
 include_directories(src)
 
@@ -33,25 +37,48 @@ else()
   link_libraries(-Wl,--push-state,--no-as-needed ${jemalloc_LIBRARY} -Wl,--pop-state)
 endif()
 
-# One library for each folder of src/.
+# The files of a folder are compiled as one, which spares parsing and instantiating the same headers for each.
+# So the private names in a folder must differ.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REPLACE "/" "_" group ${folder})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+endfunction()
+
+# One library for each top folder of src/.
 function(lakepipe_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   add_library(lakepipe_${name} STATIC ${sources})
   target_link_libraries(lakepipe_${name} PUBLIC ${ARGN})
+  compile_by_folder(lakepipe_${name})
 endfunction()
 
 lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::arrow_shared
-               simdjson::simdjson OpenSSL::Crypto ZLIB::ZLIB cpr::cpr ${curl_LIBRARY} ${sqlite3_LIBRARY} ${pq_LIBRARY})
-lakepipe_layer(iceberg lakepipe_base Parquet::parquet_shared ICU::uc ${aws-cpp-sdk-core_LIBRARY} ${aws-crt-cpp_LIBRARY})
-lakepipe_layer(formats lakepipe_base protobuf::libprotobuf)
+               simdjson::simdjson OpenSSL::Crypto cpr::cpr ${curl_LIBRARY})
+lakepipe_layer(db lakepipe_base ${sqlite3_LIBRARY} ${pq_LIBRARY})
+lakepipe_layer(avro lakepipe_base ZLIB::ZLIB)
+lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc ${aws-cpp-sdk-core_LIBRARY}
+               ${aws-crt-cpp_LIBRARY})
+lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})
 lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
                ${duckdb_LIBRARY})
-lakepipe_layer(store lakepipe_base)
-lakepipe_layer(flow lakepipe_query lakepipe_store)
-lakepipe_layer(commands lakepipe_flow)
+lakepipe_layer(store lakepipe_query)
+lakepipe_layer(flow lakepipe_store)
+lakepipe_layer(audit lakepipe_flow)
+lakepipe_layer(maintenance lakepipe_flow)
+lakepipe_layer(planning lakepipe_flow)
+lakepipe_layer(control lakepipe_planning)
+lakepipe_layer(statements lakepipe_control lakepipe_audit lakepipe_maintenance)
+lakepipe_layer(backup lakepipe_planning)
 
 # What is generated lives in one library, apart from our own code and its checks.
 set(generated ${CMAKE_BINARY_DIR}/generated)
@@ -83,26 +110,36 @@ if(LAKEPIPE_SANITIZER STREQUAL thread)
   target_sources(lakepipe_generated PRIVATE ${generated}/absl_mutex.cc)
 endif()
 add_dependencies(lakepipe_generated generate)
-target_compile_options(lakepipe_generated PRIVATE -w -O1)
+target_compile_options(lakepipe_generated PRIVATE -w)
 target_include_directories(lakepipe_generated SYSTEM PUBLIC ${generated})
 target_link_libraries(lakepipe_generated PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
-lakepipe_layer(server lakepipe_commands lakepipe_generated httplib::httplib OpenSSL::SSL prometheus-cpp::core)
+lakepipe_layer(server lakepipe_statements lakepipe_generated httplib::httplib OpenSSL::SSL prometheus-cpp::core)
 # Its default of 5 makes clients that connect together wait a second for their turn.
 target_compile_definitions(lakepipe_server PUBLIC CPPHTTPLIB_LISTEN_BACKLOG=512)
 if(LAKEPIPE_SANITIZER STREQUAL thread)
   # TSan crashes in the threads that glibc starts for it.
   target_compile_options(lakepipe_server PUBLIC -UCPPHTTPLIB_USE_NON_BLOCKING_GETADDRINFO)
 endif()
-lakepipe_layer(cli lakepipe_server CLI11::CLI11 ${edit_LIBRARY})
+lakepipe_layer(cli lakepipe_server lakepipe_backup CLI11::CLI11 ${edit_LIBRARY})
+
+if(NOT LAKEPIPE_SANITIZER)
+  # No record passes through these layers, and code for size compiles in little more than half the time.
+  foreach(layer db store maintenance planning control statements backup generated server cli)
+    target_compile_options(lakepipe_${layer} PRIVATE -Os)
+  endforeach()
+endif()
 
 add_executable(lakepipe src/cli/main.cc)
 target_link_libraries(lakepipe PRIVATE lakepipe_cli)
 # jemalloc finds its settings through the dynamic symbol table.
 target_link_options(lakepipe PRIVATE -Wl,--export-dynamic-symbol=malloc_conf)
 
-file(GLOB unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
+file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
 add_executable(unit_tests ${unit_test_sources})
+compile_by_folder(unit_tests)
+target_include_directories(unit_tests PRIVATE tests)
+target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE lakepipe_cli GTest::gtest_main)
 
 add_subdirectory(tests/simulation)

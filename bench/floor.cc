@@ -11,7 +11,7 @@
 #include <iostream>
 #include <span>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "base/calendar.h"
 #include "base/numbers.h"
 

@@ -1,55 +1,113 @@
-"""Fails when a folder of src/ includes from one that is not below it, or a library leaks out of its home."""
+"""Fails when a file of src/ includes one that is not below it, or a library leaks out of its home."""
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-# Top to bottom. Folders on one line know nothing of each other.
+# Top to bottom. Rooms on one line know nothing of each other. A room is a folder without its sub-folders, or
+# one header that the sub-folders beside it share.
 LAYERS = [
     ["cli"],
-    ["server"],
-    ["commands"],
+    ["server", "backup"],
+    ["server/api", "server/spark"],
+    ["server/http"],
+    ["statements"],
+    ["statements/flows"],
+    ["statements/flows/options"],
+    ["statements/tables", "statements/kafka", "statements/admin"],
+    ["statements/core"],
+    ["control"],
+    ["planning"],
+    ["planning/sources"],
+    ["planning/tables"],
+    ["planning/core"],
+    ["audit", "maintenance"],
     ["flow"],
+    ["flow/workers"],
+    ["flow/batch"],
+    ["flow/spec.h", "flow/letters"],
+    ["flow/position"],
+    ["store/directory"],
     ["store"],
+    ["query/compiler"],
+    ["query/engine", "query/sources"],
+    ["query/native"],
     ["query"],
     ["sql"],
-    ["kafka", "formats", "iceberg"],
+    ["kafka", "formats", "iceberg/write"],
+    ["formats/json", "formats/avro", "formats/protobuf", "iceberg/read"],
+    ["formats/registry", "iceberg/catalog"],
+    ["formats/columns", "iceberg/io"],
+    ["formats/message_decoder.h", "iceberg/spec"],
+    ["formats/values"],
+    ["formats/json/parser"],
+    ["db", "avro"],
+    ["base/arrow", "base/secrets"],
     ["base"],
 ]
-DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in folders}
+DEPTH = {room: depth for depth, rooms in enumerate(LAYERS) for room in rooms}
+# The binder calls the functions, and they call it back.
+ANNEXES = {"query/functions": "query/compiler"}
+# These know nothing of each other, whatever their depth.
+STRANGERS = {"kafka", "formats", "iceberg"}
+MOST_FILES = 28
 LIBRARY_HOMES = {
     "librdkafka/": {"kafka"},
     "parquet/": {"iceberg"},
     "aws/": {"iceberg"},
     "cpr/": {"base"},
     "query/engine/duckdb_api.h": {"query"},
-    "sqlite3.h": {"base"},
-    "libpq-fe.h": {"base"},
+    "sqlite3.h": {"db"},
+    "libpq-fe.h": {"db"},
     "httplib.h": {"server", "cli"},
     "prometheus/": {"server"},
     "grpcpp/": {"server"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
+# A comment above the namespace, or above the class or struct that the header is for.
+CONTRACT = re.compile(r"^//.*\n\n?(#pragma|namespace|template|class|struct)", re.MULTILINE)
+
+
+def room_of(path: str) -> str:
+    folder = path.rpartition("/")[0]
+    return path if path in DEPTH else ANNEXES.get(folder, folder)
+
+
+def may_include(path: str, header: str) -> bool:
+    room, target = room_of(path), room_of(header)
+    tops = {path.split("/")[0], header.split("/")[0]}
+    if len(tops) == 2 and tops <= STRANGERS:
+        return False
+    return target == room or DEPTH.get(target, -1) > DEPTH[room]
+
+
+def violations_in(path: str, text: str) -> list[str]:
+    if room_of(path) not in DEPTH:
+        return [f"{room_of(path)} is not a known room"]
+    found = []
+    tops = {room.split("/")[0] for room in DEPTH}
+    for quote, header in INCLUDE.findall(text):
+        if (quote == '"' or header.split("/")[0] in tops) and not may_include(path, header):
+            found.append(f"{room_of(path)} may not include {header}")
+        for prefix, homes in LIBRARY_HOMES.items():
+            if header.startswith(prefix) and path.split("/")[0] not in homes:
+                found.append(f"{header} belongs to {', '.join(sorted(homes))}")
+    if path.endswith(".h") and not CONTRACT.search(text):
+        found.append("a header starts with a comment that states its contract")
+    return found
 
 
 def violations(source_root: Path) -> list[str]:
-    found = []
-    for path in sorted(p for p in source_root.rglob("*") if p.suffix in (".cc", ".h")):
-        folder = path.relative_to(source_root).parts[0]
-        if folder not in DEPTH:
-            found.append(f"{path}: {folder} is not a known layer")
-            continue
-        for quote, header in INCLUDE.findall(path.read_text()):
-            target = header.split("/")[0]
-            if (
-                (quote == '"' or target in DEPTH)
-                and target != folder
-                and DEPTH.get(target, -1) <= DEPTH[folder]
-            ):
-                found.append(f"{path}: {folder} may not include {header}")
-            for prefix, homes in LIBRARY_HOMES.items():
-                if header.startswith(prefix) and folder not in homes:
-                    found.append(f"{path}: {header} belongs to {', '.join(sorted(homes))}")
+    paths = sorted(path for path in source_root.rglob("*") if path.suffix in (".cc", ".h"))
+    found = [
+        f"{path}: {violation}"
+        for path in paths
+        for violation in violations_in(path.relative_to(source_root).as_posix(), path.read_text())
+    ]
+    for folder, count in Counter(path.parent for path in paths).items():
+        if count > MOST_FILES:
+            found.append(f"{folder}: it has {count} files, so it needs sub-folders")
     return found
 
 

@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-GCC_ONLY_FLAGS = {"-Wshadow=local", "-Werror"}
+GCC_ONLY_FLAGS = ("-Wshadow=local", "-Werror", "--param=")
 
 
 def compile_flags(command: str) -> tuple[str, list[str]]:
     compiler, *words = shlex.split(command)
-    return compiler, [word for word in words[: words.index("-o")] if word not in GCC_ONLY_FLAGS]
+    return compiler, [word for word in words[: words.index("-o")] if not word.startswith(GCC_ONLY_FLAGS)]
 
 
 def system_includes(compiler: str) -> list[str]:
@@ -48,17 +48,22 @@ def check(entry: dict[str, str], settings: bytes, cache: Path) -> str:
     return ""
 
 
+def is_ours(file: Path, build: Path) -> bool:
+    """Of what the build writes, only a unity file is: it includes the sources of one folder."""
+    return file.parent.name == "Unity" or not file.is_relative_to(build.resolve())
+
+
 def main(build: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     commands = json.loads((build / "compile_commands.json").read_text())
-    entries = [entry for entry in commands if not Path(entry["file"]).is_relative_to(build.resolve())]
+    entries = [entry for entry in commands if is_ours(Path(entry["file"]), build)]
     settings = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output(["clang-tidy", "--version"])
     failures = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for report in pool.map(lambda entry: check(entry, settings, cache), entries):
             print(report, end="", flush=True)
             failures += bool(report)
-    print(f"clang-tidy: {len(entries) - failures} of {len(entries)} files are clean")
+    print(f"clang-tidy: {len(entries) - failures} of {len(entries)} translation units are clean")
     return 1 if failures else 0
 
 

@@ -1,42 +1,54 @@
 #include "base/error.h"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace lakepipe {
+namespace {
 
-std::string_view CodeName(ErrorCode code) {
-  switch (code) {
-    case kSyntax: return "syntax_error";
-    case kInvalid: return "invalid_statement";
-    case kNotFound: return "not_found";
-    case kAlreadyExists: return "already_exists";
-    case kInUse: return "in_use";
-    case kUnsupported: return "unsupported";
-    case kLimitExceeded: return "limit_exceeded";
-    case kBadValue: return "bad_value";
-    case kDataLoss: return "data_loss";
-    case kFenced: return "fenced";
-    case kKafkaUnavailable: return "kafka_unavailable";
-    case kStorage: return "storage_unavailable";
-    case kOutOfMemory: return "out_of_memory";
-    case kCatalogUnavailable: return "catalog_unavailable";
-    case kRegistryUnavailable: return "registry_unavailable";
-    case kSchemaChanged: return "schema_changed";
-    case kUnauthenticated: return "unauthenticated";
-    case kForbidden: return "forbidden";
-    case kCorrupt: return "corrupt";
-    case kCancelled: return "cancelled";
-    case kInternal: break;
-  }
-  return "internal";
+struct Meaning {
+  ErrorCode code;
+  std::string_view name;
+  ErrorClass error_class;
+};
+
+constexpr Meaning kInternalMeaning = {kInternal, "internal", ErrorClass::kFailure};
+constexpr Meaning kMeanings[] = {
+    {kSyntax, "syntax_error", ErrorClass::kMistake},
+    {kInvalid, "invalid_statement", ErrorClass::kMistake},
+    {kNotFound, "not_found", ErrorClass::kMistake},
+    {kAlreadyExists, "already_exists", ErrorClass::kMistake},
+    {kInUse, "in_use", ErrorClass::kMistake},
+    {kUnsupported, "unsupported", ErrorClass::kMistake},
+    {kLimitExceeded, "limit_exceeded", ErrorClass::kLimit},
+    {kBadValue, "bad_value", ErrorClass::kFailure},
+    {kDataLoss, "data_loss", ErrorClass::kFailure},
+    {kFenced, "fenced", ErrorClass::kTransient},
+    {kKafkaUnavailable, "kafka_unavailable", ErrorClass::kTransient},
+    {kStorage, "storage_unavailable", ErrorClass::kTransient},
+    {kOutOfMemory, "out_of_memory", ErrorClass::kTransient},
+    {kCatalogUnavailable, "catalog_unavailable", ErrorClass::kTransient},
+    {kRegistryUnavailable, "registry_unavailable", ErrorClass::kTransient},
+    {kSchemaChanged, "schema_changed", ErrorClass::kFailure},
+    {kUnauthenticated, "unauthenticated", ErrorClass::kFailure},
+    {kForbidden, "forbidden", ErrorClass::kFailure},
+    {kCorrupt, "corrupt", ErrorClass::kFailure},
+    {kCancelled, "cancelled", ErrorClass::kFailure},
+};
+
+template <typename Key>
+const Meaning& MeaningOf(Key key, Key Meaning::* field) {
+  const auto* found = std::ranges::find(kMeanings, key, field);
+  return found == std::end(kMeanings) ? kInternalMeaning : *found;
 }
 
-ErrorCode CodeNamed(std::string_view name) {
-  auto code = ErrorCode{};
-  while (code != kInternal && CodeName(code) != name)
-    code = static_cast<ErrorCode>(std::to_underlying(code) + 1);
-  return code;
-}
+}  // namespace
+
+std::string_view CodeName(ErrorCode code) { return MeaningOf(code, &Meaning::code).name; }
+
+ErrorCode CodeNamed(std::string_view name) { return MeaningOf(name, &Meaning::name).code; }
+
+ErrorClass Error::error_class() const { return MeaningOf(code_, &Meaning::code).error_class; }
 
 std::string Error::Describe() const { return hint_.empty() ? message_ : message_ + ". " + hint_; }
 

@@ -19,20 +19,34 @@ enum class ErrorCode {
   kInUse,
   kUnsupported,
   kLimitExceeded,
-  kBadValue,             // A value in the data: malformed JSON, a failed cast, an overflow.
-  kDataLoss,             // Going on would skip or repeat records.
-  kFenced,               // Another writer moved the position first.
-  kKafkaUnavailable,     // May pass by itself.
-  kStorage,              // May pass by itself. A commit that fails this way may still have landed.
-  kOutOfMemory,          // May pass by itself, since queries share the limit.
-  kCatalogUnavailable,   // May pass by itself. A commit that fails this way may still have landed.
-  kRegistryUnavailable,  // May pass by itself.
-  kSchemaChanged,        // The target has just gained columns. Start again at once.
+  kBadValue,  // A value in the data: malformed JSON, a failed cast, an overflow.
+  kDataLoss,  // Going on would skip or repeat records.
+  kFenced,    // Another writer moved the position first.
+  kKafkaUnavailable,
+  kStorage,             // A commit that fails this way may still have landed.
+  kOutOfMemory,         // Queries share the limit.
+  kCatalogUnavailable,  // A commit that fails this way may still have landed.
+  kRegistryUnavailable,
+  kSchemaChanged,  // The target has just gained columns. Start again at once.
   kUnauthenticated,
   kForbidden,
   kCorrupt,
   kCancelled,
   kInternal,
+};
+
+// What a caller can do about an error.
+enum class ErrorClass {
+  kMistake,    // The statement is wrong, or names what is not there. Only another statement helps.
+  kLimit,      // It is right, but asks for too much.
+  kTransient,  // It may pass by itself.
+  kFailure,    // Anything else.
+};
+
+// How much of a position in Kafka a kDataLoss has made worthless.
+enum class Loss {
+  kSomePartitions,  // The others can go on from their offsets.
+  kWholePosition,
 };
 
 // The stable name that clients see, such as "not_found".
@@ -63,10 +77,20 @@ class Error : public std::exception {
     span_ = span;
     return std::move(*this);
   }
+  Error&& Losing(Loss loss) && {
+    loss_ = loss;
+    return std::move(*this);
+  }
   void set_span(std::optional<Span> span) { span_ = span; }
 
   const char* what() const noexcept override { return message_.c_str(); }
   ErrorCode code() const { return code_; }
+  ErrorClass error_class() const;
+  bool is_mistake() const { return error_class() == ErrorClass::kMistake; }
+  // The statement would be refused again, for a mistake or a limit.
+  bool is_refusal() const { return is_mistake() || error_class() == ErrorClass::kLimit; }
+  bool is_transient() const { return error_class() == ErrorClass::kTransient; }
+  Loss loss() const { return loss_; }
   const std::string& message() const { return message_; }
   const std::string& hint() const { return hint_; }
   const std::optional<Span>& span() const { return span_; }
@@ -78,6 +102,7 @@ class Error : public std::exception {
   std::string message_;
   std::string hint_;
   std::optional<Span> span_;
+  Loss loss_ = Loss::kSomePartitions;
 };
 
 // The exception being handled, as an Error. Call it only inside a catch block.

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// Random identifiers and digests. Thread-safe.
 namespace lakepipe {
 
 std::string NewUuid();

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+// The name of the JSON type, without the cost of its header.
 namespace lakepipe {
 
 // Include <nlohmann/json.hpp> to use it.

@@ -47,7 +47,7 @@ inline constexpr std::chrono::seconds kKafkaStall{30};
 
 inline constexpr int kCommitAttempts = 100;
 inline constexpr size_t kOpenFilesPerWriter = 32;
-inline constexpr int kClusterThreads = 256;
+inline constexpr int kVirtualClusterThreads = 256;
 
 inline constexpr std::chrono::days kJobRetention{7};
 inline constexpr int64_t kJobsKept = 200'000;

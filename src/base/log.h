@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+// The server's log, on standard error. Thread-safe. A message must hold no secret.
 namespace lakepipe {
 
 void LogInfo(std::string_view message);

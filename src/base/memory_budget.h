@@ -17,12 +17,14 @@ class MemoryBudget {
   int64_t used() const { return used_; }
 
   // One holder's part of the budget. Not thread-safe.
-  class Share {
+  class Reservation {
    public:
-    explicit Share(MemoryBudget& budget) : part_(budget), budget_(*budget.whole_) { ++budget_.holders_; }
-    Share(const Share&) = delete;
-    Share& operator=(const Share&) = delete;
-    ~Share() {
+    explicit Reservation(MemoryBudget& budget) : part_(budget), budget_(*budget.whole_) {
+      ++budget_.holders_;
+    }
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation() {
       Set(0);
       --budget_.holders_;
     }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string_view>
 
+// The hash that Iceberg's buckets and Spark's hash() are defined by.
 namespace lakepipe {
 
 // Spark's hash() mixes each byte after the last whole word as a word of its own.

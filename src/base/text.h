@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+// Text is UTF-8 in a std::string. None of these keeps state.
 namespace lakepipe {
 
 using Strings = std::vector<std::string>;

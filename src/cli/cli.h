@@ -16,7 +16,7 @@ struct ServeOptions {
   std::string spark_connect;
   std::string state;
   std::string state_key;
-  std::string clusters;
+  std::string virtual_clusters;
   std::string warehouse;
   std::string s3_endpoint;
   std::string s3_region;

@@ -49,7 +49,7 @@ Json Client::Execute(std::string_view sql) {
   const bool unsent =
       response.error() == httplib::Error::Connection || response.error() == httplib::Error::ConnectionTimeout;
   // The operation id makes it safe to ask again for an answer that was lost.
-  for (const Deadline patience(kRetryTime); !response && !unsent && !patience.passed();) {
+  for (const Deadline deadline(kRetryTime); !response && !unsent && !deadline.passed();) {
     std::this_thread::sleep_for(Millis(200));
     response = http_->Post("/api/v1/sql", request, "application/json");
   }

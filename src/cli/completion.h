@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+// Shell completion, made from the commands and flags that the program really has.
 namespace lakepipe::cli {
 
 struct CommandWords {

@@ -12,6 +12,7 @@
 #include "cli/render.h"
 #include "cli/signals.h"
 #include "kafka/producer.h"
+#include "server/api/flows.h"
 #include "server/http_server.h"
 
 namespace lakepipe::cli {
@@ -137,8 +138,9 @@ int RunDemo(std::optional<int> seconds, const std::string& address) {
   const StopSignal stop;
   QuietLog();
   const ScratchDirectory directory;
-  const kafka::MockCluster broker("orders", kPartitions);
-  commands::Service service({directory.path, 1024 * limits::kMiB});
+  kafka::MockCluster broker;
+  broker.CreateTopic("orders", kPartitions);
+  statements::Service service({directory.path, 1024 * limits::kMiB});
   const auto http = Listen(address);
   http->Start(service);
   const std::string url = "http://" + http->address().ToString();
@@ -158,7 +160,7 @@ int RunDemo(std::optional<int> seconds, const std::string& address) {
     if (tick % kTicksPerSecond != 0) continue;
     const int64_t second = tick / kTicksPerSecond;
     // Looking also gives the charts their lag.
-    const Json flows = service.monitor().Describe(service.monitor().Ids(), Millis(0));
+    const Json flows = server::DescribeFlows(service.monitor(), service.monitor().Ids(), Millis(0));
     if (!seconds && second > kOpeningSeconds && second % 10 != 0) continue;
     std::cout << fmt::format("{:4} s {:9} orders produced", second, shop.produced);
     for (const Json& flow : flows) {

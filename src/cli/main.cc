@@ -8,7 +8,7 @@
 #include "cli/completion.h"
 #include "cli/environment.h"
 #include "cli/render.h"
-#include "iceberg/s3.h"
+#include "iceberg/io/s3.h"
 
 // jemalloc gives freed memory back within a second, from a thread of its own. Each flow has a thread,
 // so what a thread may keep for itself is small.
@@ -113,7 +113,7 @@ int Main(int argc, char** argv) {
       "--state", serve_options.state,
       "Makes this a node of a cluster: postgresql://user@host/database, in place of --data-dir");
   AddStateKey(*serve, serve_options);
-  serve->add_option("--vclusters", serve_options.clusters,
+  serve->add_option("--vclusters", serve_options.virtual_clusters,
                     "The virtual clusters that this node serves, such as a,b; all if not given");
   serve->add_option("--warehouse", serve_options.warehouse,
                     "Where new tables go: s3://bucket/prefix or a folder");

@@ -1,16 +1,16 @@
 #include <iostream>
 
-#include "base/database.h"
+#include "backup/move_state.h"
 #include "base/error.h"
-#include "base/sealing.h"
+#include "base/secrets/sealing.h"
 #include "cli/cli.h"
-#include "commands/move_state.h"
+#include "db/database.h"
 
 namespace lakepipe::cli {
 
 int Migrate(const ServeOptions& options) {
   SetStateKeys(options.state_key);
-  const commands::MovedState moved = commands::MoveState(options.data_directory, options.state);
+  const backup::MovedState moved = backup::MoveState(options.data_directory, options.state);
   std::cout << fmt::format(
       "{} definitions and {} tables, with receipts and history, are now in {}. Start the nodes with --state "
       "and --warehouse.\n",

@@ -5,19 +5,19 @@
 #include "base/log.h"
 #include "base/log_format.h"
 #include "base/numbers.h"
-#include "base/sealing.h"
-#include "base/secrets.h"
+#include "base/secrets/sealing.h"
+#include "base/secrets/secrets.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
-#include "formats/json_reader.h"
-#include "server/connect_server.h"
+#include "formats/json/parser/json_reader.h"
 #include "server/http_server.h"
+#include "server/spark/connect_server.h"
 
 namespace lakepipe::cli {
 namespace {
 
 constexpr int64_t kLeastMemory = 128 * limits::kMiB;
-constexpr std::chrono::seconds kStartPatience{20};
+constexpr std::chrono::seconds kStartTimeout{20};
 
 // Each pipe holds several sockets and files, and the usual soft limit is only 1024.
 void RaiseOpenFileLimit() {
@@ -43,12 +43,12 @@ std::chrono::microseconds StatementTimeout(const std::string& text) {
       .Hint("For example 30s or '10 minutes'");
 }
 
-void ReadClusterOptions(const ServeOptions& options, commands::ServiceSettings& settings) {
+void ReadClusterOptions(const ServeOptions& options, statements::ServiceSettings& settings) {
   settings.state = Trim(options.state);
   // A list in a configuration file arrives with spaces between its items.
-  settings.clusters = SplitList(ReplaceAll(Lower(options.clusters), " ", ","));
+  settings.virtual_clusters = SplitList(ReplaceAll(Lower(options.virtual_clusters), " ", ","));
   if (settings.state.empty()) {
-    if (!settings.clusters.empty())
+    if (!settings.virtual_clusters.empty())
       throw Error(kInvalid, "--vclusters is for the nodes of a cluster")
           .Hint("Pass --state too, or leave it out");
     return;
@@ -62,13 +62,13 @@ void ReadClusterOptions(const ServeOptions& options, commands::ServiceSettings& 
 }
 
 // A cluster's database may be starting too. Null if a signal came first.
-std::unique_ptr<commands::Service> StartService(const commands::ServiceSettings& settings,
-                                                const StopSignal& stop) {
-  for (const Deadline patience(kStartPatience);;) {
+std::unique_ptr<statements::Service> StartService(const statements::ServiceSettings& settings,
+                                                  const StopSignal& stop) {
+  for (const Deadline deadline(kStartTimeout);;) {
     try {
-      return std::make_unique<commands::Service>(settings);
+      return std::make_unique<statements::Service>(settings);
     } catch (const Error& error) {
-      if (settings.state.empty() || error.code() != kStorage || patience.passed()) throw;
+      if (settings.state.empty() || error.code() != kStorage || deadline.passed()) throw;
       LogWarning("waiting to start: " + error.message());
     }
     if (stop.WaitFor(std::chrono::seconds(1))) return nullptr;
@@ -102,14 +102,14 @@ void RunServer(const ServeOptions& options) {
 
   RaiseOpenFileLimit();
   const StopSignal stop;
-  commands::ServiceSettings settings{options.data_directory, memory_limit, options.warehouse};
+  statements::ServiceSettings settings{options.data_directory, memory_limit, options.warehouse};
   settings.readers = access.readers();
   settings.statement_timeout = StatementTimeout(options.statement_timeout);
   settings.s3 = S3Settings(options);
   ReadClusterOptions(options, settings);
   const auto started = StartService(settings, stop);
   if (!started) return;
-  commands::Service& service = *started;
+  statements::Service& service = *started;
   server::HttpServer http(address, access);
   std::optional<server::ConnectServer> spark;
   try {

@@ -1,78 +1,42 @@
 #pragma once
 
-#include <condition_variable>
-#include <thread>
-
+#include "flow/inbox.h"
+#include "flow/partition_assignment.h"
 #include "flow/report.h"
-#include "flow/share.h"
+#include "flow/reporter.h"
 
 namespace lakepipe::flow {
 
-class Crew;
-struct Run;
-
 // Loads continuously from construction until it is stopped or fails, on a thread of its own that cuts and
-// commits the workers' batches. After any passing trouble it starts again from the table's position, so
-// there is only one way to recover. Thread-safe.
+// commits the workers' batches. After any passing trouble it makes a new Attempt from the table's position,
+// so there is only one way to recover. Thread-safe.
 class Flow {
  public:
   // `on_end` is the last thing that the flow's thread calls.
   Flow(const Services& services, Spec spec, std::function<void()> on_end);
   ~Flow() { Stop(); }
 
-  // Asks it to end, after committing the batch in hand unless `how` is kStopAtOnce. Stop() also waits for
-  // that.
-  void RequestStop(Event how = Event::kStop);
+  // These ask it to end: after committing the batch in hand, or leaving that to be read again.
+  void RequestStop();
+  void RequestStopAtOnce();
+  // Also waits for the end.
   void Stop();
-
-  // Asks it to commit as soon as it has read everything before `ends`.
-  void Hurry(const kafka::Offsets& ends);
+  // Asks it to commit as soon as it has read everything before those offsets.
+  void RequestCommit(const kafka::Offsets& up_to) { inbox_.RequestCommit(up_to); }
 
   Report report() const;
 
  private:
-  struct Requests {
-    bool stop = false;  // The flow, or only this attempt if its share has changed.
-    kafka::Offsets ends;
-  };
-  struct Shift;
-
-  void Supervise();
-  void Attempt(bool is_late);
-  void StandBy(Run& run);
-  void Announce(Run& run, int workers);
-  bool Work(Run& run, bool has_rested);
-  bool Rest(Run& run);
-  bool Turn(Run& run, Shift& shift);
-  void Commit(Run& run, Crew& crew);
-  bool Probe(Run& run, const Crew* crew);
-  void CheckProgress(Run& run, const Crew& crew, const kafka::Offsets& latest) const;
-  void Publish(Run& run);
-  void SetTrouble(const std::optional<Error>& error);
-  void Apply(Event event);
-  State state() const;
-  std::optional<Error> trouble() const;
-  bool IsFinished(const Run& run);
-  void Notify();
-  Requests WaitUntil(SteadyClock::time_point time);
+  // Returns the event that ends it.
+  Event RunAttempts();
 
   MemoryBudget memory_;
   Services services_;
   Spec spec_;
-  std::function<void()> on_end_;
-  // Only the flow's thread uses these.
-  Share share_{spec_, [this] { Notify(); }};
-  Millis backoff_{0};
-  bool failure_is_recorded_ = false;  // As the failed job of a batch.
-  bool group_refused_ = false;
-
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  bool notified_ = false;
-  Requests requests_;
-  Report report_;
-
-  std::once_flag joined_;
+  Inbox inbox_;
+  Reporter reporter_{spec_, services_.jobs};
+  PartitionAssignment assignment_{spec_, [this] { inbox_.Notify(); }};
+  std::mutex join_mutex_;
   std::thread thread_;
 };
 

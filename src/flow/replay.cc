@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "base/log.h"
-#include "flow/batch.h"
-#include "flow/ledger.h"
-#include "flow/start.h"
+#include "flow/batch/batch.h"
+#include "flow/letters/open_letters.h"
+#include "flow/position/ledger.h"
+#include "flow/position/lineage.h"
 
 namespace lakepipe::flow {
 namespace {
@@ -17,7 +18,7 @@ using enum DeadLetters::Column;
 
 // What one attempt is about to commit.
 struct Closing {
-  std::string action;
+  Action action;
   std::string_view outcome;
   std::vector<LetterId> ids;
   Batch batch;
@@ -52,7 +53,7 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
                  const OpenLetters& letters) {
   Transformer transformer(services.engine, spec, target);
   BatchWriter writer(services, spec, target);
-  Closing closing{"replay", DeadLetters::kReplayed};
+  Closing closing{Action::kReplay, DeadLetters::kReplayed};
   kafka::RecordBuffer buffer;
   std::vector<LetterId> buffered;
   const auto process = [&] {
@@ -87,7 +88,7 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
 
 Closing Choose(const Services& services, const std::shared_ptr<OpenLetters>& letters,
                const LetterChoice& choice) {
-  Closing closing{"discard", DeadLetters::kDiscarded};
+  Closing closing{Action::kDiscard, DeadLetters::kDiscarded};
   const query::Plan plan = choice(OpenLetters::AsTable(letters));
   const auto schema = arrow::schema(
       {{"partition", arrow::int32()}, {"offset", arrow::int64()}, {"rejected_at", arrow::int64()}});
@@ -103,34 +104,30 @@ Closing Choose(const Services& services, const std::shared_ptr<OpenLetters>& let
 }
 
 Closed Commit(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& seen,
-              Closing closing, store::Job& job, const ClosingStamper& stamper) {
+              Closing closing, store::Job& job, const ClosingAnnotator& annotate) {
   if (closing.ids.empty()) return closing.result;
   Batch& batch = closing.batch;
   job.records_read = closing.result.closed = std::ssize(closing.ids);
   closing.result.rows_inserted = batch.counts.rows;
   batch.letter_files =
       services.dead_letters.StageClosures(spec.name, spec.topic, closing.ids, closing.outcome);
-  Position position;
-  const auto committed =
-      iceberg::Append(target, batch.files, [&](const iceberg::Table& head, int64_t sequence_number) {
-        position = RequirePosition(head, spec.position_key);
-        if (position.rolled_back || position.epoch != seen.epoch ||
-            position.letters.replays++ != seen.letters.replays) {
-          batch.Discard(*target.io, services.dead_letters);
-          throw Error(kFenced, "the position changed during the {}", closing.action).Hint("Run it again");
-        }
-        services.dead_letters.Name(PositionId(head, spec.position_key), sequence_number, {},
-                                   batch.letter_files, position.letters);
-        position.totals.rows += batch.counts.rows;
-        if (!batch.files.empty()) position.rows_sequence_number = sequence_number;
-        iceberg::Stamp stamp{LedgerLine(closing.action, spec.name, batch.counts)};
-        stamper(head, closing.result, stamp);
-        WritePosition(stamp, spec.position_key, position, sequence_number);
-        return stamp;
-      });
-  ReportCommit(job, batch.files, committed);
+  const auto close = [&](PositionChange& change) {
+    Position& position = change.Restate(spec.position_key);
+    if (position.owner.epoch != seen.owner.epoch || position.letters.replays != seen.letters.replays) {
+      batch.Discard(*target.io, services.dead_letters);
+      throw Error(kFenced, "the position changed before the letters were {}", closing.outcome)
+          .Hint("Run it again");
+    }
+    ++position.letters.replays;
+    position.activity.totals.rows += batch.counts.rows;
+    services.dead_letters.Name(change, spec.position_key, {}, batch.letter_files);
+    AddCounts(change.annotations().summary, spec.name, batch.counts);
+    annotate(change.head(), closing.result, change.annotations());
+  };
+  const Committed committed = CommitPositions(target, closing.action, batch.files, close);
+  ReportCommit(job, batch.files, committed.table);
   try {
-    services.dead_letters.Deliver(target, spec.position_key, position);
+    services.dead_letters.Deliver(target, spec.position_key, committed.positions.at(spec.position_key));
   } catch (const Error& error) {
     // They are closed all the same, and whoever looks at the letters next delivers that.
     LogWarning(fmt::format("closed letters of {}: {}", spec.name, error.message()));
@@ -141,16 +138,17 @@ Closed Commit(const Services& services, const Spec& spec, const iceberg::Table& 
 using Closer = std::function<Closing(const iceberg::Table& target, const std::shared_ptr<OpenLetters>&)>;
 
 Closed Close(const Services& services, const Spec& spec, const Closer& closer, store::Job& job,
-             const ClosingStamper& stamper) {
+             const ClosingAnnotator& annotate) {
   constexpr int kAttempts = 5;
-  if (const auto target = spec.load_target(); RequirePosition(target, spec.position_key).rolled_back) {
+  if (const auto target = spec.load_target();
+      RequirePosition(target, spec.position_key).lineage.rolled_back) {
     FenceOthers(target, spec.position_key);
   }
   for (int conflicts = 0;;) {
     try {
       const iceberg::Table target = spec.load_target();
-      const auto letters = std::make_shared<OpenLetters>(services, target, spec.position_key);
-      return Commit(services, spec, target, letters->position(), closer(target, letters), job, stamper);
+      const auto letters = std::make_shared<OpenLetters>(services.dead_letters, target, spec.position_key);
+      return Commit(services, spec, target, letters->position(), closer(target, letters), job, annotate);
     } catch (const Error& error) {
       if (error.code() != kSchemaChanged && (error.code() != kFenced || ++conflicts == kAttempts)) throw;
     }
@@ -159,19 +157,19 @@ Closed Close(const Services& services, const Spec& spec, const Closer& closer, s
 
 }  // namespace
 
-Closed Replay(const Services& services, const Spec& spec, store::Job& job, const ClosingStamper& stamper) {
+Closed Replay(const Services& services, const Spec& spec, store::Job& job, const ClosingAnnotator& annotate) {
   const auto run_again = [&](const iceberg::Table& target, const std::shared_ptr<OpenLetters>& letters) {
     return RunAgain(services, spec, target, *letters);
   };
-  return Close(services, spec, run_again, job, stamper);
+  return Close(services, spec, run_again, job, annotate);
 }
 
 Closed Discard(const Services& services, const Spec& spec, const LetterChoice& choice, store::Job& job,
-               const ClosingStamper& stamper) {
+               const ClosingAnnotator& annotate) {
   const auto choose = [&](const iceberg::Table&, const std::shared_ptr<OpenLetters>& letters) {
     return Choose(services, letters, choice);
   };
-  return Close(services, spec, choose, job, stamper);
+  return Close(services, spec, choose, job, annotate);
 }
 
 }  // namespace lakepipe::flow

@@ -1,5 +1,6 @@
 #include "flow/report.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"

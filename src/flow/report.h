@@ -18,7 +18,7 @@ struct Meter {
 struct Report {
   State state = State::kScheduling;
   std::optional<Error> trouble;  // The outage that it is waiting out, or what made it fail.
-  int workers = 0;               // That it has, or will have after its rest.
+  int workers = 0;               // That it has, or will have when there is something to read.
   std::vector<int32_t> partitions;
   bool has_position = false;
   kafka::Offsets committed;

@@ -1,17 +1,18 @@
 #pragma once
 
 #include "base/memory_budget.h"
-#include "iceberg/catalog.h"
+#include "flow/position/position.h"
 #include "kafka/broker.h"
 #include "query/compile.h"
 #include "query/engine.h"
 #include "store/jobs.h"
 
+// What a flow is given to run. It knows nothing of definitions, or of how they were spelt.
 namespace lakepipe::flow {
 
-class Cluster;
+class WorkerPool;
 class DeadLetters;
-class Seats;
+class WorkerSlots;
 
 // What all flows share.
 struct Services {
@@ -19,11 +20,11 @@ struct Services {
   MemoryBudget& memory;
   DeadLetters& dead_letters;
   store::JobHistory& jobs;
-  Seats& seats;
+  WorkerSlots& slots;
 };
 
 // How the nodes of a cluster divide a flow's partitions.
-struct Sharing {
+struct NodeGroup {
   std::string group;
   // Asks the shared state whether this version of the flow should still run.
   std::function<bool()> is_wanted;
@@ -39,7 +40,7 @@ struct Spec {
   std::shared_ptr<kafka::Broker> broker;
   std::string topic;
   std::string position_key;
-  std::optional<Sharing> sharing;  // Without it, the flow reads every partition.
+  std::optional<NodeGroup> node_group;  // Without it, the flow reads every partition.
 
   // Its newest version. Throws kNotFound if it was dropped.
   std::function<iceberg::Table()> load_target;
@@ -47,13 +48,13 @@ struct Spec {
   std::function<query::Plan(const iceberg::Table& target)> compile;
   TimeZone time_zone;
 
-  std::shared_ptr<Cluster> cluster;
-  int workers = 0;                     // At most. 0 is as many as the cluster has threads.
+  std::shared_ptr<WorkerPool> pool;
+  int workers = 0;                     // At most. 0 is as many as the pool has threads.
   std::optional<kafka::Offsets> ends;  // If set, the flow finishes there.
   int64_t file_bytes = 0;              // If above 0, it replaces the table's target size.
   int64_t start_at_ms = 0;
   Millis interval{60'000};
-  Millis rest_after{10'000};        // With nothing to read for so long, it lets its workers go.
+  Millis idle_timeout{10'000};      // With nothing to read for so long, it lets its workers go.
   int64_t batch_records = 500'000;  // Of one partition.
   // If above 0, a partition's backlog is cut into tasks of so many offsets, which run side by side.
   int64_t task_offsets = 0;
@@ -65,7 +66,7 @@ struct Spec {
 };
 
 inline int64_t EndOf(const Spec& spec, int32_t partition) {
-  return !spec.ends ? kafka::Range::kNoEnd : spec.ends->contains(partition) ? spec.ends->at(partition) : 0;
+  return spec.ends ? OffsetIn(*spec.ends, partition) : kafka::Range::kNoEnd;
 }
 
 }  // namespace lakepipe::flow

@@ -1,8 +1,6 @@
 #include "flow/state.h"
 
-#include <algorithm>
-#include <array>
-#include <vector>
+#include "base/enum_names.h"
 
 namespace lakepipe::flow {
 namespace {
@@ -13,40 +11,59 @@ using enum Event;
 struct Transition {
   Event event;
   std::vector<State> from;
-  State to;
+  std::optional<State> to;  // Nothing where the state stays.
 };
 
-// Every legal transition. A start during a stop takes effect when the stop is over.
 const Transition kTransitions[] = {
-    {kStart, {kCreated, kStopped}, kScheduling},
-    {kRestart, {kFailed, kFinished}, kScheduling},
-    {kStop, {kCreated}, kStopped},
     {kStop, {kScheduling, kRunning, kRecovering}, kCheckpointStopping},
-    {kStopAtOnce, {kCreated}, kStopped},
+    {kStop, {kCheckpointStopping, kStopping, kStopped, kFailed, kFinished}},
     {kStopAtOnce, {kScheduling, kRunning, kRecovering, kCheckpointStopping}, kStopping},
-    {kWorkersUp, {kScheduling, kRecovering}, kRunning},
-    {kTrouble, {kScheduling, kRunning}, kRecovering},
-    {kFailure, {kCreated, kScheduling, kRunning, kRecovering, kCheckpointStopping, kStopping}, kFailed},
+    {kStopAtOnce, {kStopping, kStopped, kFailed, kFinished}},
+    {kWorkersUp, {kScheduling, kRunning, kRecovering}, kRunning},
+    {kTrouble, {kScheduling, kRunning, kRecovering}, kRecovering},
     {kSourceEnded, {kScheduling, kRunning, kRecovering}, kFinished},
+    // The thread goes on for a moment after a stop has been asked for.
+    {kWorkersUp, {kCheckpointStopping, kStopping}},
+    {kTrouble, {kCheckpointStopping, kStopping}},
+    {kSourceEnded, {kCheckpointStopping, kStopping}},
+    {kFailure, {kScheduling, kRunning, kRecovering, kCheckpointStopping, kStopping}, kFailed},
     {kWorkersDown, {kCheckpointStopping, kStopping}, kStopped},
+    {kWorkersDown, {kFinished}},
 };
+
+constexpr auto kStateNames = NamesOf<State>({{kCreated, "Created"},
+                                             {kScheduling, "Scheduling"},
+                                             {kRunning, "Running"},
+                                             {kRecovering, "Recovering"},
+                                             {kCheckpointStopping, "CheckpointStopping"},
+                                             {kStopping, "Stopping"},
+                                             {kStopped, "Stopped"},
+                                             {kFailed, "Failed"},
+                                             {kFinished, "Finished"}});
+constexpr auto kEventNames = NamesOf<Event>({{kStop, "Stop"},
+                                             {kStopAtOnce, "StopAtOnce"},
+                                             {kWorkersUp, "WorkersUp"},
+                                             {kTrouble, "Trouble"},
+                                             {kFailure, "Failure"},
+                                             {kSourceEnded, "SourceEnded"},
+                                             {kWorkersDown, "WorkersDown"}});
 
 }  // namespace
 
-std::optional<State> After(State state, Event event) {
+State After(State state, Event event) {
   for (const Transition& transition : kTransitions) {
-    if (transition.event == event && std::ranges::contains(transition.from, state)) return transition.to;
+    if (transition.event == event && std::ranges::contains(transition.from, state))
+      return transition.to.value_or(state);
   }
-  return std::nullopt;
+  throw Error(kInternal, "a flow that is {} cannot meet the event {}", StateName(state),
+              kEventNames.Of(event));
 }
 
-bool IsActive(State state) { return state > kCreated && state < kStopped; }
-
-std::string_view StateName(State state) {
-  static constexpr std::array kNames = {
-      "Created",  "Scheduling", "Running", "Recovering", "CheckpointStopping",
-      "Stopping", "Stopped",    "Failed",  "Finished"};
-  return kNames.at(static_cast<size_t>(state));
+bool IsActive(State state) {
+  return std::ranges::contains(std::array{kScheduling, kRunning, kRecovering, kCheckpointStopping, kStopping},
+                               state);
 }
+
+std::string_view StateName(State state) { return kStateNames.Of(state); }
 
 }  // namespace lakepipe::flow

@@ -5,8 +5,8 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/guess.h"
-#include "formats/value_types.h"
+#include "formats/columns/guess.h"
+#include "formats/values/value_types.h"
 
 namespace lakepipe::formats {
 namespace {
@@ -79,15 +79,15 @@ class GrowingDecoder final : public MessageDecoder {
 
   std::string ProblemUnder(const ValueType& columns, const Message& message) {
     if (CountFields(columns) > limits::kColumns) return Refusal(columns);
-    if (!trial_ || trial_columns_ != columns) {
+    if (!candidate_ || candidate_columns_ != columns) {
       MessageFormat format = format_;
-      format.columns = trial_columns_ = columns;
+      format.columns = candidate_columns_ = columns;
       std::vector<int> wanted = wanted_;
       for (size_t i = format_.columns.names.size(); i < columns.names.size(); ++i)
         wanted.push_back(static_cast<int>(i));
-      trial_ = NewFixedDecoder(format, wanted, zone_);
+      candidate_ = NewFixedDecoder(format, wanted, zone_);
     }
-    return trial_->Decode({&message, 1}).problems[0];
+    return candidate_->Decode({&message, 1}).problems[0];
   }
 
   std::string Refusal(const ValueType& columns) {
@@ -100,8 +100,8 @@ class GrowingDecoder final : public MessageDecoder {
   TimeZone zone_;
   std::unique_ptr<MessageDecoder> decoder_;
   // Neighbours mostly need the same, so the last of each is kept.
-  ValueType trial_columns_;
-  std::unique_ptr<MessageDecoder> trial_;
+  ValueType candidate_columns_;
+  std::unique_ptr<MessageDecoder> candidate_;
   std::pair<ValueType, std::string> checked_;
 };
 

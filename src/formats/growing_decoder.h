@@ -2,6 +2,7 @@
 
 #include "formats/message_decoder.h"
 
+// Decoding under schema evolution, where a message may widen the columns.
 namespace lakepipe::formats {
 
 // Only notes the messages that have more than the columns hold.

@@ -1,11 +1,11 @@
 #include "formats/inference.h"
 
 #include "base/text.h"
-#include "formats/connect.h"
-#include "formats/guess.h"
-#include "formats/schema_history.h"
-#include "formats/schema_readers.h"
-#include "formats/value_types.h"
+#include "formats/columns/guess.h"
+#include "formats/json/connect.h"
+#include "formats/registry/schema_history.h"
+#include "formats/registry/schema_readers.h"
+#include "formats/values/value_types.h"
 
 namespace lakepipe::formats {
 namespace {

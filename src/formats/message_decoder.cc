@@ -1,8 +1,8 @@
 #include "formats/message_decoder.h"
 
 #include "formats/growing_decoder.h"
-#include "formats/json_rows.h"
-#include "formats/schema_readers.h"
+#include "formats/json/json_rows.h"
+#include "formats/registry/schema_readers.h"
 
 namespace lakepipe::formats {
 namespace {

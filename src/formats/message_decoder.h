@@ -7,7 +7,9 @@
 #include <memory>
 #include <span>
 
-#include "formats/scalar.h"
+#include "base/enum_names.h"
+#include "formats/values/scalar.h"
+#include "formats/values/value_types.h"
 
 namespace lakepipe::formats {
 
@@ -46,6 +48,16 @@ struct MessageFormat {
   // What a message's top-level fields are matched with.
   const ValueType& fields() const { return as_struct ? columns.children[0] : columns; }
 };
+
+inline constexpr auto kEncodingNames =
+    NamesOf<MessageFormat::Encoding>({{MessageFormat::kRaw, "raw"},
+                                      {MessageFormat::kJson, "json"},
+                                      {MessageFormat::kAvro, "avro"},
+                                      {MessageFormat::kProtobuf, "protobuf"}});
+
+constexpr bool NeedsRegistry(MessageFormat::Encoding encoding) {
+  return encoding == MessageFormat::kAvro || encoding == MessageFormat::kProtobuf;
+}
 
 // JsonReader::kPadding readable bytes follow the bytes.
 struct Message {

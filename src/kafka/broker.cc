@@ -37,7 +37,7 @@ struct Connection {
 
 // A new topic, leader or group coordinator needs a moment.
 template <typename Request>
-Offsets Patiently(Deadline deadline, const Request& request) {
+Offsets WithRetries(Deadline deadline, const Request& request) {
   while (true) {
     try {
       return request();
@@ -101,7 +101,7 @@ class LibraryBroker final : public Broker {
 
   Offsets GroupOffsets(const Topic& topic, Deadline deadline) override {
     const std::string action = fmt::format("read the offsets of group '{}'", settings_.group);
-    return Patiently(deadline, [&] {
+    return WithRetries(deadline, [&] {
       const Handle<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy> request(
           rd_kafka_ListConsumerGroupOffsets_new(group(), ListOf(topic, RD_KAFKA_OFFSET_INVALID).get()));
       return AskGroup(rd_kafka_ListConsumerGroupOffsets, request.get(),
@@ -219,7 +219,7 @@ class LibraryBroker final : public Broker {
 
   Offsets Lookup(const Topic& topic, int64_t time, Deadline deadline) {
     const std::string action = fmt::format("read the offsets of topic '{}'", topic.name);
-    return Patiently(deadline, [&] {
+    return WithRetries(deadline, [&] {
       const PartitionList list = ListOf(topic, time);
       Offsets offsets = OffsetsIn(
           *list, rd_kafka_offsets_for_times(client_.get(), list.get(), deadline.remaining_millis()), action);

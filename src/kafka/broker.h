@@ -26,7 +26,8 @@ struct Range {
   int32_t partition = 0;
   int64_t begin = 0;
   int64_t end = kNoEnd;
-  int32_t leader_epoch = -1;  // Of the record before `begin`. It lets the broker reveal a truncated log.
+  LeaderEpoch leader_epoch =
+      LeaderEpoch::kUnknown;  // Of the record before `begin`. It lets the broker reveal a truncated log.
 };
 
 // Reads committed records from explicit offsets, and joins no group. Not thread-safe.
@@ -67,7 +68,7 @@ class Membership {
   virtual void Release() = 0;
 };
 
-// A connection to one cluster. Thread-safe. Calls throw kKafkaUnavailable when no answer comes in time.
+// A connection to one Kafka cluster. Thread-safe. Calls throw kKafkaUnavailable when no answer comes in time.
 class Broker {
  public:
   virtual ~Broker() = default;

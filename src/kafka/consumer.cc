@@ -37,8 +37,9 @@ Bytes BytesOf(const void* data, size_t size) {
 
 // Asking librdkafka costs three allocations a record, even when there are none. Only records of Kafka's
 // present format have a leader epoch, and there the count of headers is the byte after the value.
-bool MayHaveHeaders(const rd_kafka_message_t& message, int32_t leader_epoch) {
-  return leader_epoch < 0 || message.len == 0 || static_cast<const char*>(message.payload)[message.len] != 0;
+bool MayHaveHeaders(const rd_kafka_message_t& message, LeaderEpoch leader_epoch) {
+  return leader_epoch == LeaderEpoch::kUnknown || message.len == 0 ||
+         static_cast<const char*>(message.payload)[message.len] != 0;
 }
 
 // Another thread has written it, so it is not in this core's cache.
@@ -52,7 +53,7 @@ class LibraryConsumer final : public Consumer {
  public:
   LibraryConsumer(const ClientSettings& settings, std::function<void()> on_records)
       : on_records_(std::move(on_records)),
-        client_(RD_KAFKA_CONSUMER, settings, FetchSettings(settings.group, share_.bytes())) {
+        client_(RD_KAFKA_CONSUMER, settings, FetchSettings(settings.group, reservation_.bytes())) {
     rd_kafka_poll_set_consumer(client_.get());
     queue_.reset(rd_kafka_queue_get_consumer(client_.get()));
     if (!on_records_) return;
@@ -73,7 +74,7 @@ class LibraryConsumer final : public Consumer {
       rd_kafka_topic_partition_t* entry =
           rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), range.partition);
       entry->offset = begins_[range.partition] = range.begin;
-      rd_kafka_topic_partition_set_leader_epoch(entry, range.leader_epoch);
+      rd_kafka_topic_partition_set_leader_epoch(entry, std::to_underlying(range.leader_epoch));
     }
     if (const auto code = rd_kafka_assign(client_.get(), list.get()))
       throw client_.Failure("start reading", code);
@@ -188,7 +189,7 @@ class LibraryConsumer final : public Consumer {
   }
 
   void Add(const rd_kafka_message_t& message, RecordBuffer& into, std::optional<Error>& failure) {
-    const int32_t leader_epoch = rd_kafka_message_leader_epoch(&message);
+    const LeaderEpoch leader_epoch{rd_kafka_message_leader_epoch(&message)};
     headers_.clear();
     if (MayHaveHeaders(message, leader_epoch)) ReadHeaders(message, failure);
     rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
@@ -217,7 +218,7 @@ class LibraryConsumer final : public Consumer {
   }
 
   std::function<void()> on_records_;
-  FetchShare share_;
+  FetchReservation reservation_;
   Client client_;
   Queue queue_;
   std::string topic_;

@@ -17,10 +17,11 @@ std::atomic<int64_t> taken = 0;
 
 void SetFetchBudget(int64_t bytes) { budget = bytes; }
 
-FetchShare::FetchShare() : bytes_(std::clamp((budget - taken) / kFraction, kLeastBytes, kMostBytes)) {
+FetchReservation::FetchReservation()
+    : bytes_(std::clamp((budget - taken) / kFraction, kLeastBytes, kMostBytes)) {
   taken += bytes_;
 }
 
-FetchShare::~FetchShare() { taken -= bytes_; }
+FetchReservation::~FetchReservation() { taken -= bytes_; }
 
 }  // namespace lakepipe::kafka

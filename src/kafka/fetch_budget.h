@@ -9,12 +9,12 @@ void SetFetchBudget(int64_t bytes);
 
 // One consumer's part. librdkafka fixes a queue's size at the start, so each takes a fraction of what is
 // left.
-class FetchShare {
+class FetchReservation {
  public:
-  FetchShare();
-  FetchShare(const FetchShare&) = delete;
-  FetchShare& operator=(const FetchShare&) = delete;
-  ~FetchShare();
+  FetchReservation();
+  FetchReservation(const FetchReservation&) = delete;
+  FetchReservation& operator=(const FetchReservation&) = delete;
+  ~FetchReservation();
 
   int64_t bytes() const { return bytes_; }
 

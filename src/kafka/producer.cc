@@ -51,11 +51,13 @@ struct MockCluster::State {
       rd_kafka_mock_cluster_new(client.get(), 1)};
 };
 
-MockCluster::MockCluster(const std::string& topic, int partitions) : state_(std::make_unique<State>()) {
-  if (!state_->cluster || rd_kafka_mock_topic_create(state_->cluster.get(), topic.c_str(), partitions, 1) !=
-                              RD_KAFKA_RESP_ERR_NO_ERROR) {
-    throw Error(kKafkaUnavailable, "cannot start the in-process broker");
-  }
+MockCluster::MockCluster() : state_(std::make_unique<State>()) {
+  if (!state_->cluster) throw Error(kKafkaUnavailable, "cannot start the in-process broker");
+}
+
+void MockCluster::CreateTopic(const std::string& topic, int partitions) {
+  if (const auto code = rd_kafka_mock_topic_create(state_->cluster.get(), topic.c_str(), partitions, 1))
+    throw state_->client.Failure("create a topic", code);
 }
 
 MockCluster::~MockCluster() = default;

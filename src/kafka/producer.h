@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-// For the demo and the benchmark. The server itself never produces.
+// For the demo, the benchmark and the tests. The server itself never produces.
 namespace lakepipe::kafka {
 
 class Producer {
@@ -24,9 +24,10 @@ class Producer {
 // librdkafka's in-process broker, on a free loopback port. A partition keeps only its last 5 MiB.
 class MockCluster {
  public:
-  MockCluster(const std::string& topic, int partitions);
+  MockCluster();
   ~MockCluster();
 
+  void CreateTopic(const std::string& topic, int partitions);
   std::string address() const;
 
  private:

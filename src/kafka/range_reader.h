@@ -10,7 +10,7 @@ class RangeReader {
   struct Progress {
     int64_t next = 0;  // Moves over transaction markers and compacted offsets too.
     int64_t end = 0;
-    int32_t leader_epoch = -1;
+    LeaderEpoch leader_epoch = LeaderEpoch::kUnknown;
     int64_t timestamp_ms = -1;  // Of the last record.
     int64_t records = 0;
   };

@@ -9,6 +9,9 @@
 
 namespace lakepipe::kafka {
 
+// Counts a partition's changes of leader.
+enum class LeaderEpoch : int32_t { kUnknown = -1 };
+
 // Null differs from empty.
 using Bytes = std::optional<std::string_view>;
 
@@ -22,7 +25,7 @@ struct Record {
   int64_t offset = 0;
   int64_t timestamp_ms = -1;
   int32_t partition = 0;
-  int32_t leader_epoch = -1;
+  LeaderEpoch leader_epoch = LeaderEpoch::kUnknown;
   bool log_append_time = false;
   Bytes key;
   Bytes value;

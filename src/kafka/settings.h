@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+// What a Kafka client is made with, checked before any is.
 namespace lakepipe::kafka {
 
 using Options = std::map<std::string, std::string>;

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "formats/json_decoder.h"
+#include "formats/json/json_decoder.h"
 #include "formats/message_decoder.h"
 #include "query/source.h"
 #include "sql/statement.h"

@@ -4,6 +4,7 @@
 #include "query/compile.h"
 #include "query/engine.h"
 
+// Runs a plan for a client, within the limits of a result.
 namespace lakepipe::query {
 
 // Runs a plan and gives its rows as a JSON array of arrays, in the forms that docs/server.md lists.

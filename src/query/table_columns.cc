@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
-#include "formats/value_types.h"
+#include "formats/values/value_types.h"
 #include "query/types.h"
 
 namespace lakepipe::query {
@@ -79,9 +79,9 @@ void WidenField(iceberg::Field& field, const Type& type) {
 
 Type StorageType(const Type& type) {
   return MapLeaves(type, [](const Type& leaf) {
-    return leaf.is_textual()                             ? Type::kString
-           : leaf.is_integer() && leaf.kind < Type::kInt ? Type::kInt
-                                                         : leaf;
+    return leaf.is_textual()                               ? Type::kString
+           : leaf.is_integer() && leaf.integer_bits() < 32 ? Type::kInt
+                                                           : leaf;
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "iceberg/metadata.h"
+#include "iceberg/spec/metadata.h"
 #include "query/source.h"
 #include "sql/statement.h"
 

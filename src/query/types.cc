@@ -3,8 +3,6 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -116,8 +114,12 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
     if (other.is_nested() || other.is_interval()) return std::nullopt;
     return other.is_integer() ? Type::kBigInt : other.is_numeric() ? Type::kDouble : other;
   }
-  if ((a.is_integer() && b.is_integer()) || (a.is_datetime() && b.is_datetime()))
-    return std::max(a.kind, b.kind);
+  if (a.is_integer() && b.is_integer()) return a.integer_bits() > b.integer_bits() ? a.kind : b.kind;
+  if (a.is_datetime() && b.is_datetime()) {
+    for (const Type::Kind widest : {Type::kTimestamp, Type::kTimestampNtz, Type::kDate}) {
+      if (a.kind == widest || b.kind == widest) return widest;
+    }
+  }
   if (a.is_numeric() && b.is_numeric()) {
     if (a.is_floating() || b.is_floating()) return Type::kDouble;
     const Type left = AsDecimal(a);
@@ -138,7 +140,9 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
 
 ValueType DecodedType(const Type& type, formats::Fidelity fidelity) {
   if (type.is_nested()) {
-    ValueType nested{.shape = static_cast<ValueType::Shape>(ValueType::kArray + (type.kind - Type::kArray)),
+    ValueType nested{.shape = type.kind == Type::kArray ? ValueType::kArray
+                              : type.kind == Type::kMap ? ValueType::kMap
+                                                        : ValueType::kStruct,
                      .names = type.names};
     for (const Type& child : type.children) nested.children.push_back(DecodedType(child, fidelity));
     return nested;
@@ -152,14 +156,16 @@ ValueType DecodedType(const Type& type, formats::Fidelity fidelity) {
 Type SqlType(const ValueType& type) {
   const ScalarType& scalar = type.scalar;
   if (type.shape != ValueType::kScalar) {
-    Type nested(static_cast<Type::Kind>(Type::kArray + (type.shape - ValueType::kArray)));
+    Type nested(type.shape == ValueType::kArray ? Type::kArray
+                : type.shape == ValueType::kMap ? Type::kMap
+                                                : Type::kStruct);
     for (const ValueType& child : type.children) nested.children.push_back(SqlType(child));
     nested.names = type.names;
     return nested;
   }
-  if (scalar.kind == ScalarType::kInteger)
-    return static_cast<Type::Kind>(Type::kTinyInt +
-                                   std::countr_zero(static_cast<unsigned>(scalar.precision / 8)));
+  for (const Type integer : {Type::kTinyInt, Type::kSmallInt, Type::kInt, Type::kBigInt}) {
+    if (scalar.kind == ScalarType::kInteger && scalar.precision == integer.integer_bits()) return integer;
+  }
   if (scalar.kind == ScalarType::kDecimal) return Type::Decimal(scalar.precision, scalar.scale);
   return std::ranges::find(kScalarKinds, scalar.kind, &KindPair::second)->first;
 }

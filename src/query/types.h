@@ -1,8 +1,9 @@
 #pragma once
 
-#include "formats/scalar.h"
+#include "formats/values/scalar.h"
 #include "query/source.h"
 
+// Between SQL's types and those of Arrow, DuckDB and the decoders.
 namespace lakepipe::query {
 
 // Inside DuckDB a timestamp is plain UTC, an interval a count, JSON is text, and struct fields are f0, f1...

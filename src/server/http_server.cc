@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/numbers.h"
-#include "server/api.h"
+#include "server/api/api.h"
 #include "server/iceberg_api.h"
 #include "server/metrics.h"
 #include "server/workbench.h"
@@ -29,7 +29,7 @@ HttpRequest Plain(const Access& access, const httplib::Request& request, std::st
           access.UserOf(request.get_header_value("Authorization"))};
 }
 
-Reply Answer(commands::Service& service, const HttpRequest& request) {
+Reply Answer(statements::Service& service, const HttpRequest& request) {
   return request.path.starts_with("/iceberg") ? HandleIceberg(service, request) : HandleApi(service, request);
 }
 
@@ -71,7 +71,7 @@ void SendWebFile(const httplib::Request& request, httplib::Response& response) {
   response.set_content(file->content.data(), file->content.size(), ContentTypeOf(*file));
 }
 
-void SendMetrics(commands::Service& service, httplib::Response& response) try {
+void SendMetrics(statements::Service& service, httplib::Response& response) try {
   response.set_content(MetricsText(service), "text/plain; version=0.0.4; charset=utf-8");
 } catch (...) {
   Send(response, ErrorReply(CurrentError()));
@@ -103,7 +103,7 @@ HttpServer::HttpServer(Address address, Access access)
   address_.port = port;
 }
 
-void HttpServer::Start(commands::Service& service) {
+void HttpServer::Start(statements::Service& service) {
   using Handled = httplib::Server::HandlerResponse;
   routes_->new_task_queue = [] {
     return new httplib::ThreadPool(2, limits::kConcurrentRequests, kQueuedConnections);

@@ -4,9 +4,9 @@
 #include <string>
 #include <thread>
 
-#include "commands/service.h"
-#include "server/access.h"
-#include "server/address.h"
+#include "server/http/access.h"
+#include "server/http/address.h"
+#include "statements/service.h"
 
 namespace httplib {
 class Server;
@@ -23,7 +23,7 @@ class HttpServer {
 
   const Address& address() const { return address_; }
   // Answers on threads of its own. `service` must last until Stop() has returned.
-  void Start(commands::Service& service);
+  void Start(statements::Service& service);
   // Waits for the requests in hand.
   void Stop();
 

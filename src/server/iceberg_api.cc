@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "iceberg/s3.h"
+#include "iceberg/io/s3.h"
 
 namespace lakepipe::server {
 namespace {
@@ -43,7 +43,7 @@ Reply ListNamespaces(iceberg::Catalog& catalog, const HttpRequest& request) {
 }
 
 // Clients learn where the files are, but bring their own keys.
-Reply LoadTable(commands::Service& service, const iceberg::TableName& name) {
+Reply LoadTable(statements::Service& service, const iceberg::TableName& name) {
   const auto table = service.catalog().FindTable(name);
   if (!table)
     return Failure(404, "NoSuchTableException", "Table does not exist: " + Excerpt(name.ToString()));
@@ -57,7 +57,7 @@ Reply LoadTable(commands::Service& service, const iceberg::TableName& name) {
                            Dump(table->metadata_file), Dump(config), table->metadata->Serialize())};
 }
 
-Reply Route(commands::Service& service, const HttpRequest& request) {
+Reply Route(statements::Service& service, const HttpRequest& request) {
   Strings path = SplitList(request.path, '/');
   for (std::string& part : path) part = FormDecode(part);
   if (request.method != "GET" && request.method != "HEAD")
@@ -82,7 +82,7 @@ Reply Route(commands::Service& service, const HttpRequest& request) {
 
 }  // namespace
 
-Reply HandleIceberg(commands::Service& service, const HttpRequest& request) try {
+Reply HandleIceberg(statements::Service& service, const HttpRequest& request) try {
   Reply reply = Route(service, request);
   return request.method == "HEAD" && reply.status == 200 ? Reply{204} : reply;
 } catch (...) {

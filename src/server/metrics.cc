@@ -8,6 +8,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "server/api/flows.h"
+
 namespace lakepipe::server {
 namespace {
 
@@ -106,7 +108,7 @@ double ResidentBytes() {
 
 }  // namespace
 
-std::string MetricsText(commands::Service& service) {
+std::string MetricsText(statements::Service& service) {
   Exposition out;
   out.Add("lakepipe_build_info", "Always 1.", {{"version", LAKEPIPE_VERSION}}, 1);
   out.Add("lakepipe_memory_limit_bytes", "The server's --memory-limit.", {},
@@ -117,7 +119,8 @@ std::string MetricsText(commands::Service& service) {
   out.Add("lakepipe_commit_conflicts_total",
           "This server's commits that lost to another writer's, and were tried again.", {},
           static_cast<double>(iceberg::CommitConflicts()));
-  for (const Json& flow : service.monitor().Describe(service.monitor().Ids(), Millis(0))) AddFlow(out, flow);
+  for (const Json& flow : DescribeFlows(service.monitor(), service.monitor().Ids(), Millis(0)))
+    AddFlow(out, flow);
   return out.Text();
 }
 

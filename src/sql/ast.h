@@ -76,6 +76,9 @@ struct Option {
 };
 using Options = std::vector<Option>;
 
+// The two ways to write a flow. Each has its own names, so a pipe and a pipeline may share one.
+enum class FlowSpelling { kPipe, kPipeline };
+
 // SHOW and DESC, which are tables like any other.
 struct Show {
   enum Subject {
@@ -85,31 +88,33 @@ struct Show {
     kPipelines,
     kConnections,
     kStreams,
-    kClusters,
+    kVirtualClusters,
     kNodes,
     kCatalogs,
     kJobs,
     kFunctions,
     kDeadLetters,
-    kPipelineLetters,
     kCreateTable,
-    kCreatePipe,
+    kCreateFlow,
     kTableProperties,
     kSnapshots,
-    kPipeAudit,  // VERIFY. DEEP sets `extended`.
-    kPipelineAudit,
+    kAudit,  // VERIFY. DEEP sets `extended`.
     kTable,
     kPipe,
     kPipeline,
     kConnection,
     kStream,
-    kCluster,
+    kVirtualCluster,
     kCatalog,
     kTopic,
     kJob,
   };
+  enum class Form { kList, kOfObject, kDescribe };
+
   Subject subject = kSchemas;
-  Name name;  // The object, or what follows IN.
+  Form form = Form::kOfObject;
+  FlowSpelling spelling = FlowSpelling::kPipe;  // For a subject that any flow has.
+  Name name;                                    // The object, or what follows IN.
   bool extended = false;
   std::optional<std::string> like;
   Options options;

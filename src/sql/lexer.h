@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 
+// Splits SQL into tokens, each with its place in the text.
 namespace lakepipe::sql {
 
 struct Token {
@@ -14,6 +15,7 @@ struct Token {
   std::string text;
   Span span;
 
+  bool is_unreadable() const { return kind == kInvalid || kind == kUnclosed; }
   bool Is(std::string_view spelling) const { return (kind == kWord || kind == kSymbol) && text == spelling; }
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "sql/lexer.h"
 #include "sql/script.h"
 #include "sql/secret_places.h"

@@ -1,4 +1,4 @@
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "sql/masking.h"
 #include "sql/token_stream.h"
 

@@ -70,8 +70,7 @@ class QueryParser {
           {.kind = TableRef::kShow, .show = ReadShow(tokens_), .span = tokens_.SpanFrom(begin)});
       if (tokens_.Accept("where")) query.where = ReadExpression(tokens_);
       const Show& show = query.from->show;
-      if ((show.subject != Show::kDeadLetters && show.subject != Show::kPipelineLetters) || !show.like)
-        return query;
+      if (show.subject != Show::kDeadLetters || !show.like) return query;
       // Letters have no names, so the pattern is for the error.
       Expr like = {.kind = Expr::kCall,
                    .text = "ilike",

@@ -5,41 +5,51 @@
 namespace lakepipe::sql {
 namespace {
 
-struct Form {
-  std::string_view phrase;
+struct Phrase {
+  std::string_view text;
   Show::Subject subject;
+  FlowSpelling spelling = FlowSpelling::kPipe;
 };
 
-constexpr Form kLists[] = {{"schemas", Show::kSchemas},         {"databases", Show::kSchemas},
-                           {"tables", Show::kTables},           {"pipes", Show::kPipes},
-                           {"pipelines", Show::kPipelines},     {"streaming pipelines", Show::kPipelines},
-                           {"connections", Show::kConnections}, {"storage connections", Show::kConnections},
-                           {"table streams", Show::kStreams},   {"vclusters", Show::kClusters},
-                           {"catalogs", Show::kCatalogs},       {"jobs", Show::kJobs},
-                           {"functions", Show::kFunctions},     {"nodes", Show::kNodes}};
-constexpr Form kShownObjects[] = {{"create table", Show::kCreateTable},
-                                  {"create pipe", Show::kCreatePipe},
-                                  {"tblproperties", Show::kTableProperties},
-                                  {"snapshots for", Show::kSnapshots},
-                                  {"dead letters for pipe", Show::kDeadLetters},
-                                  {"dead letters for pipeline", Show::kPipelineLetters},
-                                  {"dead letters for streaming pipeline", Show::kPipelineLetters}};
-constexpr Form kDescribedObjects[] = {
-    {"table stream", Show::kStream},   {"table", Show::kTable},
-    {"external table", Show::kTable},  {"pipe", Show::kPipe},
-    {"pipeline", Show::kPipeline},     {"streaming pipeline", Show::kPipeline},
-    {"connection", Show::kConnection}, {"storage connection", Show::kConnection},
-    {"vcluster", Show::kCluster},      {"catalog", Show::kCatalog},
-    {"topic", Show::kTopic},           {"job", Show::kJob}};
+constexpr Phrase kLists[] = {{"schemas", Show::kSchemas},         {"databases", Show::kSchemas},
+                             {"tables", Show::kTables},           {"pipes", Show::kPipes},
+                             {"pipelines", Show::kPipelines},     {"streaming pipelines", Show::kPipelines},
+                             {"connections", Show::kConnections}, {"storage connections", Show::kConnections},
+                             {"table streams", Show::kStreams},   {"vclusters", Show::kVirtualClusters},
+                             {"catalogs", Show::kCatalogs},       {"jobs", Show::kJobs},
+                             {"functions", Show::kFunctions},     {"nodes", Show::kNodes}};
+constexpr Phrase kShownObjects[] = {
+    {"create table", Show::kCreateTable},
+    {"create pipe", Show::kCreateFlow},
+    {"create pipeline", Show::kCreateFlow, FlowSpelling::kPipeline},
+    {"create streaming pipeline", Show::kCreateFlow, FlowSpelling::kPipeline},
+    {"tblproperties", Show::kTableProperties},
+    {"snapshots for", Show::kSnapshots},
+    {"dead letters for pipe", Show::kDeadLetters},
+    {"dead letters for pipeline", Show::kDeadLetters, FlowSpelling::kPipeline},
+    {"dead letters for streaming pipeline", Show::kDeadLetters, FlowSpelling::kPipeline}};
+constexpr Phrase kDescribedObjects[] = {{"table stream", Show::kStream},
+                                        {"table", Show::kTable},
+                                        {"external table", Show::kTable},
+                                        {"pipe", Show::kPipe},
+                                        {"pipeline", Show::kPipeline},
+                                        {"streaming pipeline", Show::kPipeline},
+                                        {"connection", Show::kConnection},
+                                        {"storage connection", Show::kConnection},
+                                        {"vcluster", Show::kVirtualCluster},
+                                        {"catalog", Show::kCatalog},
+                                        {"topic", Show::kTopic},
+                                        {"job", Show::kJob}};
 
-constexpr Form kAudited[] = {{"pipe", Show::kPipeAudit},
-                             {"pipeline", Show::kPipelineAudit},
-                             {"streaming pipeline", Show::kPipelineAudit}};
+constexpr Phrase kAudited[] = {{"pipe", Show::kAudit},
+                               {"pipeline", Show::kAudit, FlowSpelling::kPipeline},
+                               {"streaming pipeline", Show::kAudit, FlowSpelling::kPipeline}};
 
-bool AcceptForm(TokenStream& tokens, std::span<const Form> forms, Show& show) {
-  for (const Form& form : forms) {
-    if (!tokens.Accept(form.phrase)) continue;
-    show.subject = form.subject;
+bool AcceptPhrase(TokenStream& tokens, std::span<const Phrase> phrases, Show& show) {
+  for (const Phrase& phrase : phrases) {
+    if (!tokens.Accept(phrase.text)) continue;
+    show.subject = phrase.subject;
+    show.spelling = phrase.spelling;
     return true;
   }
   return false;
@@ -65,9 +75,11 @@ void ReadDescribe(TokenStream& tokens, Show& show) {
     show.extended |= tokens.AtName(1) && (tokens.Accept("extended") || tokens.Accept("formatted"));
   };
   show.subject = Show::kTable;
+  show.form = Show::Form::kDescribe;
   accept_extended();
   // With nothing after it, the word is a table's name.
-  if (tokens.AtName(1) || tokens.Peek(1).kind == Token::kString) AcceptForm(tokens, kDescribedObjects, show);
+  if (tokens.AtName(1) || tokens.Peek(1).kind == Token::kString)
+    AcceptPhrase(tokens, kDescribedObjects, show);
   accept_extended();
   if (show.subject == Show::kTopic) return ReadTopic(tokens, show);
   const Span span = tokens.Peek().span;
@@ -77,30 +89,38 @@ void ReadDescribe(TokenStream& tokens, Show& show) {
   show.extended |= tokens.Accept("extended");
 }
 
+void ReadList(TokenStream& tokens, Show& show) {
+  show.form = Show::Form::kList;
+  if (!AcceptPhrase(tokens, kLists, show)) {
+    Strings known;
+    for (const Phrase& phrase : kLists) known.push_back(Upper(phrase.text));
+    for (const Phrase& phrase : kShownObjects) known.push_back(Upper(phrase.text));
+    tokens.Fail("one of " + Join(known), known);
+  }
+  if (!tokens.Accept("in") && !tokens.Accept("from")) return;
+  if (tokens.AtName(1) && !IsReserved(tokens.Peek(1).text) && !tokens.Accept("schema") &&
+      !tokens.Accept("catalog"))
+    tokens.Accept("vcluster");
+  show.name = tokens.ExpectQualifiedName();
+}
+
 }  // namespace
 
 Show ReadShow(TokenStream& tokens) {
   Show show;
   if (tokens.Accept("verify")) {
-    if (!AcceptForm(tokens, kAudited, show)) tokens.Fail("PIPE or PIPELINE", {"PIPE", "PIPELINE"});
+    if (!AcceptPhrase(tokens, kAudited, show)) tokens.Fail("PIPE or PIPELINE", {"PIPE", "PIPELINE"});
     show.name = tokens.ExpectNameOrId();
     show.extended = tokens.Accept("deep");
     return show;
   }
   if (!tokens.Take().Is("show")) {
     ReadDescribe(tokens, show);
-  } else if (AcceptForm(tokens, kShownObjects, show)) {
-    show.name = tokens.ExpectQualifiedName();
-  } else if (!AcceptForm(tokens, kLists, show)) {
-    Strings known;
-    for (const Form& form : kLists) known.push_back(Upper(form.phrase));
-    for (const Form& form : kShownObjects) known.push_back(Upper(form.phrase));
-    tokens.Fail("one of " + Join(known), known);
-  } else if (tokens.Accept("in") || tokens.Accept("from")) {
-    if (tokens.AtName(1) && !IsReserved(tokens.Peek(1).text) && !tokens.Accept("schema") &&
-        !tokens.Accept("catalog"))
-      tokens.Accept("vcluster");
-    show.name = tokens.ExpectQualifiedName();
+  } else if (AcceptPhrase(tokens, kShownObjects, show)) {
+    const bool is_of_flow = show.subject == Show::kCreateFlow || show.subject == Show::kDeadLetters;
+    show.name = is_of_flow ? tokens.ExpectNameOrId() : tokens.ExpectQualifiedName();
+  } else {
+    ReadList(tokens, show);
   }
   if (tokens.Accept("like") || tokens.Peek().kind == Token::kString) show.like = tokens.ExpectString();
   return show;

@@ -6,19 +6,31 @@
 namespace lakepipe::sql {
 namespace {
 
+[[noreturn]] void RefuseReplace(Span span) {
+  throw Error(kUnsupported,
+              "OR REPLACE is for pipes, pipelines, sources, sinks, catalogs and table streams, and excludes "
+              "IF NOT EXISTS")
+      .At(span);
+}
+
 class StatementParser {
  public:
   explicit StatementParser(std::string_view text) : tokens_(text) {}
 
-  Statement Parse() {
-    Statement statement = Dispatch();
-    tokens_.ExpectEnd();
-    return statement;
-  }
+  Statement WholeStatement() { return AtEnd(Dispatch()); }
+  FlowBody WholeFlowBody(FlowSpelling spelling) { return AtEnd(Body(spelling)); }
+  StoredExpr WholeStoredExpr() { return AtEnd(Stored()); }
+  PartitionEntry WholePartitionEntry() { return AtEnd(Transform()); }
 
   const std::vector<Span>& secrets() const { return tokens_.secrets(); }
 
  private:
+  template <typename T>
+  T AtEnd(T parsed) {
+    tokens_.ExpectEnd();
+    return parsed;
+  }
+
   Statement Dispatch() {
     if (AtQuery(tokens_) || tokens_.At("(") || tokens_.At("show") || tokens_.At("desc") ||
         tokens_.At("verify"))
@@ -35,18 +47,18 @@ class StatementParser {
       drop.purge = drop.kind == ObjectKind::kTable && tokens_.Accept("purge");
       return drop;
     }
-    for (const auto& [word, action] : {std::pair{"start", AlterPipeline::kStart},
-                                       {"stop", AlterPipeline::kStop},
-                                       {"restart", AlterPipeline::kRestart}}) {
+    for (const auto& [word, action] : {std::pair{"start", AlterFlow::kStart},
+                                       {"stop", AlterFlow::kStop},
+                                       {"restart", AlterFlow::kRestart}}) {
       if (!tokens_.Accept(word)) continue;
       if (!AcceptPipeline()) tokens_.Fail("PIPELINE", {"PIPELINE"});
-      return AlterPipeline{tokens_.ExpectNameOrId(), action};
+      return AlterFlow{FlowSpelling::kPipeline, tokens_.ExpectNameOrId(), action};
     }
     if (tokens_.At("optimize") || tokens_.At("vacuum")) return OptimizeOrVacuum();
     if (tokens_.Accept("use")) {
       const bool cluster = tokens_.AtName(1) && tokens_.Accept("vcluster");
       if (tokens_.AtName(1) && !tokens_.Accept("schema")) tokens_.Accept("database");
-      return Use{cluster ? ObjectKind::kCluster : ObjectKind::kSchema, tokens_.ExpectQualifiedName()};
+      return Use{cluster ? ObjectKind::kVirtualCluster : ObjectKind::kSchema, tokens_.ExpectQualifiedName()};
     }
     if (tokens_.Accept("set time zone")) {
       const Span span = tokens_.Peek().span;
@@ -80,7 +92,7 @@ class StatementParser {
     if (tokens_.Accept("pipe")) return ObjectKind::kPipe;
     if (AcceptPipeline()) return ObjectKind::kPipeline;
     if (tokens_.Accept("connection") || tokens_.Accept("storage connection")) return ObjectKind::kConnection;
-    if (tokens_.Accept("vcluster")) return ObjectKind::kCluster;
+    if (tokens_.Accept("vcluster")) return ObjectKind::kVirtualCluster;
     if (tokens_.Accept("catalog")) return ObjectKind::kCatalog;
     const Strings kinds = SplitList(
         "SCHEMA,TABLE,PIPE,STREAMING PIPELINE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE "
@@ -114,19 +126,20 @@ class StatementParser {
     const bool external = tokens_.At("external");
     const ObjectKind kind = Kind();
     create.if_not_exists = tokens_.Accept("if not exists");
-    if (create.or_replace && ((kind != ObjectKind::kPipe && kind != ObjectKind::kPipeline &&
-                               kind != ObjectKind::kStream && kind != ObjectKind::kCatalog) ||
-                              create.if_not_exists)) {
-      throw Error(
-          kUnsupported,
-          "OR REPLACE is for pipes, pipelines, catalogs and table streams, and excludes IF NOT EXISTS")
-          .At(replace_span);
-    }
+    const bool is_replaceable = kind == ObjectKind::kPipe || kind == ObjectKind::kPipeline ||
+                                kind == ObjectKind::kStream || kind == ObjectKind::kCatalog ||
+                                (kind == ObjectKind::kTable && !external);
+    if (create.or_replace && (!is_replaceable || create.if_not_exists)) RefuseReplace(replace_span);
     create.name = tokens_.ExpectQualifiedName();
     if (kind == ObjectKind::kSchema) return CreateSchema{create};
-    if (kind == ObjectKind::kTable) return external ? Statement(ExternalTable({create})) : Table({create});
+    if (external) return ExternalTable({create});
+    if (kind == ObjectKind::kTable) {
+      Statement table = Table({create});
+      if (create.or_replace && std::holds_alternative<CreateTable>(table)) RefuseReplace(replace_span);
+      return table;
+    }
     if (kind == ObjectKind::kStream) return Stream({create});
-    if (kind == ObjectKind::kPipeline) return Pipeline({create});
+    if (kind == ObjectKind::kPipeline) return Pipeline({create, FlowSpelling::kPipeline});
     if (kind == ObjectKind::kCatalog) {
       AcceptComment(create.comment);
       tokens_.Expect("with");
@@ -135,21 +148,27 @@ class StatementParser {
     }
     BareOptions(create.options);
     if (kind == ObjectKind::kConnection) return CreateConnection{create};
-    if (kind == ObjectKind::kCluster) return CreateCluster{create};
+    if (kind == ObjectKind::kVirtualCluster) return CreateVirtualCluster{create};
     tokens_.Expect("as");
-    return CreatePipe{create, InsertOrCopy()};
+    return CreateFlow{create, FlowSpelling::kPipe, Body(FlowSpelling::kPipe)};
   }
 
-  CreatePipeline Pipeline(CreatePipeline pipeline) {
+  CreateFlow Pipeline(CreateFlow pipeline) {
     AcceptComment(pipeline.comment);
     if (tokens_.Accept("with")) ReadOptionList(tokens_, pipeline.options);
     AcceptComment(pipeline.comment);
     tokens_.Expect("as");
-    const size_t begin = tokens_.position();
-    if (!tokens_.At("insert")) tokens_.Fail("INSERT INTO", {"INSERT"});
-    pipeline.body = InsertOrCopy();
-    pipeline.body_span = tokens_.SpanFrom(begin);
+    pipeline.body = Body(FlowSpelling::kPipeline);
     return pipeline;
+  }
+
+  FlowBody Body(FlowSpelling spelling) {
+    const size_t begin = tokens_.position();
+    if (spelling == FlowSpelling::kPipeline && !tokens_.At("insert")) tokens_.Fail("INSERT INTO", {"INSERT"});
+    FlowBody body{InsertOrCopy()};
+    body.span = tokens_.SpanFrom(begin);
+    body.text = tokens_.TextOf(body.span);
+    return body;
   }
 
   StoredExpr Stored() {
@@ -190,12 +209,11 @@ class StatementParser {
     return columns;
   }
 
-  void Partition(CreateTable& table) {
+  // A column, or a transform of one.
+  PartitionEntry Transform() {
     const size_t begin = tokens_.position();
-    PartitionEntry entry{.transform = "identity"};
-    if (tokens_.AtName(1)) {
-      entry.column = table.columns.emplace_back(Column()).name;
-    } else if (entry.column = tokens_.ExpectName(); tokens_.Accept("(")) {
+    PartitionEntry entry{.transform = "identity", .column = tokens_.ExpectName()};
+    if (tokens_.Accept("(")) {
       entry.transform = entry.column.substr(0, entry.column.size() - (entry.column.ends_with('s') ? 1 : 0));
       const auto width = [&] {
         entry.width = static_cast<int>(tokens_.ExpectInteger(1, INT32_MAX, "a number"));
@@ -209,7 +227,15 @@ class StatementParser {
       tokens_.Expect(")");
     }
     entry.span = tokens_.SpanFrom(begin);
-    table.partitioning.push_back(std::move(entry));
+    return entry;
+  }
+
+  // A name with a type also declares the column.
+  void Partition(CreateTable& table) {
+    if (!tokens_.AtName(1)) return table.partitioning.push_back(Transform());
+    const size_t begin = tokens_.position();
+    const std::string name = table.columns.emplace_back(Column()).name;
+    table.partitioning.push_back({.transform = "identity", .column = name, .span = tokens_.SpanFrom(begin)});
   }
 
   Statement Table(CreateTable table) {
@@ -296,37 +322,39 @@ class StatementParser {
     return options;
   }
 
-  bool AtLetters() { return tokens_.At("replay") || tokens_.At("discard"); }
-
-  CloseLetters Letters(ObjectKind kind, const Name& name) {
-    CloseLetters close{kind, name, tokens_.Take().Is("discard")};
+  CloseLetters Letters(FlowSpelling spelling, const Name& name) {
+    CloseLetters close{spelling, name, tokens_.Take().Is("discard")};
     tokens_.Expect("dead letters");
     if (close.discard && tokens_.Accept("where")) close.where = ReadExpression(tokens_);
     return close;
   }
 
-  Statement AlterObject() {
-    if (tokens_.Accept("pipe")) {
-      const Name name = tokens_.ExpectNameOrId();
-      if (tokens_.Accept("refresh")) return AlterPipe{name, AlterPipe::kRefresh};
-      if (AtLetters()) return Letters(ObjectKind::kPipe, name);
-      return AlterPipe{name, AlterPipe::kSet, SetClause("SET, REFRESH, REPLAY or DISCARD")};
-    }
-    if (AcceptPipeline()) {
-      AlterPipeline alter{tokens_.ExpectNameOrId()};
-      if (AtLetters()) return Letters(ObjectKind::kPipeline, alter.name);
-      if (!tokens_.Accept("set")) tokens_.Fail("SET, REPLAY or DISCARD");
+  Statement AlterFlowOf(FlowSpelling spelling) {
+    constexpr std::string_view kAlternatives = "SET, REFRESH, REPLAY or DISCARD";
+    AlterFlow alter{spelling, tokens_.ExpectNameOrId()};
+    if (tokens_.At("replay") || tokens_.At("discard")) return Letters(spelling, alter.name);
+    if (tokens_.Accept("refresh")) {
+      alter.action = AlterFlow::kRefresh;
+    } else if (spelling == FlowSpelling::kPipe) {
+      alter.options = SetClause(kAlternatives);
+    } else {
+      if (!tokens_.Accept("set")) tokens_.Fail(kAlternatives);
       tokens_.At("(") ? ReadOptionList(tokens_, alter.options) : BareOptions(alter.options);
       if (alter.options.empty()) tokens_.Fail("an option");
-      return alter;
     }
+    return alter;
+  }
+
+  Statement AlterObject() {
+    if (tokens_.Accept("pipe")) return AlterFlowOf(FlowSpelling::kPipe);
+    if (AcceptPipeline()) return AlterFlowOf(FlowSpelling::kPipeline);
     if (tokens_.Accept("vcluster")) {
       const bool if_exists = tokens_.Accept("if exists");
-      AlterCluster alter{.name = tokens_.ExpectQualifiedName(), .if_exists = if_exists};
-      alter.action = tokens_.Accept("suspend")  ? AlterCluster::kSuspend
-                     : tokens_.Accept("resume") ? AlterCluster::kResume
-                                                : AlterCluster::kSet;
-      if (alter.action == AlterCluster::kSet) alter.options = SetClause("SET, SUSPEND or RESUME");
+      AlterVirtualCluster alter{.name = tokens_.ExpectQualifiedName(), .if_exists = if_exists};
+      alter.action = tokens_.Accept("suspend")  ? AlterVirtualCluster::kSuspend
+                     : tokens_.Accept("resume") ? AlterVirtualCluster::kResume
+                                                : AlterVirtualCluster::kSet;
+      if (alter.action == AlterVirtualCluster::kSet) alter.options = SetClause("SET, SUSPEND or RESUME");
       return alter;
     }
     if (!tokens_.Accept("table"))
@@ -347,11 +375,21 @@ class StatementParser {
 
 }  // namespace
 
-Statement ParseStatement(std::string_view text) { return StatementParser(text).Parse(); }
+Statement ParseStatement(std::string_view text) { return StatementParser(text).WholeStatement(); }
+
+FlowBody ParseFlowBody(std::string_view text, FlowSpelling spelling) {
+  return StatementParser(text).WholeFlowBody(spelling);
+}
+
+StoredExpr ParseStoredExpr(std::string_view text) { return StatementParser(text).WholeStoredExpr(); }
+
+PartitionEntry ParsePartitionEntry(std::string_view text) {
+  return StatementParser(text).WholePartitionEntry();
+}
 
 std::vector<Span> ParseForSecrets(std::string_view statement) {
   StatementParser parser(statement);
-  parser.Parse();
+  parser.WholeStatement();
   return parser.secrets();
 }
 

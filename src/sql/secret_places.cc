@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "sql/lexer.h"
 #include "sql/masking.h"
 
@@ -175,7 +175,7 @@ Guesses GuessSecrets(std::string_view text) {
     const Token& token = tokens[i];
     place = PlaceAfter(token, tokens[i - (i > 0 ? 1 : 0)], place);
     call.Pass(token, tokens[i - (i > 0 ? 1 : 0)]);
-    if (token.kind >= Token::kInvalid) {
+    if (token.is_unreadable()) {
       if (MentionsSecret(text)) guesses.whole.push_back({token.span.begin, text.size()});
       break;
     }
@@ -187,7 +187,7 @@ Guesses GuessSecrets(std::string_view text) {
     const auto [first, end, is_setting] = ValueAfter(tokens, i, place, call.in_settings());
     const auto value = std::span(tokens).subspan(first, end - first);
     if (value.empty() || NamesSecret(value)) continue;
-    if (std::ranges::any_of(value, [](const Token& one) { return one.kind >= Token::kInvalid; })) {
+    if (std::ranges::any_of(value, [](const Token& one) { return one.is_unreadable(); })) {
       guesses.whole.push_back({value.front().span.begin, text.size()});
       break;
     }

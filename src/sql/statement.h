@@ -43,7 +43,7 @@ struct Create {
 
 struct CreateSchema : Create {};
 struct CreateConnection : Create {};
-struct CreateCluster : Create {};
+struct CreateVirtualCluster : Create {};
 struct CreateCatalog : Create {};
 
 struct CreateTable : Create {
@@ -76,19 +76,24 @@ struct Insert {
   QueryPointer query;
 };
 
-struct CreatePipe : Create {
-  Insert body;
+// The INSERT of a flow, which is stored as text.
+struct FlowBody : Insert {
+  std::string text;
+  Span span;  // Of `text`, in what the other spans point into.
+
+  std::string TextOf(Span part) const { return text.substr(part.begin - span.begin, part.end - part.begin); }
 };
 
-struct CreatePipeline : Create {
-  Insert body;
-  Span body_span;
+struct CreateFlow : Create {
+  FlowSpelling spelling = FlowSpelling::kPipe;
+  FlowBody body;
 };
 
-// Also START, STOP and RESTART.
-struct AlterPipeline {
-  enum Action { kSet, kStart, kStop, kRestart };
+// Also START, STOP and RESTART, which are for pipelines.
+struct AlterFlow {
+  enum Action { kSet, kRefresh, kStart, kStop, kRestart };
 
+  FlowSpelling spelling = FlowSpelling::kPipe;
   Name name;
   Action action = kSet;
   Options options;
@@ -100,14 +105,7 @@ struct AlterTable {
   Options properties;
 };
 
-struct AlterPipe {
-  enum Action { kSet, kRefresh };
-  Name name;
-  Action action = kSet;
-  Options options;
-};
-
-struct AlterCluster {
+struct AlterVirtualCluster {
   enum Action { kSet, kSuspend, kResume };
   Name name;
   Action action = kSet;
@@ -122,7 +120,7 @@ struct Maintain {
   std::optional<int64_t> retain_ms;
 };
 
-enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kCluster, kCatalog };
+enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kVirtualCluster, kCatalog };
 
 struct Drop {
   ObjectKind kind;
@@ -133,7 +131,7 @@ struct Drop {
 
 // REPLAY or DISCARD DEAD LETTERS, of a pipe or a pipeline.
 struct CloseLetters {
-  ObjectKind kind;
+  FlowSpelling spelling;
   Name name;
   bool discard = false;
   std::optional<Expr> where;
@@ -150,13 +148,19 @@ struct Set {
 
 using Statement =
     std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable, CreateConnection,
-                 CreateStream, CreateCluster, CreatePipe, CreateConnector, CreatePipeline, AlterPipeline,
-                 CreateCatalog, Maintain, AlterTable, AlterPipe, AlterCluster, CloseLetters, Drop, Use, Set>;
+                 CreateStream, CreateVirtualCluster, CreateFlow, CreateConnector, AlterFlow, CreateCatalog,
+                 Maintain, AlterTable, AlterVirtualCluster, CloseLetters, Drop, Use, Set>;
 
 // These throw kSyntax with a position.
 Statement ParseStatement(std::string_view text);
 QueryPointer ParseQuery(std::string_view text);
 Expr ParseExpression(std::string_view text);
+// Parts of a statement, for a caller that has them apart.
+FlowBody ParseFlowBody(std::string_view text, FlowSpelling spelling);
+StoredExpr ParseStoredExpr(std::string_view text);
+PartitionEntry ParsePartitionEntry(std::string_view text);
+// Text that is a name as it stands, without quotes. Gives it in lower case.
+std::string CheckedName(std::string_view text);
 // A type, or a list of fields such as "a INT, b STRING", which gives a struct.
 Type ParseType(std::string_view text);
 

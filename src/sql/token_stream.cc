@@ -13,7 +13,7 @@ TokenStream::TokenStream(std::string_view text) : text_(text) {
   }
   tokens_ = Tokenize(text);
   for (const Token& token : tokens_) {
-    if (token.kind >= Token::kInvalid) throw Error(kSyntax, "{}", token.text).At(token.span);
+    if (token.is_unreadable()) throw Error(kSyntax, "{}", token.text).At(token.span);
   }
   tokens_.back().span.begin = tokens_.back().span.end =
       tokens_.size() > 1 ? tokens_[tokens_.size() - 2].span.end : 0;
@@ -59,13 +59,16 @@ std::string TokenStream::ExpectNameAsWritten() {
   return token.kind == Token::kWord ? std::string(TextOf(token.span)) : token.text;
 }
 
+std::string CheckedName(std::string_view text) {
+  if (text.empty() || text.size() > limits::kNameBytes || text.contains('\0'))
+    throw Error(kSyntax, "a name has 1 to {} bytes, and no NUL", limits::kNameBytes);
+  return Lower(text);
+}
+
 std::string TokenStream::ExpectName(std::string_view what) {
   if (!AtName()) Fail(what);
   const Token& token = Take();
-  if (token.text.empty() || token.text.size() > limits::kNameBytes || token.text.contains('\0')) {
-    throw Error(kSyntax, "a name has 1 to {} bytes, and no NUL", limits::kNameBytes).At(token.span);
-  }
-  return Lower(token.text);
+  return Located(token.span, [&] { return CheckedName(token.text); });
 }
 
 Name TokenStream::ExpectQualifiedName() {

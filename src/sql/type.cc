@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
+#include "base/enum_names.h"
 #include "base/text.h"
 #include "sql/lexer.h"
 
@@ -37,34 +37,34 @@ Type Type::Struct(std::vector<std::string> names, std::vector<Type> fields) {
 }
 
 std::string Type::ToString() const {
-  static constexpr std::array kNames = {"void",
-                                        "boolean",
-                                        "tinyint",
-                                        "smallint",
-                                        "int",
-                                        "bigint",
-                                        "decimal",
-                                        "float",
-                                        "double",
-                                        "string",
-                                        "binary",
-                                        "date",
-                                        "timestamp_ntz",
-                                        "timestamp",
-                                        "json",
-                                        "interval year to month",
-                                        "interval day to second",
-                                        "array",
-                                        "map",
-                                        "struct"};
+  static constexpr auto kNames = NamesOf<Kind>({{kNull, "void"},
+                                                {kBoolean, "boolean"},
+                                                {kTinyInt, "tinyint"},
+                                                {kSmallInt, "smallint"},
+                                                {kInt, "int"},
+                                                {kBigInt, "bigint"},
+                                                {kDecimal, "decimal"},
+                                                {kFloat, "float"},
+                                                {kDouble, "double"},
+                                                {kString, "string"},
+                                                {kBinary, "binary"},
+                                                {kDate, "date"},
+                                                {kTimestampNtz, "timestamp_ntz"},
+                                                {kTimestamp, "timestamp"},
+                                                {kJson, "json"},
+                                                {kMonthInterval, "interval year to month"},
+                                                {kDayInterval, "interval day to second"},
+                                                {kArray, "array"},
+                                                {kMap, "map"},
+                                                {kStruct, "struct"}});
   if (kind == kDecimal) return fmt::format("decimal({},{})", precision, scale);
   if (kind == kString && precision > 0) return fmt::format("{}({})", padded ? "char" : "varchar", precision);
-  if (!is_nested()) return kNames.at(kind);
+  if (!is_nested()) return std::string(kNames.Of(kind));
   Strings parts;
   for (size_t i = 0; i < children.size(); ++i) {
     parts.push_back((kind == kStruct ? QuoteName(names[i]) + ":" : "") + children[i].ToString());
   }
-  return fmt::format("{}<{}>", kNames.at(kind), Join(parts, ","));
+  return fmt::format("{}<{}>", kNames.Of(kind), Join(parts, ","));
 }
 
 std::string QuoteName(std::string_view name) {

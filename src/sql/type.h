@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+// Spark's types, and the quoting of names and text.
 namespace lakepipe::sql {
 
 struct Type {
-  // The numeric kinds are in the order in which they widen.
   enum Kind {
     kNull,
     kBoolean,
@@ -44,14 +44,14 @@ struct Type {
   static Type Map(Type key, Type value);
   static Type Struct(std::vector<std::string> names, std::vector<Type> fields);
 
-  bool is_integer() const { return kind >= kTinyInt && kind <= kBigInt; }
+  bool is_integer() const { return kind == kTinyInt || kind == kSmallInt || kind == kInt || kind == kBigInt; }
   bool is_floating() const { return kind == kFloat || kind == kDouble; }
-  bool is_numeric() const { return kind >= kTinyInt && kind <= kDouble; }
-  bool is_datetime() const { return kind >= kDate && kind <= kTimestamp; }
+  bool is_numeric() const { return is_integer() || kind == kDecimal || is_floating(); }
+  bool is_datetime() const { return kind == kDate || kind == kTimestampNtz || kind == kTimestamp; }
   bool is_interval() const { return kind == kMonthInterval || kind == kDayInterval; }
   bool is_textual() const { return kind == kString || kind == kJson; }
-  bool is_nested() const { return kind >= kArray; }
-  int integer_bits() const { return 8 << (kind - kTinyInt); }
+  bool is_nested() const { return kind == kArray || kind == kMap || kind == kStruct; }
+  int integer_bits() const { return kind == kTinyInt ? 8 : kind == kSmallInt ? 16 : kind == kInt ? 32 : 64; }
 
   // As DDL spells it, such as "array<decimal(8,2)>".
   std::string ToString() const;

@@ -6,7 +6,7 @@ namespace lakepipe::store {
 namespace {
 
 // Replication of the files keeps both numbers. A dump or a template gives new ones.
-std::string Identity(Database& state) {
+std::string IdentityOfDatabase(Database& state) {
   const auto rows = state.Query(
       "SELECT oid::text || '/' || 'place'::regclass::oid::text FROM pg_database WHERE datname = "
       "current_database()");
@@ -21,7 +21,7 @@ void CreateTable(Database& state) {
 
 void RequireOwnDatabase(Database& state) {
   CreateTable(state);
-  const std::string identity = Identity(state);
+  const std::string identity = IdentityOfDatabase(state);
   state.Execute("INSERT INTO place VALUES (1, ?) ON CONFLICT DO NOTHING", {identity});
   if (!state.Query("SELECT 1 FROM place WHERE identity = ?", {identity}).empty()) return;
   throw Error(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/database.h"
+#include "db/database.h"
 
 // Nodes on a copy of a cluster's database would delete the original's files. A standby that has been promoted
 // counts as the original.

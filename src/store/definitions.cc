@@ -1,10 +1,9 @@
 #include "store/definitions.h"
 
-#include <nlohmann/json.hpp>
-
-#include "base/limits.h"
-#include "base/sealing.h"
-#include "store/sealed_definitions.h"
+#include "base/ids.h"
+#include "base/json.h"
+#include "store/settings_json.h"
+#include "store/stored_definition.h"
 
 // These names are the stored format. A field that a row lacks takes its default, so fields can be added.
 namespace lakepipe::iceberg {
@@ -13,6 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableName, schema, name, catalog
 
 namespace lakepipe::sql {
 
+NLOHMANN_JSON_SERIALIZE_ENUM(FlowSpelling,
+                             {{FlowSpelling::kPipe, "pipe"}, {FlowSpelling::kPipeline, "pipeline"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionEntry, transform, column, width)
 
 void to_json(Json& json, const ColumnDefinition& column) {
@@ -36,118 +37,146 @@ void from_json(const Json& json, ColumnDefinition& column) {
 
 namespace lakepipe::store {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Pipe::Status, {{Pipe::Status::kPaused, "paused"},
-                                            {Pipe::Status::kRunning, "running"},
-                                            {Pipe::Status::kFailed, "failed"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Pipeline::StopMode, {{Pipeline::StopMode::kCheckpoint, "checkpoint"},
-                                                  {Pipeline::StopMode::kNone, "none"},
-                                                  {Pipeline::StopMode::kImmediate, "immediate"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Pipeline::End, {{Pipeline::End::kFailed, "failed"},
-                                             {Pipeline::End::kNone, "none"},
-                                             {Pipeline::End::kFinished, "finished"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(DesiredState, {{DesiredState::kStopped, "stopped"},
+                                            {DesiredState::kRunning, "running"},
+                                            {DesiredState::kStoppedAtOnce, "stopped_at_once"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Outcome::Kind, {{Outcome::Kind::kFailed, "failed"},
+                                             {Outcome::Kind::kNone, "none"},
+                                             {Outcome::Kind::kFinished, "finished"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
-NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipe, Definition, options, target, columns,
-                                                        column_ids, value_type, query, schema, time_zone,
-                                                        tolerant_casts, tables_read, input_name, brokers,
-                                                        topic, group, kafka_options, max_bad_records,
-                                                        position_key, status, failure, failure_code, by_name,
-                                                        lists_columns, value_schema_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowSource, connector, end_offsets, name, brokers, topic,
+                                                group, kafka_options, value_type, value_schema_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowQuery, text, settings, tables_read)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowTarget, table, sink, columns, column_ids, output_names,
+                                                by_name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CommitPolicy, interval_micros, initial_delay_ms,
+                                                batch_records, task_offsets, max_bad_records,
+                                                max_error_batches, workers, virtual_cluster)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, kind, failure, failure_code)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Written, options, session, lists_columns, job_id)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Flow, Definition, spelling, source, query, target,
+                                                        policy, written, position_key, generation, desired,
+                                                        is_stopping, outcome)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, is_source, options, columns,
-                                                        partitioning, table, inferred)
+                                                        partitioning, table, inferred, generation)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Catalog, Definition, settings)
-NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pipeline, Definition, job_id, query, schema,
-                                                        time_zone, tolerant_casts, parallelism,
-                                                        checkpoint_interval_micros, cluster, source, sink,
-                                                        target, columns, column_ids, output_names,
-                                                        tables_read, position_key, end_offsets, stop_mode,
-                                                        is_stopping, end, failure)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
                                                         column_names)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Stream, Definition, table, holder, generation,
                                                         offsets, topic_id)
-NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, Definition, threads, type,
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VirtualCluster, Definition, threads, type,
                                                         auto_suspend_seconds, auto_resume, suspended)
 
 namespace {
 
-const std::string kSelectKind = std::string(StoredDefinition::kSelectAll) + " WHERE kind = ?";
-const std::string kSelectOne = kSelectKind + " AND schema_name = ? AND name = ?";
+constexpr const char* kHasName = "kind = ? AND schema_name = ? AND name = ?";
 
 template <typename T>
-Row KeyOf(const ObjectName& name) {
-  return {std::string(T::kKind), name.schema, name.name};
+std::string KindOf(const T&) {
+  return std::string(T::kKind);
+}
+std::string KindOf(const Flow& flow) { return std::string(flow.kind()); }
+
+template <typename T>
+std::string IsOfKind() {
+  if constexpr (std::is_same_v<T, Flow>) {
+    return "kind IN ('pipe', 'pipeline')";
+  } else {
+    return fmt::format("kind = '{}'", T::kKind);
+  }
+}
+
+std::vector<StoredDefinition> SelectWhere(Database& database, const std::string& condition,
+                                          const Row& parameters = {}) {
+  std::vector<StoredDefinition> found;
+  for (const Row& row :
+       database.Query(fmt::format("{} WHERE {}", StoredDefinition::kSelectAll, condition), parameters))
+    found.push_back(StoredDefinition::FromRow(row));
+  return found;
 }
 
 template <typename T>
-T Decode(const Row& row) {
-  return Json::parse(StoredDefinition::FromRow(row).Text()).get<T>();
+T Decode(const StoredDefinition& stored) {
+  return Json::parse(stored.Text()).get<T>();
+}
+
+template <typename T>
+std::optional<T> DecodeFirst(const std::vector<StoredDefinition>& found) {
+  return found.empty() ? std::nullopt : std::optional(Decode<T>(found[0]));
 }
 
 template <typename T>
 StoredDefinition Encode(Database& database, const T& definition) {
-  StoredDefinition stored{std::string(T::kKind), definition.name.schema, definition.name.name,
-                          Definitions::Text(definition)};
+  StoredDefinition stored{KindOf(definition), definition.name.schema, definition.name.name,
+                          Definitions::Text(definition), definition.id};
   if (database.is_shared()) stored.body = stored.SharedBody(&database);
   return stored;
+}
+
+std::vector<StoredDefinition> SelectNamed(Database& database, std::string_view kind, const ObjectName& name) {
+  if (!name.catalog.empty()) return {};
+  return SelectWhere(database, kHasName, {std::string(kind), name.schema, name.name});
+}
+
+template <typename T>
+std::vector<StoredDefinition> SelectById(Database& database, const std::string& id) {
+  // PostgreSQL refuses such text, and no id has it.
+  if (id.empty() || id.contains('\0') || !IsUtf8(id)) return {};
+  return SelectWhere(database, "id = ? AND " + IsOfKind<T>(), {id});
 }
 
 }  // namespace
 
 template <typename T>
 std::optional<T> Definitions::Find(const ObjectName& name) {
-  if (!name.catalog.empty()) return std::nullopt;
-  const auto rows = database_.Query(kSelectOne, KeyOf<T>(name));
-  return rows.empty() ? std::nullopt : std::optional(Decode<T>(rows[0]));
+  return DecodeFirst<T>(SelectNamed(database_, T::kKind, name));
+}
+
+std::optional<Flow> Definitions::FindFlow(sql::FlowSpelling spelling, const ObjectName& name) {
+  return DecodeFirst<Flow>(SelectNamed(database_, Flow::KindOf(spelling), name));
 }
 
 template <typename T>
 std::optional<T> Definitions::FindById(const std::string& id) {
-  if (id.empty() || id.size() > limits::kNameBytes) return std::nullopt;
-  for (const Row& row :
-       database_.Query(kSelectKind + " AND (body LIKE ? OR body LIKE ?)",
-                       {std::string(T::kKind), "%" + id + "%", std::string(kSealedPrefix) + "%"})) {
-    if (T found = Decode<T>(row); found.id == id) return found;
-  }
-  return std::nullopt;
+  return DecodeFirst<T>(SelectById<T>(database_, id));
 }
 
 template <typename T>
 std::vector<T> Definitions::List() {
-  std::vector<T> found;
-  auto rows = database_.Query(kSelectKind, {std::string(T::kKind)});
+  std::vector<StoredDefinition> rows = SelectWhere(database_, IsOfKind<T>());
   // Here, since each database has its own idea of order.
-  std::ranges::sort(rows, {}, [](const Row& row) { return std::tie(row[1], row[2]); });
-  for (const Row& row : rows) found.push_back(Decode<T>(row));
+  std::ranges::sort(rows, {},
+                    [](const StoredDefinition& row) { return std::tie(row.schema, row.name, row.kind); });
+  std::vector<T> found;
+  found.reserve(rows.size());
+  for (const StoredDefinition& row : rows) found.push_back(Decode<T>(row));
   return found;
 }
 
 template <typename T>
 void Definitions::Put(const T& definition) {
   database_.Execute(
-      "INSERT INTO definitions VALUES (?, ?, ?, ?) ON CONFLICT (kind, schema_name, name) DO UPDATE SET body "
-      "= excluded.body",
+      "INSERT INTO definitions VALUES (?, ?, ?, ?, ?) ON CONFLICT (kind, schema_name, name) DO UPDATE SET "
+      "body = excluded.body, id = excluded.id",
       Encode(database_, definition).ToRow());
 }
 
 template <typename T>
 void Definitions::Remove(const T& definition) {
-  database_.Execute("DELETE FROM definitions WHERE kind = ? AND schema_name = ? AND name = ?",
-                    KeyOf<T>(definition.name));
+  database_.Execute(fmt::format("DELETE FROM definitions WHERE {}", kHasName),
+                    {KindOf(definition), definition.name.schema, definition.name.name});
 }
 
-template <typename T>
-void Definitions::Amend(const ObjectName& name, const std::function<bool(T&)>& edit) {
-  for (std::vector<Row> rows; !(rows = database_.Query(kSelectOne, KeyOf<T>(name))).empty();) {
-    T definition = Decode<T>(rows[0]);
-    if (!edit(definition) ||
-        database_.Execute(
-            "UPDATE definitions SET body = ? WHERE kind = ? AND schema_name = ? AND name = ? AND body = ?",
-            {Encode(database_, definition).body, std::string(T::kKind), name.schema, name.name,
-             rows[0].back()}) == 1)
-      return;
+void Definitions::Amend(const std::string& flow_id, const std::function<bool(Flow&)>& edit) {
+  while (true) {
+    const std::vector<StoredDefinition> found = SelectById<Flow>(database_, flow_id);
+    std::optional<Flow> flow = DecodeFirst<Flow>(found);
+    if (!flow || !edit(*flow)) return;
+    const Row change = {Encode(database_, *flow).body, flow_id, found[0].body};
+    if (database_.Execute("UPDATE definitions SET body = ? WHERE id = ? AND body = ?", change) == 1) return;
   }
 }
 
@@ -156,31 +185,42 @@ std::string Definitions::Text(const T& definition) {
   return Json(definition).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// xmin is the transaction that last wrote a row.
 std::string Definitions::Fingerprint() {
-  return std::get<std::string>(database_.Query(
-      "SELECT md5(coalesce(string_agg(xmin::text, ' ' ORDER BY xmin::text), '')) FROM definitions")[0][0]);
+  // xmin is the transaction that last wrote a row, which spares sending the rows. Only simulated nodes share
+  // a SQLite database.
+  const char* query =
+      database_.is_shared()
+          ? "SELECT md5(coalesce(string_agg(xmin::text, ' ' ORDER BY xmin::text), '')) FROM definitions"
+          : "SELECT coalesce(group_concat(body), '') FROM definitions";
+  return Digest(std::get<std::string>(database_.Query(query)[0][0]));
 }
 
-template void Definitions::Amend<Pipe>(const ObjectName&, const std::function<bool(Pipe&)>&);
-template void Definitions::Amend<Pipeline>(const ObjectName&, const std::function<bool(Pipeline&)>&);
+std::string RevisionOf(Flow flow) {
+  flow.desired = {};
+  flow.is_stopping = false;
+  flow.outcome = {};
+  flow.modified_ms = 0;
+  return Digest(Definitions::Text(flow));
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define LAKEPIPE_STORED(T)                                                \
-  template std::optional<T> Definitions::Find<T>(const ObjectName&);      \
   template std::optional<T> Definitions::FindById<T>(const std::string&); \
   template std::vector<T> Definitions::List<T>();                         \
   template std::string Definitions::Text<T>(const T&);                    \
   template void Definitions::Put<T>(const T&);                            \
   template void Definitions::Remove<T>(const T&)
+#define LAKEPIPE_STORED_BY_KIND(T) \
+  LAKEPIPE_STORED(T);              \
+  template std::optional<T> Definitions::Find<T>(const ObjectName&)
 // NOLINTEND(bugprone-macro-parentheses)
-LAKEPIPE_STORED(Pipe);
-LAKEPIPE_STORED(Catalog);
-LAKEPIPE_STORED(Connector);
-LAKEPIPE_STORED(Pipeline);
-LAKEPIPE_STORED(Connection);
-LAKEPIPE_STORED(ExternalTable);
-LAKEPIPE_STORED(Stream);
-LAKEPIPE_STORED(Cluster);
+
+LAKEPIPE_STORED(Flow);
+LAKEPIPE_STORED_BY_KIND(Catalog);
+LAKEPIPE_STORED_BY_KIND(Connector);
+LAKEPIPE_STORED_BY_KIND(Connection);
+LAKEPIPE_STORED_BY_KIND(ExternalTable);
+LAKEPIPE_STORED_BY_KIND(Stream);
+LAKEPIPE_STORED_BY_KIND(VirtualCluster);
 
 }  // namespace lakepipe::store

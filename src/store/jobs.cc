@@ -54,8 +54,8 @@ int64_t JobHistory::Begin(const Job& job) noexcept try {
   const auto rows = database_.Query(
       "INSERT INTO jobs (status, type, text, creator, cluster, tag, start_micros, node) "
       "VALUES ('RUNNING', ?, ?, ?, ?, ?, ?, ?) RETURNING number",
-      {job.type, std::string(FirstCodePoints(job.text, limits::kJobTextCharacters)), job.creator, job.cluster,
-       job.tag, job.start_micros, node_});
+      {job.type, std::string(FirstCodePoints(job.text, limits::kJobTextCharacters)), job.creator,
+       job.virtual_cluster, job.tag, job.start_micros, node_});
   const int64_t number = std::get<int64_t>(rows.at(0).at(0));
   if (number % kPruneEvery == 0) {
     database_.Execute(

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/database.h"
 #include "base/error.h"
+#include "db/database.h"
 #include "query/source.h"
 
 namespace lakepipe::store {
@@ -11,7 +11,7 @@ struct Job {
   std::string type;
   std::string text;  // With secrets masked.
   std::string creator;
-  std::string cluster;
+  std::string virtual_cluster;
   std::string tag;
   int64_t start_micros = 0;
 

@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
-#include "base/database.h"
 #include "base/text.h"
+#include "db/database.h"
 #include "kafka/broker.h"
 
 namespace lakepipe::store {
 
 // What a running statement asks of a flow, on every node. It lapses with the node that made it.
-struct Wish {
+struct FlowRequest {
   std::string flow;
   bool halts = false;
-  bool resumes = false;  // Even if it is paused.
-  kafka::Offsets ends;   // To commit as soon as it has read up to them.
+  bool resumes = false;         // Even if it is paused.
+  kafka::Offsets commit_up_to;  // To commit as soon as it has read up to them.
 
-  bool operator==(const Wish&) const = default;
+  bool operator==(const FlowRequest&) const = default;
 };
 
 // Of one virtual cluster.
-struct Load {
+struct PoolLoad {
   bool suspended = false;
   int running = 0;
   int queued = 0;
@@ -32,37 +32,38 @@ struct Node {
   std::string version;
   int64_t started_ms = 0;
   int64_t seen_ms = 0;
-  Strings clusters;  // The virtual clusters that it serves. None means all.
-  std::map<std::string, Load> loads;
-  std::vector<Wish> wishes;
+  Strings virtual_clusters;  // Those that it serves. None means all.
+  std::map<std::string, PoolLoad> loads;
+  std::vector<FlowRequest> requests;
 
-  bool Serves(const std::string& cluster) const {
-    return clusters.empty() || std::ranges::contains(clusters, cluster);
+  bool Serves(const std::string& virtual_cluster) const {
+    return virtual_clusters.empty() || std::ranges::contains(virtual_clusters, virtual_cluster);
   }
 };
 
-// Where the nodes of a cluster tell each other what they are doing. A node that falls silent is gone, by the
-// database's clock, and is left out of every answer. Only for a shared database. Thread-safe.
+// Where the nodes of a cluster tell each other what they are doing. A node that falls silent is gone, by one
+// clock for all, and is left out of every answer. Thread-safe. Failures are kStorage.
 class Nodes {
  public:
   static constexpr std::chrono::seconds kGoneAfter{12};
 
-  explicit Nodes(Database& state);
+  virtual ~Nodes() = default;
 
-  // Says that it is alive. True if the database did not know it, and so has none of its reports.
-  bool Put(const Node& node);
-  void Remove(const std::string& node);
-  std::vector<Node> OtherThan(const std::string& node);
+  // Says that it is alive. True if it was not known, and so has no reports.
+  virtual bool Put(const Node& node) = 0;
+  virtual void Remove(const std::string& node) = 0;
+  virtual std::vector<Node> OtherThan(const std::string& node) = 0;
   // Forgets those that are long gone.
-  void Prune();
+  virtual void Prune() = 0;
 
   // By flow. An empty one is removed.
-  void PutReports(const std::string& node, const std::map<std::string, std::string>& reports);
+  virtual void PutReports(const std::string& node, const std::map<std::string, std::string>& reports) = 0;
   // By node.
-  std::map<std::string, std::string> ReportsOf(const std::string& flow, const std::string& except_node);
-
- private:
-  Database& database_;
+  virtual std::map<std::string, std::string> ReportsOf(const std::string& flow,
+                                                       const std::string& except_node) = 0;
 };
+
+// In a shared database, and by its clock.
+std::unique_ptr<Nodes> NewPostgresNodes(Database& state);
 
 }  // namespace lakepipe::store

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/database.h"
+#include "db/database.h"
 
 namespace lakepipe::store {
 

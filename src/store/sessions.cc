@@ -5,15 +5,22 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/limits.h"
-
-// These names are the stored format.
-namespace lakepipe::query {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, schema, time_zone, tolerant_casts)
-}
+#include "store/settings_json.h"
 
 namespace lakepipe::store {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Session, settings, cluster, tag, spark_options)
+// These names are the stored format.
+void to_json(Json& json, const Session& session) {
+  json = {{"settings", session.settings},
+          {"cluster", session.virtual_cluster},
+          {"tag", session.tag},
+          {"spark_options", session.spark_options}};
+}
+
+void from_json(const Json& json, Session& session) {
+  session = {json.value("settings", session.settings), json.value("cluster", session.virtual_cluster),
+             json.value("tag", session.tag), json.value("spark_options", session.spark_options)};
+}
 
 Session Sessions::Get(const std::string& user, const std::string& id) {
   const auto rows =

@@ -2,16 +2,15 @@
 
 #include <map>
 
-#include "base/database.h"
+#include "db/database.h"
 #include "query/compile.h"
+#include "store/names.h"
 
 namespace lakepipe::store {
 
-inline constexpr const char* kDefaultCluster = "default";
-
 struct Session {
   query::Settings settings;
-  std::string cluster = kDefaultCluster;
+  std::string virtual_cluster = kDefaultVirtualCluster;
   std::string tag;
   std::map<std::string, std::string> spark_options;  // Kept for the client to read back.
 };

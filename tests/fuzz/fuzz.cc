@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "formats/inference.h"
-#include "formats/json_reader.h"
-#include "formats/registry.h"
-#include "iceberg/manifest.h"
+#include "formats/json/parser/json_reader.h"
+#include "formats/registry/registry.h"
+#include "iceberg/io/manifest.h"
 #include "sql/script.h"
 #include "sql/statement.h"
 

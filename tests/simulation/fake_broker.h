@@ -2,7 +2,9 @@
 
 #include <list>
 
+#include "base/error.h"
 #include "fake_group.h"
+#include "kafka/broker.h"
 
 namespace lakepipe::simulation {
 
@@ -52,7 +54,7 @@ class FakeBroker final : public kafka::Broker {
   void CommitGroupOffsets(const std::string&, const kafka::Offsets&, Deadline) override { Request(); }
   std::unique_ptr<kafka::Watch> WatchEnds(const std::string&, const kafka::Offsets& ends, Millis,
                                           std::function<void()> on_change) override {
-    ++tally["rests"];
+    ++tally["idle spells"];
     if (std::ranges::any_of(ends, [&](const auto& end) { return end.second != std::ssize(log_[end.first]); }))
       on_change();
     return std::make_unique<Listener>(listeners_, std::move(on_change));

@@ -3,9 +3,11 @@
 #include <list>
 #include <thread>
 
+#include "base/clock.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "faults.h"
-#include "iceberg/catalog.h"
+#include "iceberg/catalog/catalog.h"
 
 namespace lakepipe::simulation {
 

@@ -3,8 +3,12 @@
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 
+#include <map>
+
+#include "base/clock.h"
+#include "base/error.h"
 #include "faults.h"
-#include "iceberg/file_io.h"
+#include "iceberg/io/file_io.h"
 
 namespace lakepipe::simulation {
 

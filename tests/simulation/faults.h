@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <map>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "scheduler.h"
 

@@ -1,6 +1,8 @@
 // simulation FIRST_SEED COUNT [scenarios]. Prints what happened and a digest, or the first seed that fails.
 
+#include "base/error.h"
 #include "base/numbers.h"
+#include "query/engine.h"
 #include "world.h"
 
 int main(int argc, char** argv) {

@@ -1,9 +1,9 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include "flow/audit.h"
-#include "flow/open_letters.h"
-#include "iceberg/table_reader.h"
+#include "audit/audit.h"
+#include "flow/letters/open_letters.h"
+#include "iceberg/read/table_reader.h"
 #include "world.h"
 
 namespace lakepipe::simulation {
@@ -44,7 +44,7 @@ void CheckOutcome(Node& node) {
   Places rows = PlacesIn(target, {0, 1});
   Places letters = PlacesIn(node.letters.letters().table(), {kLetterPartition, kLetterOffset});
   Places open;
-  flow::OpenLetters open_letters(node.services, target, spec.position_key);
+  flow::OpenLetters open_letters(node.services.dead_letters, target, spec.position_key);
   for (auto next = open_letters.Open({kLetterPartition, kLetterOffset}); const auto chunk = next();)
     Count(chunk->columns, open);
 
@@ -68,14 +68,14 @@ void CheckOutcome(Node& node) {
   }
   if (!rows.empty() || !letters.empty() || !open.empty()) Fail("a row or a dead letter comes from no record");
 
-  const flow::Audit audit = flow::RunAudit(node.services, spec, true);
-  const flow::Counts& totals = audit.position.totals;
+  const audit::Audit audit = audit::RunAudit(node.services, spec, true);
+  const flow::Counts& totals = audit.position.activity.totals;
   if (std::tie(totals.read, totals.filtered, totals.rejected, totals.rows) !=
       std::tie(expected.read, expected.filtered, expected.rejected, expected.rows))
     Fail("the position's totals are wrong");
-  for (const flow::Finding& finding : audit.findings) Fail("VERIFY reports that " + finding.detail);
+  for (const audit::Finding& finding : audit.findings) Fail("VERIFY reports that " + finding.detail);
   for (const auto& [number, partition] : audit.partitions) {
-    for (const flow::Finding& finding : partition.findings) Fail("VERIFY reports that " + finding.detail);
+    for (const audit::Finding& finding : partition.findings) Fail("VERIFY reports that " + finding.detail);
   }
   tally["records"] += expected.read;
 }

@@ -1,4 +1,7 @@
+#include "control/supervisor.h"
 #include "flow/flow.h"
+#include "flow/position/lineage.h"
+#include "flow/workers/worker_slots.h"
 #include "world.h"
 
 namespace lakepipe::simulation {
@@ -23,12 +26,12 @@ struct Stage {
   void Start() {
     flow.emplace(node.services, spec, [] {});
   }
-  // Another flow that asks for every seat, again and again.
+  // Another flow that asks for every slot, again and again.
   void Crowd() {
     neighbour = std::jthread([this](const std::stop_token& end) {
       while (!end.stop_requested()) {
-        const flow::Seats::Ticket ticket(node.seats, kSeats, [] {});
-        while (!ticket.is_seated() && !end.stop_requested()) Pause(Millis(100));
+        const flow::WorkerSlots::Reservation reservation(node.slots, kSlots, [] {});
+        while (!reservation.is_granted() && !end.stop_requested()) Pause(Millis(100));
         ++neighbour_turns;
         Pause(Millis(100));
       }
@@ -92,11 +95,11 @@ void KafkaGoesDuringASplitBatch(Stage& stage) {
   Expect(stage.Within(seconds(5), [&] { return stage.flow->report().workers > 0; }), "the workers to start");
   stage.broker.answers_requests = false;
   stage.Crowd();
-  Expect(stage.Within(seconds(20), [&] { return stage.neighbour_turns > 0; }), "others to get its seats");
+  Expect(stage.Within(seconds(20), [&] { return stage.neighbour_turns > 0; }), "others to get its slots");
 }
 
 void TheTopicIsReplacedWhileKafkaCannotSaySo(Stage& stage) {
-  stage.spec.rest_after = kNever;
+  stage.spec.idle_timeout = kNever;
   stage.Start();
   Expect(stage.Within(seconds(5), [&] { return stage.loaded() == 10; }), "the first records to load");
   stage.broker.answers_requests = false;
@@ -108,6 +111,50 @@ void TheTopicIsReplacedWhileKafkaCannotSaySo(Stage& stage) {
          "a failure");
 }
 
+// Two nodes that have loaded the topic together.
+struct ClusterStage : Stage {
+  explicit ClusterStage(query::Engine& engine) : Stage(engine) {
+    world.is_cluster = true;
+    one.emplace(world).Start();
+    other.emplace(world).Start();
+    Expect(
+        Within(seconds(10), [&] { return loaded() == 10 && one->supervisor.ReportsOf(kFlowId).size() == 2; }),
+        "both nodes to run the flow");
+  }
+
+  std::optional<Server> one;
+  std::optional<Server> other;
+};
+
+void OneNodeHaltsAll(ClusterStage& stage) {
+  {
+    const control::Supervisor::Halt halt(stage.one->supervisor, kFlowId);
+    stage.Produce();
+    Expect(!stage.Within(seconds(20), [&] { return stage.loaded() > 10; }), "no commit during a halt");
+  }
+  Expect(stage.Within(seconds(10), [&] { return stage.loaded() == 20; }), "loading to go on after it");
+}
+
+void TheNodeThatWasAskedToStopIsCutOff(ClusterStage& stage) {
+  stage.one->is_cut_off = true;
+  stage.world.ChangeFlow(store::DesiredState::kStopped);
+  const auto is_stopped = [&] {
+    return stage.other->supervisor.StatusOf(stage.world.StoredFlow()).state == flow::State::kStopped;
+  };
+  Expect(!stage.Within(seconds(5), is_stopped), "the stop to wait for a node that may still commit");
+  Expect(stage.Within(seconds(20), is_stopped), "the other node to complete it");
+  stage.Produce();
+  Expect(!stage.Within(seconds(20), [&] { return stage.loaded() > 10; }), "no commit after it");
+}
+
+void ANodeLosesTheState(ClusterStage& stage) {
+  stage.one->is_cut_off = true;
+  Expect(stage.Within(seconds(10), [&] { return stage.one->nodes.WhyCutOff().has_value(); }),
+         "the node to know that it is cut off");
+  stage.Produce();
+  Expect(stage.Within(seconds(40), [&] { return stage.loaded() == 20; }), "its partitions to be loaded");
+}
+
 }  // namespace
 
 void PlayScenarios(query::Engine& engine) {
@@ -115,6 +162,10 @@ void PlayScenarios(query::Engine& engine) {
        {FetchesFailWhileRequestsWork, TheFirstFetchOutlastsATurn, ASlowWorkerGetsOnePartitionBeforeAnother,
         KafkaGoesDuringASplitBatch, TheTopicIsReplacedWhileKafkaCannotSaySo}) {
     Stage stage(engine);
+    scenario(stage);
+  }
+  for (const auto scenario : {OneNodeHaltsAll, TheNodeThatWasAskedToStopIsCutOff, ANodeLosesTheState}) {
+    ClusterStage stage(engine);
     scenario(stage);
   }
 }

@@ -5,9 +5,15 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <list>
+#include <memory>
+#include <mutex>
 #include <random>
 #include <thread>
+
+#include "base/clock.h"
+#include "base/text.h"
 
 namespace lakepipe::simulation {
 namespace {

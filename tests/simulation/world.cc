@@ -1,10 +1,13 @@
 #include "world.h"
 
+#include "control/supervisor.h"
 #include "flow/flow.h"
-#include "flow/maintenance.h"
+#include "flow/position/lineage.h"
+#include "flow/position/position_commit.h"
+#include "flow/position/start.h"
 #include "flow/replay.h"
-#include "flow/run.h"
-#include "flow/start.h"
+#include "flow/workers/worker_slots.h"
+#include "maintenance/maintenance.h"
 #include "query/sources/record_source.h"
 #include "query/sources/sources.h"
 #include "query/table_columns.h"
@@ -12,16 +15,26 @@
 namespace lakepipe::simulation {
 namespace {
 
+constexpr const char* kPositionKey = "key";
 constexpr Millis kSettlingTime{30'000};
 
+void StopAndStart(Server& server) {
+  server.world.ChangeFlow(Chance(500) ? store::DesiredState::kStopped : store::DesiredState::kStoppedAtOnce);
+  server.supervisor.Sync(kFlowId);
+  Pause(Millis(Random(700)));
+  server.world.ChangeFlow(store::DesiredState::kRunning);
+  server.supervisor.Sync(kFlowId);
+  ++tally["stops"];
+}
+
 // What operators and maintenance do beside a flow. Any of it may fail.
-void Meddle(Node& node, flow::Maintenance& maintenance) try {
+void Meddle(Server& node, maintenance::Maintenance& maintenance) try {
   const flow::Spec spec = node.SpecFor(true);
   const iceberg::Table table = Chance(250)
                                    ? (Chance(500) ? node.letters.letters() : node.letters.closures()).table()
                                    : spec.load_target();
   store::Job job;
-  switch (Random(5)) {
+  switch (Random(7)) {
     case 0: tally["compacted files"] += maintenance.Optimize(table).files_removed; break;
     // Later than any straggler, as the real ages are.
     case 1: tally["expired snapshots"] += maintenance.Vacuum(table, 1500).snapshots; break;
@@ -29,6 +42,11 @@ void Meddle(Node& node, flow::Maintenance& maintenance) try {
       tally["replayed letters"] += flow::Replay(node.services, spec, job, [](auto&&...) {}).closed;
       break;
     case 3: iceberg::Append(table, {}); break;
+    case 4:
+      node.supervisor.HaltBriefly(kFlowId);
+      ++tally["halts"];
+      break;
+    case 5: StopAndStart(node); break;
     default: flow::FenceOthers(spec.load_target(), spec.position_key);
   }
 } catch (const Error& error) {
@@ -36,17 +54,17 @@ void Meddle(Node& node, flow::Maintenance& maintenance) try {
     Fail(error.message());
 }
 
-void FailOnFailure(const flow::Flow& flow) {
-  if (const flow::Report report = flow.report(); report.state == flow::State::kFailed)
-    Fail("the flow failed: " + report.trouble->Describe());
+void FailOnFailure(World& world) {
+  if (const store::Flow flow = world.StoredFlow(); flow.has_ended())
+    Fail("the flow failed: " + flow.outcome.failure);
 }
 
 // Starts a server again after each crash or stop.
 void Serve(World& world, const std::stop_token& end) {
   while (!end.stop_requested()) {
     Process process;
-    Node node(world);
-    flow::Maintenance maintenance(
+    Server node(world);
+    maintenance::Maintenance maintenance(
         node.memory, world.jobs, node.locks, {.pending_letters = [&] {
           std::set<std::string> names;
           const flow::Spec spec = node.SpecFor(false);
@@ -57,17 +75,21 @@ void Serve(World& world, const std::stop_token& end) {
           return names;
         }});
     CurrentProcess() = &process;
-    flow::Flow flow(node.services, node.SpecFor(false), [] {});
+    try {
+      node.Start();
+    } catch (const Error&) {
+      process.is_dead = true;
+    }
     while (!end.stop_requested() && !process.is_dead && !Chance(30)) {
-      // Another flow that wants every seat.
+      // Another flow that wants every slot.
       const auto neighbour =
-          Chance(100) ? std::make_unique<flow::Seats::Ticket>(node.seats, kSeats, [] {}) : nullptr;
+          Chance(100) ? std::make_unique<flow::WorkerSlots::Reservation>(node.slots, kSlots, [] {}) : nullptr;
       Pause(Millis(Random(600)));
       if (Chance(500)) Meddle(node, maintenance);
     }
-    flow.RequestStop(Chance(500) ? flow::Event::kStop : flow::Event::kStopAtOnce);
-    flow.Stop();
-    FailOnFailure(flow);
+    node.supervisor.Close();
+    node.heartbeat.Close();
+    FailOnFailure(world);
     CurrentProcess() = nullptr;
   }
 }
@@ -86,6 +108,45 @@ void Produce(FakeBroker& broker) {
 
 }  // namespace
 
+World::World(query::Engine& shared_engine) : engine(shared_engine) {
+  definitions.Put(store::VirtualCluster{{.name = store::ObjectName{"", store::kDefaultVirtualCluster}},
+                                        1 + static_cast<int>(Random(2))});
+  store::Flow flow{{.name = store::ObjectName{"public", "p"}, .id = kFlowId}};
+  flow.position_key = kPositionKey;
+  definitions.Put(flow);
+}
+
+store::Flow World::StoredFlow() { return definitions.FindById<store::Flow>(kFlowId).value(); }
+
+void World::ChangeFlow(store::DesiredState desired) {
+  definitions.Amend(kFlowId, [&](store::Flow& flow) {
+    flow.desired = desired;
+    flow.is_stopping = is_cluster && desired != store::DesiredState::kRunning;
+    return true;
+  });
+}
+
+Server::Server(World& shared_world)
+    : Node(shared_world),
+      nodes(world.is_cluster
+                ? std::make_unique<MemoryNodes>(world.nodes,
+                                                [this] {
+                                                  world.faults.Call(kStorage);
+                                                  if (is_cut_off)
+                                                    throw Error(kStorage, "no route to the state");
+                                                })
+                : nullptr,
+            {}),
+      supervisor(world.definitions, nodes, pools, services,
+                 {[this](const store::Flow&) { return SpecFor(false); },
+                  [this](const store::Flow&) { return catalog.FindTable(kTarget).value(); },
+                  [](const std::string&) { Fail("the flow was taken for dropped"); }}) {}
+
+void Server::Start() {
+  heartbeat.Start();
+  supervisor.Start();
+}
+
 flow::Spec Node::SpecFor(bool replay) {
   const auto compile = [replay](const iceberg::Table& target) {
     const std::string text = fmt::format(
@@ -97,20 +158,20 @@ flow::Spec Node::SpecFor(bool replay) {
     };
     return query::CompileFlow(*sql::ParseQuery(text), resolve, {}, {"t", query::ColumnsOf(*target.metadata)});
   };
-  return {
-      .name = "p",
-      .broker = world.broker,
-      .topic = "events",
-      .position_key = "key",
-      .sharing = world.is_cluster ? std::optional(flow::Sharing{"nodes", [] { return true; }}) : std::nullopt,
-      .load_target = [this] { return catalog.FindTable(kTarget).value(); },
-      .compile = compile,
-      .cluster = cluster,
-      .interval = Millis(100 + Random(900)),
-      .rest_after = Millis(Random(2000)),
-      .batch_records = Chance(300) ? 1 + Random(10) : 1000,
-      .task_offsets = Chance(200) ? 1 + Random(5) : 0,
-      .max_bad_records = INT64_MAX};
+  return {.name = "p",
+          .broker = world.broker,
+          .topic = "events",
+          .position_key = "key",
+          .node_group =
+              world.is_cluster ? std::optional(flow::NodeGroup{"nodes", [] { return true; }}) : std::nullopt,
+          .load_target = [this] { return catalog.FindTable(kTarget).value(); },
+          .compile = compile,
+          .pool = pool,
+          .interval = Millis(100 + Random(900)),
+          .idle_timeout = Millis(Random(2000)),
+          .batch_records = Chance(300) ? 1 + Random(10) : 1000,
+          .task_offsets = Chance(200) ? 1 + Random(5) : 0,
+          .max_bad_records = INT64_MAX};
 }
 
 void CreateTarget(Node& node) {
@@ -140,10 +201,12 @@ void Play(query::Engine& engine) {
     const flow::Spec spec = steady.SpecFor(false);
     const Deadline deadline(kSettlingTime);
     const kafka::Offsets ends = spec.broker->Latest(spec.broker->Describe(spec.topic, deadline), deadline);
-    flow::Flow flow(steady.services, spec, [] {});
-    flow.Hurry(ends);
-    for (; !flow.report().has_position || !flow::Reached(flow.report().committed, ends); Pause(Millis(50))) {
-      FailOnFailure(flow);
+    Server server(world);
+    server.Start();
+    const control::Supervisor::HeldRequest request(server.supervisor,
+                                                   {.flow = kFlowId, .commit_up_to = ends});
+    for (; !flow::Reached(server.supervisor.OwnReports()[kFlowId].committed, ends); Pause(Millis(50))) {
+      FailOnFailure(world);
       if (deadline.passed()) Fail("the flow did not catch up");
     }
   }

@@ -1,18 +1,22 @@
 #pragma once
 
+#include "control/heartbeat.h"
 #include "fake_broker.h"
 #include "fake_catalog.h"
 #include "fake_store.h"
-#include "flow/cluster.h"
-#include "flow/dead_letters.h"
-#include "flow/seats.h"
+#include "flow/letters/dead_letters.h"
 #include "flow/spec.h"
+#include "flow/workers/worker_pool.h"
+#include "flow/workers/worker_slots.h"
+#include "store/state.h"
+#include "support/memory_nodes.h"
 
 namespace lakepipe::simulation {
 
 inline const iceberg::TableName kTarget{"public", "t"};
 
-inline constexpr int kSeats = 2;
+inline constexpr const char* kFlowId = "id";
+inline constexpr int kSlots = 2;
 
 // A record's value says what must become of it.
 inline constexpr const char* kGood = "1";
@@ -22,7 +26,10 @@ inline constexpr const char* kMendable = "late";  // The flow's query rejects it
 
 // What outlives the servers.
 struct World {
-  explicit World(query::Engine& shared_engine) : engine(shared_engine) {}
+  explicit World(query::Engine& shared_engine);
+
+  store::Flow StoredFlow();
+  void ChangeFlow(store::DesiredState desired);
 
   query::Engine& engine;
   Faults faults;
@@ -32,6 +39,9 @@ struct World {
   std::unique_ptr<iceberg::Catalog> catalog =
       iceberg::NewSqlCatalog("test", ":memory:", "file:///lake", store);
   store::JobHistory jobs{":memory:"};
+  store::StateDatabase state{":memory:"};
+  store::Definitions definitions{state};
+  NodeTable nodes;
   std::list<std::jthread> stragglers;
 };
 
@@ -46,16 +56,30 @@ struct Node {
   MemoryBudget memory{int64_t{1} << 26};
   Database locks{":memory:"};
   flow::DeadLetters letters{catalog, memory};
-  flow::Seats seats{kSeats};
-  flow::Services services{world.engine, memory, letters, world.jobs, seats};
-  std::shared_ptr<flow::Cluster> cluster =
-      std::make_shared<flow::Cluster>(flow::Cluster::Settings{1 + static_cast<int>(Random(2))});
+  flow::WorkerSlots slots{kSlots};
+  flow::Services services{world.engine, memory, letters, world.jobs, slots};
+  std::shared_ptr<flow::WorkerPool> pool =
+      std::make_shared<flow::WorkerPool>(flow::WorkerPool::Settings{1 + static_cast<int>(Random(2))});
+};
+
+// A node with the parts that run its flow.
+struct Server : Node {
+  explicit Server(World& shared_world);
+  ~Server() { supervisor.Close(); }
+
+  void Start();
+
+  bool is_cut_off = false;  // From the cluster's state.
+  control::NodeRegistry nodes;
+  control::WorkerPools pools{world.definitions, world.is_cluster};
+  control::Supervisor supervisor;
+  control::Heartbeat heartbeat{world.definitions, nodes, pools, supervisor, world.jobs};
 };
 
 void CreateTarget(Node& node);
 // One whole run under random faults, ending with CheckOutcome().
 void Play(query::Engine& engine);
-// Lasting faults of Kafka, each with the outcome that it must have.
+// Lasting faults of Kafka and of a cluster, each with the outcome that it must have.
 void PlayScenarios(query::Engine& engine);
 // Fails the run unless each record is exactly one of a row, filtered out, or an open dead letter.
 void CheckOutcome(Node& node);

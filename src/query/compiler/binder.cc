@@ -191,7 +191,8 @@ Value Binder::BindCall(const Expr& expr) {
     throw Error(kNotFound, "unknown function {}", Excerpt(expr.text))
         .Hint("{}", Suggest(expr.text, FunctionNames(), "SHOW FUNCTIONS lists them"));
   }
-  if (function->kind >= Function::kAggregate) return BindAggregate(expr, *function);
+  if (function->kind == Function::kAggregate || function->kind == Function::kWindow)
+    return BindAggregate(expr, *function);
   if (expr.distinct || expr.filter || expr.window || expr.ignore_nulls) {
     throw Error(kInvalid, "{} is not an aggregate or window function", expr.text);
   }

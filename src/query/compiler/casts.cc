@@ -24,7 +24,7 @@ bool CanCoerce(const Type& from, const Type& to) {
 
 bool AlwaysFits(const Type& from, const Type& to) {
   if (to.kind == Type::kDouble || (from.is_integer() && to.is_floating())) return true;
-  if (from.is_integer() && to.is_integer()) return from.kind <= to.kind;
+  if (from.is_integer() && to.is_integer()) return from.integer_bits() <= to.integer_bits();
   const Type exact = AsDecimal(from);
   if (exact.kind != Type::kDecimal) return false;
   return to.is_floating() || (to.kind == Type::kDecimal && to.scale >= exact.scale &&

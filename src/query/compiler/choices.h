@@ -2,6 +2,7 @@
 
 #include "query/compiler/binder.h"
 
+// Expressions that give one of several values, such as CASE and coalesce.
 namespace lakepipe::query {
 
 // CASE, if and coalesce: those whose result is one of their arguments.

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <array>
 
+#include "base/enum_names.h"
 #include "query/compiler/binder.h"
 #include "query/sources/record_source.h"
 
@@ -200,9 +200,15 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
   Binder binder(compilation, scope);
   const std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
                                           : MergeColumns(binder, join, scope, left.scope.columns.size());
-  if (join.join >= TableRef::kSemi) scope.columns.resize(scope.columns.size() - right.scope.columns.size());
-  static constexpr std::array kWords = {"INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"};
-  return {fmt::format("({} {} JOIN {} ON {})", left.sql, kWords.at(join.join), right.sql, condition),
+  if (join.join == TableRef::kSemi || join.join == TableRef::kAnti)
+    scope.columns.resize(scope.columns.size() - right.scope.columns.size());
+  static constexpr auto kWords = NamesOf<TableRef::Join>({{TableRef::kInner, "INNER"},
+                                                          {TableRef::kLeft, "LEFT"},
+                                                          {TableRef::kRight, "RIGHT"},
+                                                          {TableRef::kFull, "FULL"},
+                                                          {TableRef::kSemi, "SEMI"},
+                                                          {TableRef::kAnti, "ANTI"}});
+  return {fmt::format("({} {} JOIN {} ON {})", left.sql, kWords.Of(join.join), right.sql, condition),
           std::move(scope), left.reads_input || right.reads_input};
 }
 

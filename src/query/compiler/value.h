@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/json_reader.h"
+#include "formats/json/parser/json_reader.h"
 #include "query/types.h"
 
 namespace lakepipe::query {

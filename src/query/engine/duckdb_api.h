@@ -1,3 +1,5 @@
+// DuckDB's C interface. Nothing outside `query` may include it.
+
 #pragma once
 
 // conda-forge ships DuckDB's library without its header, so this declares the calls that we make.

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/text.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "base/cancellation.h"
 #include "base/text.h"
 #include "query/engine/execution.h"

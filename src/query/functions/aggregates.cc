@@ -70,7 +70,7 @@ Value Offset(Call& call) {
 }  // namespace
 
 void AddAggregates(FunctionTable& table) {
-  table.Add("count", 0, FunctionTable::kAny, Count, Function::kAggregate);
+  table.Add("count", 0, kAny, Count, Function::kAggregate);
   table.Add("sum avg mean", 1, 1, SumOrAverage, Function::kAggregate);
   table.Add("collect_list array_agg collect_set", 1, 1, Collect, Function::kAggregate);
   table.Add("first first_value last last_value any_value", 1, 2, FirstOrLast, Function::kAggregate);

@@ -7,8 +7,6 @@
 namespace lakepipe::query {
 namespace {
 
-constexpr size_t kAny = FunctionTable::kAny;
-
 Value MakeArray(Binder& binder, Values elements) {
   const Type type = Type::Array(binder.Unify(elements));
   return Typed("[" + JoinSql(elements) + "]", type);

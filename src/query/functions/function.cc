@@ -168,9 +168,8 @@ Value Apply(const Function& function, Call& call) {
   if (!function.compile) return ApplyOverloads(call);
   if (call.args.size() < function.least || call.args.size() > function.most) {
     call.Refuse(function.least == function.most ? fmt::format("{} argument(s)", function.least)
-                : function.most == FunctionTable::kAny
-                    ? fmt::format("at least {} argument(s)", function.least)
-                    : fmt::format("{} to {} arguments", function.least, function.most));
+                : function.most == kAny         ? fmt::format("at least {} argument(s)", function.least)
+                                        : fmt::format("{} to {} arguments", function.least, function.most));
   }
   return function.compile(call);
 }

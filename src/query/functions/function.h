@@ -48,10 +48,11 @@ struct Function {
   std::vector<Overload> overloads;
 };
 
+// For a function that takes any number of arguments.
+inline constexpr size_t kAny = SIZE_MAX;
+
 class FunctionTable {
  public:
-  static constexpr size_t kAny = SIZE_MAX;
-
   void Add(std::initializer_list<Overload> overloads, Function::Kind kind = Function::kScalar);
   // If the name has overloads too, `compile` can pass the call on to ApplyOverloads.
   void Add(std::string_view names, size_t least, size_t most, const std::function<Value(Call&)>& compile,

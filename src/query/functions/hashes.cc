@@ -15,7 +15,8 @@ std::string BytesOf(Call& call, const Value& value) {
   if (type.is_textual() || type.kind == Type::kBinary)
     return binder.Cast(binder.Coerce(value, type.kind == Type::kJson ? Type::kString : type), Type::kBinary)
         .sql;
-  if (type.kind <= Type::kBigInt) return integer(value.sql, type.kind == Type::kBigInt ? 8 : 4);
+  if (type.kind == Type::kNull || type.kind == Type::kBoolean || type.is_integer())
+    return integer(value.sql, type.kind == Type::kBigInt ? 8 : 4);
   if (type.kind == Type::kDate) return integer(value.sql + " - DATE '1970-01-01'", 4);
   if (type.is_datetime()) return integer("epoch_us(" + value.sql + ")", 8);
   if (type.kind == Type::kDecimal && type.precision <= 18)
@@ -41,7 +42,7 @@ Value Hash(Call& call) {
 }  // namespace
 
 void AddHashFunctions(FunctionTable& table) {
-  table.Add("hash xxhash64", 1, FunctionTable::kAny, Hash);
+  table.Add("hash xxhash64", 1, kAny, Hash);
   table.Add({
       {"crc32", "binary -> bigint", "lp_crc32($1, $E)"},
       {"md5", "binary -> string", "md5($1)"},

@@ -71,7 +71,7 @@ void AddJsonFunctions(FunctionTable& table) {
             [](Call& call) { return call.binder.Cast(AtPath(call), Type::kString); });
   table.Add("from_json", 2, 2, FromJson);
   table.Add("to_json", 1, 1, [](Call& call) { return call.binder.ToJson(call.args[0]); });
-  table.Add("json_remove remove_json", 2, FunctionTable::kAny, Remove);
+  table.Add("json_remove remove_json", 2, kAny, Remove);
   table.Add("json_array_length", 1, 1, [](Call& call) {
     return Typed(
         "len(" + call.binder.Native("json_elements", Document(call).sql + ", ''", OnError::kNull) + ")",

@@ -7,8 +7,6 @@
 namespace lakepipe::query {
 namespace {
 
-constexpr size_t kAny = FunctionTable::kAny;
-
 Value Logical(Call& call) {
   for (Value& arg : call.args) arg = call.binder.Coerce(arg, Type::kBoolean);
   const bool conjunction = call.name() == "and";

@@ -7,8 +7,6 @@
 namespace lakepipe::query {
 namespace {
 
-constexpr size_t kAny = FunctionTable::kAny;
-
 Value Concat(Call& call) {
   Binder& binder = call.binder;
   if (call.args.empty()) return TextLiteral("");

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "formats/scalar.h"
+#include "formats/values/scalar.h"
 #include "query/native/native.h"
 
 namespace lakepipe::query {
@@ -27,7 +27,7 @@ void ConvertScalar(NativeCall& call) {
   if (!formats::Convert(value, type, zone, scalar)) {
     if (call.wants_reason())
       call.Fail(formats::BlameColumn(call.Text(7), formats::ExplainRefusal(value, type, zone)));
-  } else if (type.kind <= ScalarType::kString) {
+  } else if (type.is_text()) {
     call.ReturnText(scalar.text);
   } else if (type.kind == ScalarType::kFloat || type.kind == ScalarType::kDouble) {
     call.ReturnDouble(scalar.real);

@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-#include "formats/scalar.h"
+#include "formats/values/scalar.h"
 #include "query/native/json_path.h"
 #include "query/native/native.h"
 

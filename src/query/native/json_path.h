@@ -2,8 +2,9 @@
 
 #include <optional>
 
-#include "formats/json_reader.h"
+#include "formats/json/parser/json_reader.h"
 
+// The paths that JSON functions take.
 namespace lakepipe::query {
 
 // The index that stands for [*].

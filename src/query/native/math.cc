@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "query/native/native.h"
 
 namespace lakepipe::query {

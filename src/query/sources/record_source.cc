@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "query/types.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "formats/json_decoder.h"
+#include "formats/json/json_decoder.h"
 #include "formats/message_decoder.h"
 #include "kafka/record.h"
 #include "query/source.h"

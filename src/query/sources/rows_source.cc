@@ -1,7 +1,7 @@
 #include <arrow/array/builder_base.h>
 #include <arrow/scalar.h>
 
-#include "base/arrow_status.h"
+#include "base/arrow/status.h"
 #include "query/sources/sources.h"
 #include "query/types.h"
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "base/database.h"
-#include "iceberg/catalog.h"
+#include "db/database.h"
+#include "iceberg/catalog/catalog.h"
 #include "kafka/broker.h"
 #include "query/compile.h"
 
+// Each kind of thing that a query can read, as a table of Arrow batches.
 namespace lakepipe::query {
 
 // Reads `table` as it was loaded, until it is refreshed, or for ever if it is `pinned`.

@@ -1,7 +1,7 @@
 #include <arrow/record_batch.h>
 
-#include "iceberg/manifest.h"
-#include "iceberg/table_reader.h"
+#include "iceberg/io/manifest.h"
+#include "iceberg/read/table_reader.h"
 #include "query/sources/sources.h"
 #include "query/table_columns.h"
 

@@ -7,8 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/arrow_retype.h"
-#include "base/arrow_status.h"
+#include "base/arrow/retype.h"
+#include "base/arrow/status.h"
 #include "base/limits.h"
 #include "query/sources/sources.h"
 #include "query/types.h"
@@ -56,10 +56,10 @@ Type TypeOf(const arrow::DataType& type, int depth) {
   if (const auto* time = dynamic_cast<const arrow::TimestampType*>(&type);
       time != nullptr && time->unit() == arrow::TimeUnit::MICRO)
     return time->timezone().empty() ? Type::kTimestampNtz : Type::kTimestamp;
-  for (int kind = depth == 1 ? Type::kNull : Type::kBoolean; kind <= Type::kDate; ++kind) {
-    if (const Type plain(static_cast<Type::Kind>(kind));
-        kind != Type::kDecimal && SparkType(plain)->Equals(type))
-      return plain;
+  if (depth == 1 && SparkType(Type::kNull)->Equals(type)) return Type::kNull;
+  for (const Type plain : {Type::kBoolean, Type::kTinyInt, Type::kSmallInt, Type::kInt, Type::kBigInt,
+                           Type::kFloat, Type::kDouble, Type::kString, Type::kBinary, Type::kDate}) {
+    if (SparkType(plain)->Equals(type)) return plain;
   }
   throw NotServed("local data of the Arrow type " + Excerpt(type.ToString()));
 }
@@ -83,7 +83,7 @@ std::string EncodeRows(const std::vector<query::Column>& columns, const arrow::R
   return Unwrap(sink->Finish())->ToString();
 }
 
-std::string EncodeRows(const commands::Result& result) {
+std::string EncodeRows(const statements::Result& result) {
   if (result.columns.empty()) return EncodeRows({}, {});
   const auto builder = Unwrap(arrow::RecordBatchBuilder::Make(
       arrow::schema(SparkType(RowType(result.columns))->fields()), arrow::default_memory_pool()));

@@ -1,8 +1,9 @@
 // spark.conf: the keys that clients ask for by themselves, and whatever a user has set.
 
-#include "commands/sessions.h"
+#include "planning/core/options.h"
 #include "server/spark/plans.h"
 #include "sql/script.h"
+#include "statements/admin/sessions.h"
 
 namespace lakepipe::server::connect {
 namespace {
@@ -34,14 +35,14 @@ const Options kDefaults = {{"spark.sql.repl.eagerEval.enabled", "false"},
                            {"spark.sql.pyspark.legacy.inferMapTypeFromFirstPair.enabled", "false"}};
 
 void Set(store::Session& session, const std::string& key, const std::string& value) {
-  commands::ApplySetting(session.settings, Lower(key), value);
+  planning::ApplySetting(session.settings, Lower(key), value);
   // spark.remote is the URL, with any token in it.
   if (key != "spark.remote" && sql::ShownValue(key, value) == value) session.spark_options[key] = value;
 }
 
 }  // namespace
 
-void Configure(commands::Service& service, const commands::Request& caller,
+void Configure(statements::Service& service, const statements::Request& caller,
                const wire::ConfigRequest& request, wire::ConfigResponse& response) {
   store::Session session = service.sessions().Get(caller.user, caller.session_id);
   Options all = kFixed;

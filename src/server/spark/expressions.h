@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "server/spark/protocol.h"
 
+// From Spark Connect's expressions to our SQL.
 namespace lakepipe::server::connect {
 
 // A client's expressions and arguments, as SQL. Text from the client stays text, or is parsed before it is

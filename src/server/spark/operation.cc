@@ -12,7 +12,7 @@ Error Interrupted() { return {kCancelled, "the operation was cancelled"}; }
 
 }  // namespace
 
-void Label(wire::ExecuteResponse& response, const commands::Request& caller, int64_t number) {
+void Label(wire::ExecuteResponse& response, const statements::Request& caller, int64_t number) {
   response.set_session_id(caller.session_id);
   response.set_operation_id(caller.operation_id);
   response.set_response_id(fmt::format("{}#{}", caller.operation_id, number));
@@ -24,7 +24,7 @@ int64_t NumberAfter(const std::string& response_id) {
          1;
 }
 
-Operation::Operation(commands::Service& service, commands::Request caller,
+Operation::Operation(statements::Service& service, statements::Request caller,
                      const wire::ExecuteRequest& request)
     : caller_(std::move(caller)), request_(request) {
   caller_.cancellation = std::make_shared<Cancellation>();
@@ -36,7 +36,7 @@ Operation::~Operation() {
   thread_.join();
 }
 
-void Operation::Run(commands::Service& service) {
+void Operation::Run(statements::Service& service) {
   std::exception_ptr failure;
   try {
     RunPlan(service, caller_, request_.plan(),
@@ -64,10 +64,10 @@ void Operation::DropUpTo(int64_t number) {
 void Operation::Add(wire::ExecuteResponse response) {
   std::unique_lock lock(mutex_);
   // What was sent is kept for a reattach. A client that never releases it loses the oldest.
-  for (const Deadline patience(kLivenessInterval * 10); bytes_ > limits::kSparkBufferBytes && !abandoned_;) {
+  for (const Deadline deadline(kLivenessInterval * 10); bytes_ > limits::kSparkBufferBytes && !abandoned_;) {
     Cancellation::Check();
     const bool all_sent = sent_ == first_ + std::ssize(responses_);
-    if (all_sent && (!releases_ || patience.passed())) {
+    if (all_sent && (!releases_ || deadline.passed())) {
       DropUpTo(first_ + 1);
     } else {
       changed_.wait_for(lock, kLivenessInterval);

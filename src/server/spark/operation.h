@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "server/spark/plans.h"
+#include "statements/core/request.h"
 
 namespace lakepipe::server::connect {
 
@@ -16,7 +17,7 @@ class Operation {
   // Asked with a response, it sends that. Asked with none, it only says whether the stream is still there.
   using Stream = std::function<bool(const wire::ExecuteResponse*)>;
 
-  Operation(commands::Service& service, commands::Request caller, const wire::ExecuteRequest& request);
+  Operation(statements::Service& service, statements::Request caller, const wire::ExecuteRequest& request);
   ~Operation();
 
   // Sends what follows `last_response_id`, to the end or until the stream breaks or another takes over.
@@ -35,11 +36,11 @@ class Operation {
   bool Expire();
 
  private:
-  void Run(commands::Service& service);
+  void Run(statements::Service& service);
   void Add(wire::ExecuteResponse response);
   void DropUpTo(int64_t number);
 
-  commands::Request caller_;
+  statements::Request caller_;
   wire::ExecuteRequest request_;
 
   mutable std::mutex mutex_;
@@ -59,7 +60,7 @@ class Operation {
 };
 
 // Gives a response its ids. They depend on nothing but its place, so they hold across a restart.
-void Label(wire::ExecuteResponse& response, const commands::Request& caller, int64_t number);
+void Label(wire::ExecuteResponse& response, const statements::Request& caller, int64_t number);
 // The place of the response after that one; 0 for an empty id.
 int64_t NumberAfter(const std::string& response_id);
 

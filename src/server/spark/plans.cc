@@ -16,9 +16,9 @@
 namespace lakepipe::server::connect {
 namespace {
 
-using commands::Request;
-using commands::Service;
 using query::Type;
+using statements::Request;
+using statements::Service;
 
 constexpr int64_t kBatchBytes = limits::kMiB;
 
@@ -117,7 +117,7 @@ std::string ShowString(Service& service, const Request& caller, const wire::Rela
   const size_t most = std::clamp(show.rows(), 0, INT32_MAX - 1);
   request.sql = fmt::format("SELECT {} FROM ({}) AS shown({}) LIMIT {}", Join(cells), request.sql,
                             Join(names), most + 1);
-  const commands::Result result = service.Execute(request);
+  const statements::Result result = service.Execute(request);
   for (const Json& row : *result.rows) {
     if (rows.size() > most) break;
     Strings& texts = rows.emplace_back();
@@ -126,7 +126,7 @@ std::string ShowString(Service& service, const Request& caller, const wire::Rela
   return DrawRows(std::move(rows), result.rows->size() > most, show.truncate(), show.vertical());
 }
 
-void RespondWithResult(const commands::Result& result, const Respond& respond) {
+void RespondWithResult(const statements::Result& result, const Respond& respond) {
   RespondWithSchema(result.columns, respond);
   RespondWithRows(result.rows ? std::ssize(*result.rows) : 0, EncodeRows(result), respond);
 }
@@ -171,7 +171,7 @@ Type RowTypeOf(Service& service, const Request& caller, const wire::Plan& plan) 
 
 }  // namespace
 
-wire::ExecuteResponse CommandResponse(const commands::Result& result) {
+wire::ExecuteResponse CommandResponse(const statements::Result& result) {
   return LocalResult(EncodeRows(result));
 }
 

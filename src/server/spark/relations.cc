@@ -72,7 +72,7 @@ struct Translator::Select {
   }
 };
 
-commands::Request Translator::Translate(const Relation& relation) {
+statements::Request Translator::Translate(const Relation& relation) {
   request_.sql = relation.has_sql() ? QueryText(relation.sql()) : Visit(relation).ToString();
   return request_;
 }

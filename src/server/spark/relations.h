@@ -1,7 +1,8 @@
 #pragma once
 
-#include "commands/service.h"
 #include "server/spark/protocol.h"
+#include "statements/core/request.h"
+#include "statements/service.h"
 
 namespace lakepipe::server::connect {
 
@@ -9,10 +10,10 @@ namespace lakepipe::server::connect {
 class Translator {
  public:
   // `caller` says whose session it is.
-  Translator(commands::Service& service, commands::Request caller)
+  Translator(statements::Service& service, statements::Request caller)
       : service_(service), request_(std::move(caller)) {}
 
-  commands::Request Translate(const wire::Relation& relation);
+  statements::Request Translate(const wire::Relation& relation);
   // After Translate(): the relation is the empty answer to a command, and the query's one column is not its
   // own.
   bool has_no_columns() const { return no_columns_; }
@@ -28,8 +29,8 @@ class Translator {
   Select WithReferences(const wire::Relation::WithRelations& with);
   Strings ColumnNames(const Select& select);
 
-  commands::Service& service_;
-  commands::Request request_;
+  statements::Service& service_;
+  statements::Request request_;
   bool no_columns_ = false;
 };
 

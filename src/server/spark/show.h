@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+// Draws rows as Spark's show() does.
 namespace lakepipe::server::connect {
 
 // What DataFrame.show() prints. `rows` starts with the columns' names. A `truncate` of 0 cuts nothing.

@@ -33,8 +33,8 @@ export const definitionQuery = (id: string) =>
     queryFn: () => answer(api.GET("/api/v1/flows/{id}/definition", { params: { path: { id } } })),
   });
 
-export const previewFlow = (body: Schemas["Trial"]) =>
-  exactAnswer<Schemas["TrialOutcome"]>(api.POST("/api/v1/flows/preview", { body, parseAs: "text" }));
+export const previewFlow = (body: Schemas["DryRunRequest"]) =>
+  exactAnswer<Schemas["DryRun"]>(api.POST("/api/v1/flows/preview", { body, parseAs: "text" }));
 
 /** Such as PIPE public.orders. */
 export const sqlSubject = (flow: Flow) => `${flow.kind.toUpperCase()} ${quoteName(flow.schema, flow.name)}`;

@@ -51,7 +51,7 @@ function NewConnection({ onClose }: { onClose: () => void }) {
   );
 }
 
-function Trial({ connection, onClose }: { connection: string; onClose: () => void }) {
+function ConnectionTest({ connection, onClose }: { connection: string; onClose: () => void }) {
   const query = useQuery({
     queryKey: ["topics", connection],
     queryFn: () => answer(api.POST("/api/v1/topics", { body: { options: { connection } } })),
@@ -149,7 +149,7 @@ export function Connections() {
         </Loaded>
       </Card>
       {isCreating && <NewConnection onClose={() => setCreating(false)} />}
-      {tested && <Trial connection={tested} onClose={() => test(undefined)} />}
+      {tested && <ConnectionTest connection={tested} onClose={() => test(undefined)} />}
     </Page>
   );
 }

@@ -10,7 +10,7 @@ export function Preview({
   outcome,
   records,
 }: {
-  outcome: Schemas["TrialOutcome"];
+  outcome: Schemas["DryRun"];
   records: Schemas["KafkaRecord"][];
 }) {
   const { rows, rejections, records_filtered: filtered } = outcome;

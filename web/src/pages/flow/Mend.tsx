@@ -23,7 +23,7 @@ function Workshop({ initial, definition, letters, replaying }: Props & { initial
   const [script, setScript] = useState(initial);
   const preview = useMutation({
     mutationFn: previewFlow,
-    onError: (error, trial) => editor.current?.underline(error, trial.script),
+    onError: (error, asked) => editor.current?.underline(error, asked.script),
   });
   const tryIt = () => preview.mutate({ script, records: recordsOf(letters) });
   const isEdited = script !== definition.script;

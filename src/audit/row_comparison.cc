@@ -1,0 +1,267 @@
+#include "audit/row_comparison.h"
+
+#include <arrow/array.h>
+#include <arrow/extension_type.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/cancellation.h"
+#include "base/ids.h"
+#include "base/limits.h"
+#include "flow/batch/transformer.h"
+#include "flow/letters/open_letters.h"
+#include "iceberg/read/table_reader.h"
+#include "kafka/range_reader.h"
+
+namespace lakepipe::audit {
+namespace {
+
+constexpr size_t kRecordsPerRun = 4096;
+constexpr Millis kPollTime{100};
+
+uint64_t Mix(uint64_t hash, uint64_t more) {
+  hash = (hash ^ (hash >> 29) ^ more) * 0x9E37'79B9'7F4A'7C15;
+  return hash ^ (hash >> 32);
+}
+
+uint64_t HashOf(const arrow::Array& array, int64_t row) {
+  constexpr std::hash<std::string_view> kHashBytes;
+  if (array.IsNull(row)) return 1;
+  uint64_t hash = 2;
+  switch (array.type_id()) {
+    case arrow::Type::EXTENSION:
+      return HashOf(*static_cast<const arrow::ExtensionArray&>(array).storage(), row);
+    case arrow::Type::BOOL: return static_cast<const arrow::BooleanArray&>(array).Value(row) ? 3 : 4;
+    case arrow::Type::STRING:
+    case arrow::Type::BINARY: return kHashBytes(static_cast<const arrow::BinaryArray&>(array).GetView(row));
+    case arrow::Type::STRUCT:
+      for (const auto& field : static_cast<const arrow::StructArray&>(array).fields())
+        hash = Mix(hash, HashOf(*field, row));
+      return hash;
+    case arrow::Type::LIST:
+    case arrow::Type::MAP: {
+      const auto& list = static_cast<const arrow::ListArray&>(array);
+      for (int64_t i = list.value_offset(row); i < list.value_offset(row + 1); ++i)
+        hash = Mix(hash, HashOf(*list.values(), i));
+      return hash;
+    }
+    default: {
+      const int width = array.type()->byte_width();
+      if (width <= 0)
+        throw Error(kInternal, "values of the type {} cannot be compared", array.type()->ToString());
+      return kHashBytes(
+          {array.data()->GetValues<char>(1, (array.offset() + row) * width), static_cast<size_t>(width)});
+    }
+  }
+}
+
+std::vector<uint64_t> HashRows(const flow::RowBatches& batches, const std::vector<int>& columns) {
+  std::vector<uint64_t> hashes;
+  for (const auto& batch : batches) {
+    const size_t first = hashes.size();
+    hashes.resize(first + batch->num_rows());
+    for (const int column : columns) {
+      const auto values = batch->column(column);
+      for (int64_t row = 0; row < batch->num_rows(); ++row)
+        hashes[first + row] = Mix(hashes[first + row], HashOf(*values, row));
+    }
+  }
+  return hashes;
+}
+
+class Comparison {
+ public:
+  Comparison(const flow::Services& services, const flow::Spec& spec, Audit& audit)
+      : services_(services),
+        spec_(spec),
+        audit_(audit),
+        transformer_(services.engine, spec, audit.table),
+        most_rows_(services.memory.limit() / 2 / static_cast<int64_t>(sizeof(Expected))) {}
+
+  void Run() {
+    if (transformer_.needs_whole_batch()) {
+      audit_.not_checked.emplace_back("the rows' values, which depend on where each batch was cut");
+      return;
+    }
+    transformer_.Refresh();
+    ReadLetters();
+    int64_t reread = 0;
+    for (auto& [number, partition] : audit_.partitions) {
+      Reread(number, partition);
+      reread += partition.records_reread;
+    }
+    if (reread < audit_.position.activity.totals.read)
+      audit_.not_checked.emplace_back(
+          "the values of rows before reread_from, or whose records Kafka has compacted away");
+    if (columns_ && columns_->empty()) return;
+    if (!expected_.empty()) Report(MatchTable());
+  }
+
+ private:
+  struct Expected {
+    uint64_t hash = 0;
+    int32_t partition = 0;
+    int32_t found = 0;  // In the first of equal rows: how many the table has.
+  };
+
+  void ReadLetters() {
+    flow::OpenLetters letters(services_.dead_letters, audit_.table, spec_.position_key);
+    for (const flow::LetterId& id : letters.discarded()) letters_.emplace_back(id[0], id[1]);
+    for (auto next = letters.Open({flow::DeadLetters::kPartition, flow::DeadLetters::kOffset});
+         const auto chunk = next();) {
+      const auto& partitions = static_cast<const arrow::Int32Array&>(*chunk->columns[0]);
+      const auto& offsets = static_cast<const arrow::Int64Array&>(*chunk->columns[1]);
+      for (int64_t row = 0; row < offsets.length(); ++row)
+        letters_.emplace_back(partitions.Value(row), offsets.Value(row));
+    }
+    std::ranges::sort(letters_);
+  }
+
+  void Reread(int32_t number, PartitionAudit& partition) {
+    const flow::Baseline& baseline = audit_.position.baseline;
+    const int64_t start = baseline.query != Digest(spec_.job.text) ? partition.position
+                          : baseline.offsets.contains(number)      ? baseline.offsets.at(number)
+                                                                   : 0;
+    if (!partition.log) return;
+    const int64_t share = most_rows_ / std::ssize(audit_.partitions);
+    const int64_t end = std::min(partition.position, partition.log->end);
+    partition.reread_from = std::min(end, std::max({start, partition.log->begin, end - share}));
+
+    if (partition.reread_from == end) return;
+
+    kafka::RangeReader reader(spec_.broker->NewConsumer({}), spec_.topic,
+                              {{number, *partition.reread_from, end}});
+    kafka::RecordBuffer buffer;
+    for (Deadline stall(limits::kKafkaStall); !reader.finished(); buffer.Clear()) {
+      Cancellation::Check();
+      if (reader.Read(buffer, kRecordsPerRun, kPollTime)) stall = Deadline(limits::kKafkaStall);
+      if (stall.passed())
+        throw Error(kKafkaUnavailable, "topic '{}' partition {} sends no records", spec_.topic, number);
+      partition.records_reread += std::ssize(buffer.records());
+      std::erase_if(buffer.records(), [&](const kafka::Record& record) {
+        return std::ranges::binary_search(letters_, std::pair(number, record.offset));
+      });
+      if (!buffer.records().empty()) Expect(buffer.records(), partition);
+      if (partition.rows_compared <= share) continue;
+      audit_.not_checked.push_back(fmt::format("partition {} from offset {}, for lack of memory", number,
+                                               reader.progress().at(number).next));
+      break;
+    }
+  }
+
+  void Expect(flow::Records records, PartitionAudit& partition) {
+    const flow::Transformer::Outcome outcome = transformer_.Apply(records);
+    for (const auto& [index, reason] : spec_.drops_bad_records ? query::Rejections() : outcome.rejections) {
+      if (std::ranges::contains(partition.findings, "LETTER_MISSING", &Finding::status)) break;
+      partition.findings.push_back(
+          {"LETTER_MISSING", fmt::format("offset {} is rejected now, but is no dead letter: {}",
+                                         records[index].offset, reason)});
+    }
+    if (outcome.rows.empty()) return;
+    if (!columns_) ChooseColumns(records, outcome.rows);
+    if (columns_->empty()) return;
+    for (const uint64_t hash : HashRows(outcome.rows, *columns_)) {
+      expected_.push_back({hash, records[0].partition});
+      ++partition.rows_compared;
+    }
+  }
+
+  // Leaves out those that come out otherwise in a second run, as current_timestamp() and uuid() do.
+  void ChooseColumns(flow::Records records, const flow::RowBatches& rows) {
+    flow::Transformer second(services_.engine, spec_, audit_.table);
+    second.Refresh();
+    const flow::RowBatches again = second.Apply(records).rows;
+    const auto sum = [](const std::vector<uint64_t>& hashes) {
+      return std::reduce(hashes.begin(), hashes.end());
+    };
+    columns_.emplace();
+    for (int column = 0; column < rows[0]->num_columns(); ++column) {
+      if (sum(HashRows(rows, {column})) == sum(HashRows(again, {column}))) {
+        columns_->push_back(column);
+      } else {
+        audit_.not_checked.push_back(
+            fmt::format("column {}, which differs from run to run", rows[0]->column_name(column)));
+      }
+    }
+  }
+
+  // Returns how many rows of the table match none.
+  int64_t MatchTable() {
+    std::ranges::sort(expected_, {}, &Expected::hash);
+    std::vector<int> all(columns_->size());
+    std::iota(all.begin(), all.end(), 0);
+    iceberg::TableReader reader(audit_.table, audit_.files, *columns_, kRecordsPerRun);
+    int64_t others = 0;
+    while (const auto batch = reader.Next()) {
+      Cancellation::Check();
+      for (const uint64_t hash : HashRows({batch}, all)) {
+        const auto match = std::ranges::lower_bound(expected_, hash, {}, &Expected::hash);
+        if (match == expected_.end() || match->hash != hash) {
+          ++others;
+        } else if (match->found < INT32_MAX) {
+          ++match->found;
+        }
+      }
+    }
+    return others;
+  }
+
+  void Report(int64_t others) {
+    std::map<int32_t, int64_t> missing;
+    std::map<int32_t, int64_t> surplus;
+    int64_t all_surplus = 0;
+    bool all_differ = true;
+    for (auto first = expected_.begin(); first != expected_.end();) {
+      const auto last = std::ranges::upper_bound(first, expected_.end(), first->hash, {}, &Expected::hash);
+      const int64_t excess = first->found - (last - first);
+      for (const Expected& row : std::span(last + std::min<int64_t>(excess, 0), last))
+        ++missing[row.partition];
+      if (excess > 0) surplus[first->partition] += excess;
+      all_surplus += std::max<int64_t>(excess, 0);
+      all_differ &= last - first == 1;
+      first = last;
+    }
+    const char* doubt = transformer_.reads_tables() ? ", unless a joined table has changed" : "";
+    for (const auto& [partition, count] : missing)
+      audit_.partitions[partition].findings.push_back(
+          {"ROWS_MISSING",
+           fmt::format("the table lacks {} of the rows that the query gives now{}", count, doubt)});
+    // Rows that were not read again may be equal to those that were. That is no excuse when the query's rows
+    // all differ, and the table has more than it was given.
+    const flow::Baseline& baseline = audit_.position.baseline;
+    const int64_t unread = baseline.table_rows + audit_.position.activity.totals.rows - baseline.flow_rows -
+                           std::ssize(expected_);
+    if (all_surplus > 0 && all_surplus + (all_differ ? others : 0) <= unread) {
+      surplus.clear();
+      audit_.not_checked.push_back(fmt::format(
+          "{} further copies of rows that the query gives, which may be older rows", all_surplus));
+    }
+    for (const auto& [partition, count] : surplus)
+      audit_.partitions[partition].findings.push_back(
+          {"ROWS_DOUBLED",
+           fmt::format("the table has {} copies too many of rows that the query gives", count)});
+    if (others > 0)
+      audit_.not_checked.push_back(fmt::format("{} rows that no record read again gives", others));
+  }
+
+  const flow::Services& services_;
+  const flow::Spec& spec_;
+  Audit& audit_;
+  flow::Transformer transformer_;
+  int64_t most_rows_;
+
+  std::vector<std::pair<int32_t, int64_t>> letters_;
+  std::optional<std::vector<int>> columns_;
+  std::vector<Expected> expected_;
+};
+
+}  // namespace
+
+void CompareRows(const flow::Services& services, const flow::Spec& spec, Audit& audit) {
+  Comparison(services, spec, audit).Run();
+}
+
+}  // namespace lakepipe::audit

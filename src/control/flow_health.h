@@ -1,0 +1,48 @@
+#pragma once
+
+#include <future>
+
+#include "control/supervisor.h"
+#include "flow/position/position.h"
+#include "kafka/broker.h"
+#include "planning/core/environment.h"
+#include "store/flow.h"
+
+// How a flow is doing now, by its nodes, its table and Kafka.
+namespace lakepipe::control {
+
+struct FlowHealth {
+  FlowStatus status;  // Without an error of its own, it has what kept the rest from being known.
+  std::optional<std::string> lost_target;  // What is known of a table that another program has dropped.
+  std::optional<flow::Position> position;
+  std::optional<kafka::Offsets> lags;  // How many offsets of each partition lie beyond the position.
+  std::string warning;
+
+  std::optional<int64_t> total_lag() const;
+  std::optional<int64_t> last_batch_micros() const;
+};
+
+enum class Examination {
+  kLocal,  // Asks no other server, so that an outage does not hold up a stop.
+  kWithLag,
+};
+
+// What does not answer stays unknown.
+FlowHealth Examine(const planning::Environment& environment, Supervisor& supervisor, const store::Flow& flow,
+                   Examination examination);
+
+// Applies `examine` to all at once, so that brokers that are down cost one timeout between them.
+template <typename T, typename Examine>
+auto ExamineAll(const std::vector<T>& flows, const Examine& examine) {
+  using Finding = decltype(examine(flows[0]));
+  std::vector<std::future<Finding>> examinations;
+  examinations.reserve(flows.size());
+  for (const T& flow : flows)
+    examinations.push_back(std::async(std::launch::async, examine, std::cref(flow)));
+  std::vector<Finding> findings;
+  findings.reserve(flows.size());
+  for (auto& examination : examinations) findings.push_back(examination.get());
+  return findings;
+}
+
+}  // namespace lakepipe::control

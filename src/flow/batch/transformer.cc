@@ -1,0 +1,175 @@
+#include "flow/batch/transformer.h"
+
+#include <arrow/array/array_binary.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arrow/retype.h"
+#include "base/arrow/status.h"
+#include "base/arrow/take.h"
+#include "iceberg/spec/required_fields.h"
+
+namespace lakepipe::flow {
+namespace {
+
+// The record that each row came from.
+std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows) {
+  return {rows.column_data().back()->GetValues<int32_t>(1), static_cast<size_t>(rows.num_rows())};
+}
+
+}  // namespace
+
+Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
+    : query_(engine, spec.compile(target), spec.topic, spec.time_zone),
+      schema_(iceberg::ToArrow(target.metadata->schema())),
+      checks_nested_(iceberg::HasRequiredNestedFields(target.metadata->schema())) {
+  arrow::FieldVector computed;
+  for (int i = 0; i < schema_->num_fields(); ++i) {
+    if (!query_.plan().bypassing_columns.contains(i)) computed.push_back(schema_->field(i));
+  }
+  if (!needs_whole_batch()) computed.push_back(arrow::field("record", arrow::int32()));
+  prepared_ = query_.Prepare(query_.plan().sql, arrow::schema(computed));
+}
+
+void Transformer::Refresh() {
+  for (const auto& source : query_.plan().sources) source->Refresh();
+}
+
+// As inside the query, a field's problem counts only for a record that gives a row.
+void Transformer::RejectForFields(const RowBatches& batches, query::Rejections& rejections) const {
+  for (const auto& batch : batches) {
+    for (const auto& [column, field] : query_.plan().bypassing_columns) {
+      if (!query_.field(field).problems) continue;
+      const auto& problems = static_cast<const arrow::StringArray&>(*query_.field(field).problems);
+      if (problems.null_count() == problems.length()) continue;
+      for (const int32_t record : RecordsOf(*batch)) {
+        if (problems.IsValid(record))
+          rejections.try_emplace(
+              record, formats::BlameColumn(schema_->field(column)->name(), problems.GetView(record)));
+      }
+    }
+  }
+}
+
+std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordBatch& computed) const {
+  const auto& bypassing = query_.plan().bypassing_columns;
+  arrow::ArrayDataVector columns;
+  for (int i = 0, next = 0; i < schema_->num_fields(); ++i) {
+    if (!bypassing.contains(i)) {
+      columns.push_back(computed.column_data(next++));
+      continue;
+    }
+    const auto taken = arrow::compute::Take(*query_.field(bypassing.at(i)).values, *computed.columns().back(),
+                                            arrow::compute::TakeOptions::NoBoundsCheck());
+    columns.push_back(Retyped(*Unwrap(taken)->data(), schema_->field(i)->type()));
+  }
+  return arrow::RecordBatch::Make(schema_, computed.num_rows(), std::move(columns));
+}
+
+void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
+                               query::Rejections& rejections, Outcome& outcome) const {
+  RejectForFields(batches, rejections);
+  for (const auto& batch : checks_nested_ ? batches : RowBatches()) {
+    for (auto& [row, reason] : iceberg::FindMissingValues(*WithFields(*batch)))
+      rejections.try_emplace(RecordsOf(*batch)[row], std::move(reason));
+  }
+  for (const auto& [index, reason] : rejections) fates[index] = kRejected;
+  std::vector<int32_t> kept;
+  for (const auto& batch : batches) {
+    kept.clear();
+    for (int32_t row = 0; const int32_t record : RecordsOf(*batch)) {
+      if (fates[record] != kRejected) {
+        fates[record] = kLoaded;
+        kept.push_back(row);
+      }
+      ++row;
+    }
+    if (!kept.empty())
+      outcome.rows.push_back(
+          WithFields(std::ssize(kept) == batch->num_rows() ? *batch : *TakeRows(batch, kept)));
+  }
+  outcome.filtered += std::ranges::count(fates, kFiltered);
+}
+
+// Runs it again without the bad records, since they would have counted in the aggregates.
+Transformer::Outcome Transformer::ApplyToBatch(Records records) {
+  Outcome outcome;
+  std::vector<kafka::Record> remaining;
+  std::vector<int32_t> origins;
+  for (bool singled = false;;) {
+    remaining.clear();
+    origins.clear();
+    for (int32_t i = 0; i < std::ssize(records); ++i) {
+      if (outcome.rejections.contains(i)) continue;
+      remaining.push_back(records[i]);
+      origins.push_back(i);
+    }
+    if (remaining.empty()) return {.rejections = std::move(outcome.rejections)};
+    query::Rejections found;
+    try {
+      outcome.rows = query_.Run(*prepared_, remaining, found);
+      if (found.empty()) return outcome;
+    } catch (const Error& error) {
+      if (error.code() != kBadValue) throw;
+      if (std::exchange(singled, true) && found.empty()) {
+        throw Error(kBadValue, "the query fails on the batch as a whole: {}", error.message());
+      }
+      found.merge(query_.FindBad(remaining));
+    }
+    for (auto& [index, reason] : found) outcome.rejections[origins[index]] = std::move(reason);
+  }
+}
+
+Transformer::Outcome Transformer::ApplyToRows(Records records) {
+  Outcome outcome;
+  fates_.assign(records.size(), kFiltered);
+  outcome.rejections = query_.RunRowWise(
+      *prepared_, records, [&](const RowBatches& rows, Records part, query::Rejections& rejected) {
+        KeepAccepted(rows, std::span(fates_).subspan(part.data() - records.data(), part.size()), rejected,
+                     outcome);
+      });
+  return outcome;
+}
+
+// A message is loaded whole or not at all, so the other pieces of a bad one are taken out and the rest run
+// again.
+Transformer::Outcome Transformer::ApplyToPieces(Records records, std::vector<kafka::Record> pieces,
+                                                std::vector<int32_t> origins) {
+  query::Rejections rejections;
+  Outcome outcome;
+  do {
+    size_t kept = 0;
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      if (rejections.contains(origins[i])) continue;
+      pieces[kept] = pieces[i];
+      origins[kept++] = origins[i];
+    }
+    pieces.resize(kept);
+    outcome = ApplyToRows(pieces);
+    for (auto& [index, reason] : outcome.rejections)
+      rejections.try_emplace(origins[index], std::move(reason));
+  } while (query_.plan().format->lines && !outcome.rejections.empty());
+
+  outcome.filtered = std::ssize(records) - std::ssize(rejections);
+  for (int32_t i = 0, last_loaded = -1; i < std::ssize(pieces); ++i) {
+    if (fates_[i] == kLoaded && std::exchange(last_loaded, origins[i]) != origins[i]) --outcome.filtered;
+  }
+  outcome.tombstones = std::ranges::count(records, kafka::Bytes(), &kafka::Record::value);
+  outcome.rejections = std::move(rejections);
+  return outcome;
+}
+
+Transformer::Outcome Transformer::Apply(Records records) {
+  if (needs_whole_batch()) return ApplyToBatch(records);
+  std::vector<kafka::Record> pieces;
+  std::vector<int32_t> origins;
+  const auto& format = query_.plan().format;
+  return format && query::SplitMessages(*format, records, pieces, origins)
+             ? ApplyToPieces(records, std::move(pieces), std::move(origins))
+             : ApplyToRows(records);
+}
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "flow/batch/record_query.h"
+#include "flow/spec.h"
+
+namespace lakepipe::flow {
+
+// Turns records into a target's rows, leaving out the bad records. Not thread-safe.
+class Transformer {
+ public:
+  struct Outcome {
+    RowBatches rows;  // None of them from a rejected record.
+    query::Rejections rejections;
+    int64_t filtered = 0;  // Good records that gave no row. Unknown, so 0, for a query over the whole batch.
+    int64_t tombstones = 0;  // Among the filtered: records without a value, which a format skips.
+  };
+
+  Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target);
+
+  bool needs_whole_batch() const { return query_.plan().needs_whole_batch; }
+  bool reads_tables() const { return query_.plan().sources.size() > 1; }
+  // Brings joined tables up to date.
+  void Refresh();
+  // Throws for an error that belongs to no record.
+  Outcome Apply(Records records);
+
+ private:
+  enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
+
+  Outcome ApplyToBatch(Records records);
+  Outcome ApplyToRows(Records records);
+  Outcome ApplyToPieces(Records records, std::vector<kafka::Record> pieces, std::vector<int32_t> origins);
+  void KeepAccepted(const RowBatches& batches, std::span<Fate> fates, query::Rejections& rejections,
+                    Outcome& outcome) const;
+  void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
+  std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;
+
+  RecordQuery query_;
+  std::shared_ptr<arrow::Schema> schema_;
+  bool checks_nested_;
+  std::unique_ptr<query::PreparedQuery> prepared_;
+  std::vector<Fate> fates_;  // Of the records of the last ApplyToRows().
+};
+
+}  // namespace lakepipe::flow

@@ -1,0 +1,94 @@
+#include "flow/committer.h"
+
+#include "base/log.h"
+#include "flow/batch/commit.h"
+#include "flow/position/lineage.h"
+
+namespace lakepipe::flow {
+namespace {
+
+constexpr Millis kGroupTimeout{500};
+// An idle flow should not keep somebody's catalog busy.
+constexpr Millis kRemoteCheckInterval{30'000};
+constexpr Millis kCheckAfterCommit{5000};
+
+}  // namespace
+
+Committer::Committer(const Services& services, const Spec& spec, PartitionAssignment& assignment,
+                     Reporter& reporter)
+    : services_(services),
+      spec_(spec),
+      assignment_(assignment),
+      reporter_(reporter),
+      target_(spec.load_target()),
+      position_(RequirePosition(target_, spec.position_key)) {
+  if (position_.lineage.rolled_back) {
+    LogWarning(fmt::format("table {} was rolled back, so {} goes on from that snapshot's position",
+                           target_.name.ToString(), spec_.name));
+    position_ = FenceOthers(target_, spec_.position_key);
+  }
+  if (position_.lineage.is_inferred) Restate(target_, {spec_.position_key});
+  DeliverLetters();
+}
+
+void Committer::DeliverLetters() { services_.dead_letters.Deliver(target_, spec_.position_key, position_); }
+
+void Committer::ClaimPartitions() {
+  assignment_.ClaimIn(target_, position_);
+  // The claim may have come after more of the last owner's commits.
+  if (assignment_.claim()) DeliverLetters();
+}
+
+void Committer::Commit(Batch batch, const store::Job& job, SteadyClock::time_point cut_at) {
+  batch.claim = assignment_.claim();
+  try {
+    services_.jobs.Track(job, [&](store::Job& tracked) {
+      position_ = CommitBatch(services_, spec_, target_, position_.owner.epoch, batch, tracked);
+    });
+  } catch (...) {
+    reporter_.NoteFailedJob();
+    throw;
+  }
+  reporter_.CountCommit(batch.input_bytes, SteadyClock::now() - cut_at);
+  group_is_behind_ = true;
+  check_table_at_ = std::min(check_table_at_, SteadyClock::now() + kCheckAfterCommit);
+  DeliverLetters();
+}
+
+void Committer::Publish() {
+  try {
+    if (group_is_behind_)
+      spec_.broker->CommitGroupOffsets(spec_.topic, assignment_.OwnPart(position_.progress.offsets),
+                                       Deadline(kGroupTimeout));
+    group_is_behind_ = false;
+    reporter_.SetGroupTrouble(std::nullopt);
+  } catch (const Error& error) {
+    reporter_.SetGroupTrouble(error);
+  }
+  reporter_.SetCommitted(position_.progress.offsets);
+}
+
+Committer::Layout Committer::CheckTable() {
+  if (SteadyClock::now() < check_table_at_) return Layout::kSame;
+  const iceberg::Table head = target_.catalog->Reload(target_);
+  const Position held = RequirePosition(head, spec_.position_key);
+  assignment_.RequireClaim(held);
+  if (held.lineage.rolled_back ||
+      assignment_.OwnPart(held.progress.offsets) != assignment_.OwnPart(position_.progress.offsets))
+    throw Error(kFenced, "the position in table {} has been moved", head.name.ToString());
+  if (held.lineage.is_inferred) Restate(head, {spec_.position_key});
+  if (head.catalog->is_remote()) check_table_at_ = SteadyClock::now() + kRemoteCheckInterval;
+
+  const iceberg::TableMetadata& before = *target_.metadata;
+  const bool is_same =
+      head.metadata->schema().id == before.schema().id && head.metadata->spec().id == before.spec().id;
+  return is_same ? Layout::kSame : Layout::kChanged;
+}
+
+void Committer::RequireClaim() {
+  if (!assignment_.claim()) return;
+  position_ = RequirePosition(spec_.load_target(), spec_.position_key);
+  assignment_.RequireClaim(position_);
+}
+
+}  // namespace lakepipe::flow

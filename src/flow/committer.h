@@ -1,0 +1,48 @@
+#pragma once
+
+#include "flow/batch/batch.h"
+#include "flow/partition_assignment.h"
+#include "flow/reporter.h"
+
+namespace lakepipe::flow {
+
+// A flow's side of its table, for one attempt: it holds the position, and moves it batch by batch. After any
+// exception the position is in doubt, and only a new Committer can tell it. Not thread-safe.
+class Committer {
+ public:
+  enum class Layout { kSame, kChanged };
+
+  // Reads the position, takes it over after a rollback, and delivers the dead letters that it still names.
+  Committer(const Services& services, const Spec& spec, PartitionAssignment& assignment, Reporter& reporter);
+
+  // The version that files are written for.
+  const iceberg::Table& target() const { return target_; }
+  const Position& position() const { return position_; }
+
+  // In a cluster, claims the partitions that this node has been given.
+  void ClaimPartitions();
+  // `job` is the batch's entry in the history. Fails as CommitBatch() does.
+  void Commit(Batch batch, const store::Job& job, SteadyClock::time_point cut_at);
+  // Tells those who watch: the consumer group, for lag monitors, and readers of the report. Never fails.
+  void Publish();
+
+  // Looks at what others have done to the table, unless a remote catalog was asked lately, and says whether
+  // its schema or partitioning has changed. Throws kFenced if the position has been moved.
+  Layout CheckTable();
+  // Reads the position again, and throws kFenced if this node's claim has ended.
+  void RequireClaim();
+
+ private:
+  void DeliverLetters();
+
+  const Services& services_;
+  const Spec& spec_;
+  PartitionAssignment& assignment_;
+  Reporter& reporter_;
+  iceberg::Table target_;
+  Position position_;
+  bool group_is_behind_ = true;
+  SteadyClock::time_point check_table_at_;
+};
+
+}  // namespace lakepipe::flow

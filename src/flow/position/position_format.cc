@@ -1,0 +1,141 @@
+#include "flow/position/position_format.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lakepipe::flow {
+
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterFile, sequence_number, path, records, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommitRun, owner, first, last, is_sealed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterSpan, flow, first_micros, last_micros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LetterState, pending_letters, pending_closures, commits,
+                                                replays, letter_spans, closed_letters)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, partition, begin, end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, flow_rows, table_rows, query, offsets)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ownership, epoch, claims, flow)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceIdentity, brokers, topic, topic_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, offsets, leader_epochs, batch_begins)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, starts, earlier, ahead, jumps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Activity, totals, last_timestamp_ms, last_batch_ms,
+                                                error_batches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lineage, rows_sequence_number)
+
+namespace {
+
+constexpr int kFormatVersion = 2;
+constexpr std::string_view kPrefix = "lakepipe.position.";
+// A release that knows only version 1 reads this, and says that it is too old.
+constexpr const char* kPointer = R"({"version":2})";
+
+std::string NameOf(const std::string& key) { return std::string(kPrefix) + key; }
+
+// The members of all parts but two lie side by side in one object.
+Json ToJson(const Position& position) {
+  Json json = {{"baseline", position.baseline}, {"letters", position.letters}};
+  to_json(json, position.owner);
+  to_json(json, position.source);
+  to_json(json, position.progress);
+  to_json(json, position.coverage);
+  to_json(json, position.activity);
+  to_json(json, position.lineage);
+  return json;
+}
+
+Position FromJson(const Json& json) {
+  return {json.get<Ownership>(),
+          json.get<SourceIdentity>(),
+          json.get<Progress>(),
+          json.get<Coverage>(),
+          json.get<Activity>(),
+          json.value("baseline", Baseline()),
+          json.value("letters", LetterState()),
+          json.get<Lineage>()};
+}
+
+void UpgradeFromVersion1(const Json& json, Position& position) {
+  position.letters = json.get<LetterState>();
+  // It did not say where it began, but it has loaded at least what an audit would read again.
+  position.coverage.starts =
+      position.baseline.query.empty() ? position.progress.offsets : position.baseline.offsets;
+}
+
+StoredPosition Decode(const std::string& text) try {
+  const Json json = Json::parse(text);
+  const int version = json.at("version");
+  if (version < 1 || version > kFormatVersion) {
+    throw Error(kUnsupported, "the table's position has format version {}", version)
+        .Hint("Run the newer release that wrote it");
+  }
+  StoredPosition stored{FromJson(json), json.at("sequence_number"), json.value("lost", false)};
+  if (version == 1) UpgradeFromVersion1(json, stored.position);
+  return stored;
+} catch (const Json::exception& error) {
+  throw Error(kCorrupt, "the table's position cannot be read: {}", Excerpt(error.what(), 200));
+}
+
+std::optional<StoredPosition> StoredIn(const iceberg::Properties& properties, const std::string& key) {
+  const auto text = properties.find(NameOf(key));
+  if (text == properties.end() || text->second.empty() || text->second == kPointer) return std::nullopt;
+  return Decode(text->second);
+}
+
+}  // namespace
+
+std::optional<StoredPosition> StoredInProperty(const iceberg::TableMetadata& table, const std::string& key) {
+  return StoredIn(table.properties(), key);
+}
+
+std::optional<StoredPosition> StoredInSummary(const iceberg::Snapshot& snapshot, const std::string& key) {
+  return StoredIn(snapshot.summary, key);
+}
+
+std::optional<StoredPosition> StoredInSnapshot(iceberg::FileIo& io, const iceberg::Snapshot& snapshot,
+                                               const std::string& key) {
+  if (auto whole = StoredInSummary(snapshot, key)) return whole;
+  if (!snapshot.summary.contains(iceberg::kNotesField)) return std::nullopt;
+  return StoredIn(iceberg::ReadNotes(io, snapshot), key);
+}
+
+std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const std::string& key) {
+  auto stored = StoredInProperty(*table.metadata, key);
+  return stored ? std::optional(std::move(stored->position)) : std::nullopt;
+}
+
+bool WritesPosition(const iceberg::Snapshot& snapshot, const std::string& key) {
+  return snapshot.summary.contains(NameOf(key));
+}
+
+std::optional<Position> PositionIn(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
+                                   const std::string& key) {
+  auto stored = WritesPosition(snapshot, key) ? StoredInSnapshot(*table.io, snapshot, key) : std::nullopt;
+  return stored ? std::optional(std::move(stored->position)) : std::nullopt;
+}
+
+void WritePosition(iceberg::Annotations& annotations, const std::string& key, const Position& position,
+                   iceberg::SequenceNumber sequence_number) {
+  Json json = ToJson(position);
+  json["version"] = kFormatVersion;
+  json["sequence_number"] = sequence_number;
+  annotations.notes[NameOf(key)] = annotations.properties[NameOf(key)] = json.dump();
+  annotations.summary[NameOf(key)] = kPointer;
+}
+
+std::vector<std::string> PositionKeys(const iceberg::Table& table) {
+  std::vector<std::string> keys;
+  for (const auto& [name, value] : table.metadata->properties()) {
+    if (name.starts_with(kPrefix)) keys.push_back(name.substr(kPrefix.size()));
+  }
+  return keys;
+}
+
+void MarkLost(iceberg::Properties& properties, const iceberg::Table& table, const std::string& key) {
+  Json json = Json::parse(table.metadata->Property(NameOf(key)));
+  json["lost"] = true;
+  properties[NameOf(key)] = json.dump();
+}
+
+}  // namespace lakepipe::flow

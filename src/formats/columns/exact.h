@@ -1,0 +1,65 @@
+#pragma once
+
+#include "formats/columns/row_builder.h"
+#include "formats/message_decoder.h"
+
+namespace lakepipe::formats {
+
+// Converts values for a declared column. Unlike a cast, it neither rounds nor guesses. Not thread-safe.
+class ExactConverter {
+ public:
+  ExactConverter(const MessageFormat& format, const TimeZone& zone, Problem& problem)
+      : epoch_digits_(format.epoch_digits),
+        follows_schema_(format.follows_schema),
+        zone_(zone),
+        problem_(problem) {}
+
+  // Adds a value that is not absent() to a column that is not nested.
+  bool Add(const JsonValue& value, ColumnBuilder& column);
+
+  // For values whose type a writer's schema gives, into any column.
+  bool AddInteger(int64_t value, ColumnBuilder& column) {
+    if (!Is(column, ScalarType::kInteger) ||
+        (column.type().scalar.precision < 64 &&
+         (column.type().scalar.precision != 32 || !std::in_range<int32_t>(value))))
+      return AddTyped(JsonValue::kNumber, std::to_string(value), column);
+    column.AddInteger(value);
+    return true;
+  }
+  bool AddReal(double value, bool is_float, ColumnBuilder& column);
+  bool AddBoolean(bool value, ColumnBuilder& column);
+  bool AddDecimal(Int128 unscaled, int scale, ColumnBuilder& column);
+  bool AddDecimal(std::string_view big_endian, int scale, ColumnBuilder& column);
+  bool AddDate(int64_t days, ColumnBuilder& column);
+  // `count` is in units of which a second has 10 to the `digits`.
+  bool AddTimestamp(Int128 count, int digits, bool is_local, ColumnBuilder& column);
+  bool AddText(std::string_view text, ColumnBuilder& column);
+  bool AddBytes(std::string_view bytes, ColumnBuilder& column);
+  // A value with others inside it, as JSON text.
+  bool AddNested(std::string_view json, ColumnBuilder& column);
+  bool TakesNested(const ColumnBuilder& column) const {
+    return Is(column, ScalarType::kJson) || (!follows_schema_ && Is(column, ScalarType::kString));
+  }
+  bool RefuseType(std::string_view found, const ColumnBuilder& column);
+
+ private:
+  static bool Is(const ColumnBuilder& column, ScalarType::Kind kind) {
+    return column.type().shape == ValueType::kScalar && column.type().scalar.kind == kind;
+  }
+  bool AddTyped(JsonValue::Kind kind, std::string_view text, ColumnBuilder& column);
+  bool AddIsoTime(std::string_view text, ColumnBuilder& column);
+  bool AddTime(const JsonValue& value, ColumnBuilder& column);
+  bool Refuse(const JsonValue& value, const ColumnBuilder& column, std::string_view why = "");
+
+  std::optional<int> epoch_digits_;
+  bool follows_schema_;
+  TimeZone zone_;
+  Problem& problem_;
+  Scalar scalar_;
+};
+
+// A timestamp in one of the common spellings that ParseTimestamp does not read, as ISO 8601. Empty if it is
+// none, or if it could mean more than one time.
+std::string RespellTimestamp(std::string_view text);
+
+}  // namespace lakepipe::formats

@@ -1,0 +1,292 @@
+#include <google/protobuf/dynamic_message.h>
+#include <google/protobuf/json/json.h>
+
+#include <bit>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "formats/protobuf/protobuf_types.h"
+#include "formats/registry/schema_readers.h"
+
+namespace lakepipe::formats {
+namespace {
+
+namespace pb = google::protobuf;
+using Field = pb::FieldDescriptor;
+
+enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// One occurrence of a field.
+struct Item {
+  int wire_type = kVarint;
+  uint64_t number = 0;
+  std::string_view bytes;
+};
+
+[[noreturn]] void ThrowMalformed() {
+  throw Error(kCorrupt, "the bytes are not a Protobuf message of this schema");
+}
+
+uint64_t TakeVarint(std::string_view& rest) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < rest.size() && i < 10; ++i) {
+    value |= static_cast<uint64_t>(rest[i] & 0x7F) << (7 * i);
+    if ((rest[i] & 0x80) != 0) continue;
+    rest.remove_prefix(i + 1);
+    return value;
+  }
+  ThrowMalformed();
+}
+
+Item TakeItem(std::string_view& rest, int wire_type) {
+  if (wire_type == kVarint) return {wire_type, TakeVarint(rest)};
+  const uint64_t size = wire_type == kDelimited ? TakeVarint(rest)
+                        : wire_type == kFixed64 ? 8
+                        : wire_type == kFixed32 ? 4
+                                                : UINT64_MAX;
+  if (size > rest.size()) ThrowMalformed();
+  Item item{wire_type, 0, rest.substr(0, size)};
+  if (wire_type != kDelimited) std::memcpy(&item.number, rest.data(), size);
+  rest.remove_prefix(size);
+  return item;
+}
+
+template <typename Take>
+void Scan(std::string_view message, const Take& take) {
+  while (!message.empty()) {
+    const uint64_t tag = TakeVarint(message);
+    if (tag >> 3 == 0) ThrowMalformed();
+    take(tag >> 3, TakeItem(message, static_cast<int>(tag & 7)));
+  }
+}
+
+// The last of each of a small message's first fields.
+std::array<Item, 4> FirstFields(std::string_view message) {
+  std::array<Item, 4> items;
+  Scan(message, [&](uint64_t number, const Item& item) { items[number < items.size() ? number : 0] = item; });
+  return items;
+}
+
+int WireTypeOf(const Field& field) {
+  switch (field.type()) {
+    case Field::TYPE_DOUBLE:
+    case Field::TYPE_FIXED64:
+    case Field::TYPE_SFIXED64: return kFixed64;
+    case Field::TYPE_FLOAT:
+    case Field::TYPE_FIXED32:
+    case Field::TYPE_SFIXED32: return kFixed32;
+    default: return field.is_packable() || field.cpp_type() < Field::CPPTYPE_STRING ? kVarint : kDelimited;
+  }
+}
+
+// How one field goes into one column. It is worked out once for each schema.
+struct Step {
+  // Without a field it is the root, whose builder may have only some of the fields of `wanted`. `whole` means
+  // all of a repeated field, as opposed to one element.
+  Step(const Field* of, const pb::Descriptor* type, const ValueType& wanted, ColumnBuilder& target,
+       bool whole, ProtobufResolver& resolver)
+      : field(of), message(type), column(target) {
+    if (field != nullptr) wire_type = WireTypeOf(*field);
+    if (message != nullptr && message->is_placeholder())
+      throw Error(kCorrupt, "the Protobuf schema lacks the type {}", Excerpt(message->full_name()));
+    if (whole && field->is_repeated()) {
+      repeated = true;
+      if (wanted.shape == ValueType::kArray)
+        children.emplace_back(field, message, wanted.children[0], column.child(0), false, resolver);
+      for (int i = 0; i < 2 && field->is_map() && wanted.shape == ValueType::kMap; ++i)
+        AddChild(*message->field(i), column.child(i), resolver);
+    } else if (message != nullptr && wanted.shape == ValueType::kStruct) {
+      for (size_t i = 0; const int place : resolver.Fields(*message, wanted)) {
+        has_match |= place >= 0;
+        if (ColumnBuilder* part = BuilderOfField(&column, wanted, i++))
+          place < 0 ? absent.push_back(part) : AddChild(*message->field(place), *part, resolver);
+      }
+    } else if (message != nullptr && (well_known = WellKnownOf(*message)) == WellKnown::kWrapper) {
+      AddChild(*message->field(0), column, resolver);
+    }
+  }
+
+  void AddChild(const Field& child, ColumnBuilder& target, ProtobufResolver& resolver) {
+    by_number[child.number()] = children.size();
+    children.emplace_back(&child, child.message_type(), target.type(), target, true, resolver);
+  }
+
+  const Field* field;
+  const pb::Descriptor* message;
+  ColumnBuilder& column;
+  int wire_type = kDelimited;
+  bool repeated = false;
+  bool has_match = false;  // Some field of the message is one of the column.
+  WellKnown well_known = WellKnown::kNone;
+  std::vector<Step> children;
+  std::unordered_map<uint64_t, size_t> by_number;
+  std::vector<ColumnBuilder*> absent;  // The column's fields that the writer lacks.
+  std::vector<Item> items;             // In the message being read.
+  std::string merged;
+};
+
+class ProtobufReader final : public SchemaReader {
+ public:
+  ProtobufReader(const WriterSchema& schema, const std::vector<int>& indexes, ProtobufResolver resolver,
+                 const Destination& to)
+      : schema_(schema, indexes),
+        converter_(to.converter),
+        problem_(to.problem),
+        root_(nullptr, &schema_.root(), to.columns, to.root, false, resolver) {
+    Strings names;
+    for (int i = 0; i < schema_.root().field_count(); ++i)
+      names.emplace_back(schema_.root().field(i)->name());
+    if (!root_.has_match && !names.empty()) stray_reason_ = if_stray_ = ExplainStray(names, to.columns);
+  }
+
+  bool Add(std::string_view body) override { return AddMessage(body, root_); }
+
+ private:
+  // Fields come in any order and any number of times, so they are sorted out before any is added.
+  bool AddChildren(std::string_view bytes, Step& step, bool defaults_for_all) {
+    for (Step& child : step.children) child.items.clear();
+    Scan(bytes, [&](uint64_t number, const Item& item) {
+      if (const auto found = step.by_number.find(number); found != step.by_number.end())
+        step.children[found->second].items.push_back(item);
+    });
+    for (Step& child : step.children) {
+      if (child.items.empty() && defaults_for_all) child.items.push_back({child.wire_type});
+      if (!(child.repeated ? AddRepeated(child) : AddSingle(child))) return problem_.In(child.field->name());
+    }
+    return true;
+  }
+
+  bool AddSingle(Step& step) {
+    if (step.items.empty() && step.field->has_presence() && !step.field->has_default_value()) {
+      step.column.AddNull();
+      return true;
+    }
+    if (step.items.empty())
+      return step.field->has_default_value() ? AddDefault(*step.field, step.column)
+                                             : AddItem({step.wire_type}, step);
+    if (step.items.size() == 1 || step.message == nullptr) return AddItem(step.items.back(), step);
+    // A message that comes twice is both merged, which is what their bytes together mean.
+    step.merged.clear();
+    for (const Item& item : step.items) step.merged += item.bytes;
+    return AddMessage(step.merged, step);
+  }
+
+  bool AddRepeated(Step& step) {
+    if (step.children.empty())
+      return converter_.RefuseType(step.field->is_map() ? "a map" : "a repeated field", step.column);
+    const bool map = step.column.type().shape == ValueType::kMap;
+    int64_t index = 0;
+    for (const Item& item : step.items) {
+      if (map || item.wire_type == step.wire_type) {
+        if (!(map ? AddChildren(item.bytes, step, true) : AddItem(item, step.children[0])))
+          return problem_.At(index);
+        ++index;
+        continue;
+      }
+      if (item.wire_type != kDelimited) ThrowMalformed();
+      for (std::string_view packed = item.bytes; !packed.empty(); ++index) {
+        if (!AddItem(TakeItem(packed, step.wire_type), step.children[0])) return problem_.At(index);
+      }
+    }
+    if (map && step.column.HasRepeatedKey()) return problem_.Set("it is ambiguous, since it has a key twice");
+    step.column.EndNested();
+    return true;
+  }
+
+  bool AddDefault(const Field& field, ColumnBuilder& column) {
+    switch (field.cpp_type()) {
+      case Field::CPPTYPE_INT32: return converter_.AddInteger(field.default_value_int32(), column);
+      case Field::CPPTYPE_INT64: return converter_.AddInteger(field.default_value_int64(), column);
+      case Field::CPPTYPE_UINT32: return converter_.AddInteger(field.default_value_uint32(), column);
+      case Field::CPPTYPE_UINT64:
+        return converter_.AddDecimal(Int128{field.default_value_uint64()}, 0, column);
+      case Field::CPPTYPE_DOUBLE: return converter_.AddReal(field.default_value_double(), false, column);
+      case Field::CPPTYPE_FLOAT: return converter_.AddReal(field.default_value_float(), true, column);
+      case Field::CPPTYPE_BOOL: return converter_.AddBoolean(field.default_value_bool(), column);
+      case Field::CPPTYPE_ENUM: return converter_.AddText(field.default_value_enum()->name(), column);
+      default: return converter_.AddText(field.default_value_string(), column);
+    }
+  }
+
+  bool AddItem(const Item& item, Step& step) {
+    if (item.wire_type != step.wire_type) ThrowMalformed();
+    ColumnBuilder& column = step.column;
+    const uint64_t number = item.number;
+    switch (step.field->type()) {
+      case Field::TYPE_DOUBLE: return converter_.AddReal(std::bit_cast<double>(number), false, column);
+      case Field::TYPE_FLOAT:
+        return converter_.AddReal(std::bit_cast<float>(static_cast<uint32_t>(number)), true, column);
+      case Field::TYPE_INT32:
+      case Field::TYPE_SFIXED32: return converter_.AddInteger(static_cast<int32_t>(number), column);
+      case Field::TYPE_SINT32:
+      case Field::TYPE_SINT64:
+        return converter_.AddInteger(static_cast<int64_t>((number >> 1) ^ -(number & 1)), column);
+      case Field::TYPE_UINT64:
+      case Field::TYPE_FIXED64: return converter_.AddDecimal(Int128{number}, 0, column);
+      case Field::TYPE_BOOL: return converter_.AddBoolean(number != 0, column);
+      case Field::TYPE_STRING: return converter_.AddText(item.bytes, column);
+      case Field::TYPE_BYTES: return converter_.AddBytes(item.bytes, column);
+      case Field::TYPE_MESSAGE:
+      case Field::TYPE_GROUP: return AddMessage(item.bytes, step);
+      case Field::TYPE_ENUM: {
+        const auto value = static_cast<int32_t>(number);
+        if (column.type().scalar.kind == ScalarType::kInteger) return converter_.AddInteger(value, column);
+        const auto* named = step.field->enum_type()->FindValueByNumber(value);
+        return named != nullptr ? converter_.AddText(named->name(), column)
+                                : converter_.AddText(std::to_string(value), column);
+      }
+      default: return converter_.AddInteger(static_cast<int64_t>(number), column);
+    }
+  }
+
+  bool AddMessage(std::string_view bytes, Step& step) {
+    ColumnBuilder& column = step.column;
+    if (column.type().shape == ValueType::kStruct) {
+      if (!AddChildren(bytes, step, false)) return false;
+      for (ColumnBuilder* field : step.absent) field->AddNull();
+      column.EndNested();
+      return true;
+    }
+    if (step.well_known == WellKnown::kWrapper) return AddChildren(bytes, step, true);
+    if (step.well_known == WellKnown::kNone || step.well_known == WellKnown::kJson)
+      return AddAsJson(bytes, step);
+    const std::array<Item, 4> parts = FirstFields(bytes);
+    const auto small = [&](size_t number) { return static_cast<int32_t>(parts[number].number); };
+    if (step.well_known == WellKnown::kDecimal)
+      return converter_.AddDecimal(parts[1].bytes, small(3), column);
+    if (step.well_known == WellKnown::kTimestamp)
+      return converter_.AddTimestamp(Int128{static_cast<int64_t>(parts[1].number)} * 1'000'000'000 + small(2),
+                                     9, false, column);
+    const auto days = DaysFromDate({small(1), small(2), small(3)});
+    return days ? converter_.AddDate(*days, column)
+                : problem_.Set(fmt::format("{}-{}-{} is not a date", small(1), small(2), small(3)));
+  }
+
+  bool AddAsJson(std::string_view bytes, const Step& step) {
+    if (!converter_.TakesNested(step.column)) return converter_.RefuseType("a message", step.column);
+    const std::unique_ptr<pb::Message> message(factory_.GetPrototype(step.message)->New());
+    pb::json::PrintOptions options;
+    options.preserve_proto_field_names = true;
+    std::string json;
+    if (!message->ParsePartialFromString(bytes) ||
+        !pb::json::MessageToJsonString(*message, &json, options).ok())
+      return problem_.Set("it cannot be written as JSON");
+    return converter_.AddNested(json, step.column);
+  }
+
+  ProtobufSchema schema_;
+  pb::DynamicMessageFactory factory_;
+  ExactConverter& converter_;
+  Problem& problem_;
+  Step root_;
+  std::string if_stray_;
+};
+
+}  // namespace
+
+std::unique_ptr<SchemaReader> NewProtobufReader(const WriterSchema& schema, const std::vector<int>& indexes,
+                                                SchemaHistory* history, const Destination& destination) {
+  return std::make_unique<ProtobufReader>(schema, indexes, ProtobufResolver(schema, history), destination);
+}
+
+}  // namespace lakepipe::formats

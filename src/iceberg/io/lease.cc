@@ -1,0 +1,31 @@
+#include "iceberg/io/lease.h"
+
+#include <mutex>
+
+#include "iceberg/io/file_io.h"
+
+namespace lakepipe::iceberg {
+namespace {
+
+struct Leases {
+  std::mutex mutex;
+  std::set<std::string> names;
+} leases;
+
+}  // namespace
+
+Lease LeaseFile(const std::string& uri) {
+  const std::scoped_lock lock(leases.mutex);
+  const auto entry = leases.names.insert(FileName(uri)).first;
+  return {&*entry, [entry](const void*) {
+            const std::scoped_lock release_lock(leases.mutex);
+            leases.names.erase(entry);
+          }};
+}
+
+std::set<std::string> LeasedFileNames() {
+  const std::scoped_lock lock(leases.mutex);
+  return leases.names;
+}
+
+}  // namespace lakepipe::iceberg

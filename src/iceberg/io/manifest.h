@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "base/json.h"
+#include "iceberg/io/file_io.h"
+#include "iceberg/spec/data_file.h"
+#include "iceberg/spec/metadata.h"
+#include "iceberg/spec/table.h"
+
+namespace lakepipe::iceberg {
+
+// An entry of a manifest list.
+struct Manifest {
+  std::string path;
+  int64_t bytes = 0;
+  int spec_id = 0;
+  bool has_deletes = false;
+  int64_t snapshot_id = 0;
+  SequenceNumber sequence_number = SequenceNumber::kNone;
+  int64_t live_files = 0;
+  std::shared_ptr<const Json> entry;  // All of it.
+  Lease lease;                        // While it is new.
+};
+
+// Writes a manifest of `files`, which have that spec and are all data or all deletes. Numbers that they leave
+// out are inherited, so the manifest serves every attempt at a commit.
+Manifest WriteManifest(const Table& table, int spec_id, std::span<const DataFile> files);
+
+// With the inherited numbers filled in. Without `metrics` it is several times faster.
+std::vector<DataFile> ReadManifest(const Table& table, const Manifest& manifest, bool metrics);
+
+// `added` become the snapshot's own, and `kept` stay as they are. `notes` go into the file's header, which
+// other engines pass over. Their names start with "lakepipe.".
+void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::vector<Manifest>& added,
+                       const std::vector<Manifest>& kept, Properties notes);
+Properties ReadNotes(FileIo& io, const Snapshot& snapshot);
+// Newest first.
+std::vector<Manifest> ReadManifestList(FileIo& io, const Snapshot& snapshot);
+std::vector<Manifest> CurrentManifests(const Table& table);
+
+}  // namespace lakepipe::iceberg

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "iceberg/spec/partition.h"
+#include "iceberg/spec/sequence_number.h"
+
+namespace lakepipe::iceberg {
+
+// Keeps clean-up away from a new file, until its commit has named it or has failed.
+using Lease = std::shared_ptr<const void>;
+
+// What is absent is unknown. A wrong figure would hide rows from readers.
+struct ColumnMetrics {
+  std::optional<int64_t> bytes;
+  std::optional<int64_t> values;
+  std::optional<int64_t> nulls;
+  std::optional<int64_t> nans;
+  std::optional<std::string> lower_bound;
+  std::optional<std::string> upper_bound;
+};
+
+struct DataFile {
+  std::string path;
+  int64_t records = 0;
+  int64_t bytes = 0;
+  PartitionValues partition;
+  std::map<int, ColumnMetrics> columns;  // By field id.
+  std::vector<int64_t> split_offsets;
+  Lease lease;  // While it is new.
+
+  // The rest is known of a file that a manifest lists.
+  enum Content { kData, kPositionDeletes, kEqualityDeletes };
+  enum Status { kExisting, kAdded, kDeleted };
+
+  Content content = kData;
+  Status status = kAdded;
+  std::string format = "PARQUET";
+  int spec_id = 0;
+  // Absent ones are inherited from the commit.
+  std::optional<int64_t> snapshot_id;
+  std::optional<SequenceNumber> sequence_number;
+  std::optional<SequenceNumber> file_sequence_number;
+  std::vector<int> equality_ids;
+  std::optional<int> sort_order_id;
+  std::optional<std::string> key_metadata;
+  std::optional<std::string> referenced_data_file;
+};
+
+}  // namespace lakepipe::iceberg

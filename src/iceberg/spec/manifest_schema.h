@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "iceberg/spec/schema.h"
+
+// The Avro schemas of manifests and manifest lists, with the field ids that Iceberg's specification fixes.
+namespace lakepipe::iceberg {
+
+// The Avro schemas of manifests and their lists, with the field ids that readers go by.
+Json ManifestSchema(const std::vector<Field>& partition);
+const Json& ManifestListSchema();
+
+std::string AvroName(std::string_view name);
+size_t DecimalBytes(const Field& field);
+
+}  // namespace lakepipe::iceberg

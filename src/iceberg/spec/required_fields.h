@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+
+#include "iceberg/spec/schema.h"
+
+// Finds the nulls that a schema forbids, before they reach a file.
+namespace lakepipe::iceberg {
+
+// Other engines can require a value inside a struct, a list or a map, which SQL's types cannot say.
+
+// Whether the schema does, apart from map keys.
+bool HasRequiredNestedFields(const Schema& schema);
+// The rows that lack such a value, each with the reason.
+std::map<int64_t, std::string> FindMissingValues(const arrow::RecordBatch& batch);
+// Parquet's writer refuses a null in a required field even below a null parent, where it means nothing.
+std::shared_ptr<arrow::ArrayData> WithoutMeaninglessNulls(const arrow::ArrayData& data,
+                                                          const arrow::Field& field);
+
+}  // namespace lakepipe::iceberg

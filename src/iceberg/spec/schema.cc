@@ -1,0 +1,211 @@
+#include "iceberg/spec/schema.h"
+
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/enum_names.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lakepipe::iceberg {
+namespace {
+
+using enum TypeId;
+
+constexpr const char* kFieldIdKey = "PARQUET:field_id";
+constexpr auto kPrimitiveNames = NamesOf<TypeId>({{kBoolean, "boolean"},
+                                                  {kInt, "int"},
+                                                  {kLong, "long"},
+                                                  {kFloat, "float"},
+                                                  {kDouble, "double"},
+                                                  {kDate, "date"},
+                                                  {kTimestamp, "timestamp"},
+                                                  {kTimestampTz, "timestamptz"},
+                                                  {kString, "string"},
+                                                  {kBinary, "binary"},
+                                                  {kUuid, "uuid"}});
+
+Json FieldsToJson(const std::vector<Field>& fields);
+
+Json TypeToJson(const Field& field) {
+  switch (field.type) {
+    case kDecimal: return fmt::format("decimal({}, {})", field.precision, field.scale);
+    case kStruct: return {{"type", "struct"}, {"fields", FieldsToJson(field.children)}};
+    case kList:
+    case kMap: {
+      Json json = {{"type", field.type == kList ? "list" : "map"}};
+      for (const Field& child : field.children) {
+        json[child.name] = TypeToJson(child);
+        json[child.name + "-id"] = child.id;
+        if (child.name != "key") json[child.name + "-required"] = child.required;
+      }
+      return json;
+    }
+    default: return kPrimitiveNames.Of(field.type);
+  }
+}
+
+Json FieldsToJson(const std::vector<Field>& fields) {
+  Json list = Json::array();
+  for (const Field& field : fields) {
+    list.push_back(
+        {{"id", field.id}, {"name", field.name}, {"required", field.required}, {"type", TypeToJson(field)}});
+    if (!field.doc.empty()) list.back()["doc"] = field.doc;
+  }
+  return list;
+}
+
+std::vector<Field> FieldsFromJson(const Json& list);
+
+Field WithType(Field field, const Json& type) {
+  const std::string name = type.is_string() ? type : type.at("type");
+  const auto add_child = [&](const std::string& role) {
+    field.children.push_back(WithType(
+        {.id = type.at(role + "-id"), .name = role, .required = type.value(role + "-required", true)},
+        type.at(role)));
+  };
+  if (const auto primitive = kPrimitiveNames.Find(name)) {
+    field.type = *primitive;
+  } else if (name.starts_with("decimal(")) {
+    const Strings numbers = SplitList(name.substr(8, name.size() - 9));
+    field.type = kDecimal;
+    field.precision = static_cast<int>(ParseInteger(numbers.at(0)).value());
+    field.scale = static_cast<int>(ParseInteger(numbers.at(1)).value());
+  } else if (name == "struct") {
+    field.type = kStruct;
+    field.children = FieldsFromJson(type.at("fields"));
+  } else if (name == "list") {
+    field.type = kList;
+    add_child("element");
+  } else if (name == "map") {
+    field.type = kMap;
+    add_child("key");
+    add_child("value");
+  } else {
+    throw Error(kUnsupported, "column {} has the Iceberg type {}, which is not supported", field.name, name);
+  }
+  if (std::ranges::contains(field.children, kUuid, &Field::type))
+    throw Error(kUnsupported, "column {} has the Iceberg type uuid nested in it, which is not supported",
+                field.name);
+  return field;
+}
+
+std::vector<Field> FieldsFromJson(const Json& list) {
+  std::vector<Field> fields;
+  for (const Json& json : list) {
+    fields.push_back(WithType({.id = json.at("id"),
+                               .name = json.at("name"),
+                               .required = json.at("required"),
+                               .doc = json.value("doc", "")},
+                              json.at("type")));
+  }
+  return fields;
+}
+
+arrow::FieldVector ToArrowFields(const std::vector<Field>& fields) {
+  arrow::FieldVector converted;
+  for (const Field& field : fields) converted.push_back(ToArrow(field));
+  return converted;
+}
+
+std::shared_ptr<arrow::DataType> ToArrowType(const Field& field) {
+  switch (field.type) {
+    case kBoolean: return arrow::boolean();
+    case kInt: return arrow::int32();
+    case kLong: return arrow::int64();
+    case kFloat: return arrow::float32();
+    case kDouble: return arrow::float64();
+    case kDate: return arrow::date32();
+    case kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO);
+    case kTimestampTz: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    case kString:
+    case kUuid: return arrow::utf8();
+    case kBinary: return arrow::binary();
+    case kDecimal: return arrow::decimal128(field.precision, field.scale);
+    case kStruct: return arrow::struct_(ToArrowFields(field.children));
+    case kList: return arrow::list(ToArrow(field.children[0]));
+    case kMap: break;
+  }
+  return std::make_shared<arrow::MapType>(ToArrow(field.children[0]), ToArrow(field.children[1]));
+}
+
+template <typename T>
+std::string LittleEndian(T value) {
+  static_assert(std::endian::native == std::endian::little);
+  return {std::bit_cast<std::array<char, sizeof value>>(value).data(), sizeof value};
+}
+
+}  // namespace
+
+int AssignFieldIds(std::vector<Field>& fields, int last_id) {
+  for (Field& field : fields) {
+    if (field.id == 0) field.id = ++last_id;
+  }
+  for (Field& field : fields) last_id = AssignFieldIds(field.children, last_id);
+  return last_id;
+}
+
+const Field* FindField(const std::vector<Field>& fields, int id, std::vector<int>& path) {
+  for (size_t i = 0; i < fields.size(); ++i) {
+    path.push_back(static_cast<int>(i));
+    if (fields[i].id == id) return &fields[i];
+    if (const Field* nested = FindField(fields[i].children, id, path)) return nested;
+    path.pop_back();
+  }
+  return nullptr;
+}
+
+Json SchemaToJson(const Schema& schema) {
+  return {{"type", "struct"}, {"schema-id", schema.id}, {"fields", FieldsToJson(schema.fields)}};
+}
+
+Schema SchemaFromJson(const Json& json) {
+  return {json.value("schema-id", 0), FieldsFromJson(json.at("fields"))};
+}
+
+std::shared_ptr<arrow::Field> ToArrow(const Field& field) {
+  return arrow::field(field.name, ToArrowType(field), !field.required,
+                      arrow::key_value_metadata({kFieldIdKey}, {std::to_string(field.id)}));
+}
+
+std::shared_ptr<arrow::Schema> ToArrow(const Schema& schema) {
+  return arrow::schema(ToArrowFields(schema.fields));
+}
+
+int FieldIdOf(const arrow::Field& field) {
+  if (!field.HasMetadata()) return -1;
+  return static_cast<int>(ParseInteger(field.metadata()->Get(kFieldIdKey).ValueOr("")).value_or(-1));
+}
+
+std::string EncodeDatum(TypeId type, const Datum& value) {
+  switch (type) {
+    case kBoolean: return LittleEndian(static_cast<int8_t>(std::get<int64_t>(value)));
+    case kInt:
+    case kDate: return LittleEndian(static_cast<int32_t>(std::get<int64_t>(value)));
+    case kFloat: return LittleEndian(static_cast<float>(std::get<double>(value)));
+    case kDouble: return LittleEndian(std::get<double>(value));
+    case kDecimal: return EncodeDecimal(std::get<Int128>(value));
+    case kString:
+    case kUuid:
+    case kBinary: return std::get<std::string>(value);
+    default: return LittleEndian(std::get<int64_t>(value));
+  }
+}
+
+std::string EncodeDecimal(Int128 unscaled, size_t width) {
+  if (width == 0) {
+    width = 1;
+    for (Int128 rest = unscaled >> 7; rest != 0 && rest != -1; rest >>= 8) ++width;
+  }
+  std::string bytes = LittleEndian(unscaled).substr(0, width);
+  std::ranges::reverse(bytes);
+  return bytes;
+}
+
+}  // namespace lakepipe::iceberg

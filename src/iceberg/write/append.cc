@@ -1,0 +1,117 @@
+#include "iceberg/write/append.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/numbers.h"
+#include "iceberg/io/lease.h"
+#include "iceberg/io/manifest.h"
+
+namespace lakepipe::iceberg {
+namespace {
+
+void Summarize(Properties& summary, SnapshotChange change, const std::optional<Snapshot>& parent) {
+  summary["operation"] = change.operation;
+  summary["engine-name"] = "lakepipe";
+  summary["engine-version"] = LAKEPIPE_VERSION;
+  for (const auto& [name, count] : change.counts) summary[name] = std::to_string(count);
+  for (const std::string what :
+       {"data-files", "records", "files-size", "delete-files", "position-deletes", "equality-deletes"}) {
+    const std::string total = "total-" + what;
+    if (parent && !parent->summary.contains(total)) continue;
+    if (const auto before = parent ? ParseInteger(parent->summary.at(total)) : 0) {
+      summary[total] = std::to_string(*before + change.counts["added-" + what] -
+                                      change.counts["deleted-" + what] - change.counts["removed-" + what]);
+    }
+  }
+}
+
+// None across a cherry-pick, which may have outdated them.
+Properties InheritedNotes(const Table& head) {
+  Properties notes;
+  head.metadata->VisitAncestors([&](const Snapshot& snapshot) {
+    if (snapshot.summary.contains(kNotesField)) notes = ReadNotes(*head.io, snapshot);
+    return !IsOurs(snapshot) && !PickedFrom(snapshot);
+  });
+  return notes;
+}
+
+}  // namespace
+
+bool IsOurs(const Snapshot& snapshot) {
+  const auto engine = snapshot.summary.find("engine-name");
+  return engine != snapshot.summary.end() && engine->second == "lakepipe";
+}
+
+std::optional<int64_t> PickedFrom(const Snapshot& snapshot) {
+  const auto source = snapshot.summary.find("source-snapshot-id");
+  return source == snapshot.summary.end() ? std::nullopt : ParseInteger(source->second);
+}
+
+void SnapshotChange::Count(const DataFile& file, bool is_added) {
+  const std::string verb = is_added ? "added-" : "removed-";
+  counts[verb + "files-size"] += file.bytes;
+  if (file.content == DataFile::kData) {
+    ++counts[is_added ? "added-data-files" : "deleted-data-files"];
+    counts[is_added ? "added-records" : "deleted-records"] += file.records;
+  } else {
+    ++counts[verb + "delete-files"];
+    counts[verb + (file.content == DataFile::kPositionDeletes ? "position-deletes" : "equality-deletes")] +=
+        file.records;
+  }
+}
+
+Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Annotator& annotate) {
+  // One for each attempt. Behind a proxy that repeats requests, an attempt that was refused may have landed.
+  std::map<std::string, Lease> lists;
+  Table committed = table.catalog->Update(table, [&](const Table& head) {
+    const TableMetadata& metadata = *head.metadata;
+    if (metadata.FindSnapshot(change.snapshot_id) != nullptr)
+      throw Error(kCatalogUnavailable, "the catalog refused a commit to {}, and then showed it",
+                  head.name.ToString());
+    const std::optional<Snapshot> parent = metadata.CurrentSnapshot();
+    Snapshot snapshot{.id = change.snapshot_id,
+                      .sequence_number = Next(metadata.last_sequence_number()),
+                      .timestamp_ms = std::max(NowMillis(), metadata.last_updated_ms())};
+    if (parent) snapshot.parent_id = parent->id;
+    Annotations annotations;
+    std::vector<Manifest> kept;
+    try {
+      if (annotate) annotations = annotate(head, snapshot.sequence_number);
+      annotations.notes.merge(InheritedNotes(head));
+      kept = CurrentManifests(head);
+      if (change.keep) change.keep(kept);
+    } catch (const Error&) {
+      for (const Manifest& manifest : change.added) head.io->Discard(manifest.path);
+      for (const auto& [list, lease] : lists) head.io->Discard(list);
+      throw;
+    }
+    // One that only records removals has served its own snapshot.
+    std::erase_if(kept, [](const Manifest& manifest) { return manifest.live_files == 0; });
+    snapshot.summary = std::move(annotations.summary);
+    if (!annotations.notes.empty()) snapshot.summary[kNotesField] = std::to_string(annotations.notes.size());
+    Summarize(snapshot.summary, change, parent);
+    snapshot.manifest_list =
+        fmt::format("{}/snap-{}-{}.avro", metadata.metadata_location(), snapshot.id, metadata.NewFileName());
+    lists[snapshot.manifest_list] = LeaseFile(snapshot.manifest_list);
+    WriteManifestList(*head.io, snapshot, change.added, kept, std::move(annotations.notes));
+    return TableUpdate{.snapshot = std::move(snapshot), .properties = std::move(annotations.properties)};
+  });
+  if (const Snapshot* landed = committed.metadata->FindSnapshot(change.snapshot_id)) {
+    for (const auto& [list, lease] : lists) {
+      if (FileName(list) != FileName(landed->manifest_list)) table.io->Discard(list);
+    }
+  }
+  return committed;
+}
+
+Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate) {
+  SnapshotChange change{"append", NewPositiveId()};
+  if (!files.empty()) change.added.push_back(WriteManifest(table, table.metadata->spec().id, files));
+  for (const DataFile& file : files) change.Count(file, true);
+  return CommitSnapshot(table, change, annotate);
+}
+
+}  // namespace lakepipe::iceberg

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "iceberg/catalog/catalog.h"
+#include "iceberg/io/manifest.h"
+#include "iceberg/spec/data_file.h"
+
+namespace lakepipe::iceberg {
+
+// What a caller records in the same commit as its files.
+struct Annotations {
+  Properties summary;
+  Properties properties;
+  // They go back and forth with the snapshot, as its summary does, but every commit need not write them again
+  // for it. Our later snapshots inherit them.
+  Properties notes;
+};
+
+// In the summary of a snapshot that has notes: their number.
+inline constexpr const char* kNotesField = "lakepipe.notes";
+
+bool IsOurs(const Snapshot& snapshot);
+// The snapshot whose changes this one repeats, if another engine made it by a cherry-pick.
+std::optional<int64_t> PickedFrom(const Snapshot& snapshot);
+
+// Called on every attempt with the version to be replaced. It throws to call the commit off.
+using Annotator = std::function<Annotations(const Table& head, SequenceNumber sequence_number)>;
+
+// Adds `files`, which were written for `table`'s schema and spec, as one snapshot. There may be none.
+// If `annotate` throws, nothing has landed. After any other exception the commit may have.
+Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate = {});
+
+// What a snapshot does to its parent's manifests. Append() is the simplest kind.
+struct SnapshotChange {
+  std::string operation;
+  int64_t snapshot_id = 0;
+  std::vector<Manifest> added;
+  // Turns the parent's manifests into those that are kept. It throws to call the commit off.
+  std::function<void(std::vector<Manifest>&)> keep;
+  std::map<std::string, int64_t> counts;  // For the summary.
+
+  void Count(const DataFile& file, bool is_added);
+};
+
+// If it is called off, the added manifests are removed.
+Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Annotator& annotate);
+
+}  // namespace lakepipe::iceberg

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/memory_budget.h"
+#include "iceberg/write/append.h"
+
+// Rewrites small files into larger ones, beside other writers, without changing the table's rows.
+namespace lakepipe::iceberg {
+
+struct CompactionPolicy {
+  size_t least_files = 2;  // Of one partition.
+  // Only smaller files are rewritten, and never one of three quarters of the target size.
+  int64_t small_bytes = INT64_MAX;
+  // A file joins others only if they are together as large as it, so that no row is rewritten again and
+  // again.
+  bool tiered = false;
+};
+
+struct Compacted {
+  int64_t files_removed = 0;
+  int64_t files_added = 0;
+  int64_t bytes_removed = 0;
+  int64_t bytes_added = 0;
+  bool has_more = false;  // The step was full.
+};
+
+// These commit one bounded step, beside any number of appends. They throw kFenced if another writer has
+// changed the same files or manifests, or has deleted rows, meanwhile.
+Compacted CompactOnce(const Table& table, const CompactionPolicy& policy, MemoryBudget& memory);
+// Does nothing below `least_manifests`. Returns how many it replaced.
+int64_t MergeManifests(const Table& table, int64_t least_manifests);
+
+}  // namespace lakepipe::iceberg

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "iceberg/catalog/catalog.h"
+#include "iceberg/write/metrics.h"
+
+namespace parquet::arrow {
+class FileWriter;
+}
+
+namespace lakepipe::iceberg {
+
+// Throws kInvalid for a write.parquet property that we could not write with.
+void CheckParquetProperties(const Properties& properties);
+
+// One data file being written. Unless it is closed, it is removed.
+class ParquetFile {
+ public:
+  // Encodings are chosen by column from `sample`, which also gives the schema.
+  ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample, int64_t target_bytes);
+  ParquetFile(const ParquetFile&) = delete;
+  ParquetFile& operator=(const ParquetFile&) = delete;
+  ~ParquetFile();
+
+  // Adds to the row group in memory. If that one is full, it goes to the file first.
+  void Write(const arrow::RecordBatch& batch);
+  // In memory: the row group, and the part that an upload is gathering.
+  int64_t held_bytes() const;
+  int64_t written_bytes() const;
+  DataFile Close();
+
+ private:
+  int64_t buffered_bytes() const;
+  std::shared_ptr<arrow::RecordBatch> AsStored(const arrow::RecordBatch& batch) const;
+
+  Table table_;
+  std::string path_;
+  Lease lease_;
+  std::unique_ptr<arrow::MemoryPool> pool_;
+  std::shared_ptr<arrow::io::OutputStream> sink_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  int64_t row_group_bytes_;
+  int64_t empty_bytes_ = 0;  // What the writer holds for its columns, whatever the rows.
+  NanCounts nans_;
+  bool closed_ = false;
+};
+
+}  // namespace lakepipe::iceberg

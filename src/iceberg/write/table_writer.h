@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/memory_budget.h"
+#include "iceberg/write/parquet_file.h"
+
+namespace lakepipe::iceberg {
+
+// Turns rows into data files for one commit, split by the table's partitions, in bounded memory.
+// Not thread-safe. If it is destroyed before Finish(), its files are removed.
+class TableWriter {
+ public:
+  // `file_bytes`, if above 0, replaces the table's target size.
+  TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes = 0);
+  TableWriter(const TableWriter&) = delete;
+  TableWriter& operator=(const TableWriter&) = delete;
+  ~TableWriter();
+
+  // `batch` has the schema ToArrow(table's schema).
+  void Write(const std::shared_ptr<arrow::RecordBatch>& batch);
+  // Makes every file durable and hands them over.
+  std::vector<DataFile> Finish();
+
+ private:
+  struct Partition {
+    PartitionValues values;
+    std::vector<int32_t> waiting_rows;  // Indexes into all of waiting_.
+    std::unique_ptr<ParquetFile> file;
+  };
+
+  void SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& batch);
+  void WriteWaitingRows(bool more_to_come);
+  void WriteTo(Partition& partition, const arrow::RecordBatch& batch);
+  void Close(Partition& partition);
+  void CloseAll();
+
+  Table table_;
+  Partitioner partitioner_;
+  MemoryBudget::Reservation memory_;
+  int64_t target_file_bytes_;
+  std::unordered_map<std::string, Partition> partitions_;
+  // Rows wait here so that each partition is written in large pieces, however they are mixed.
+  std::vector<std::shared_ptr<arrow::RecordBatch>> waiting_;
+  int32_t waiting_count_ = 0;
+  int64_t waiting_bytes_ = 0;
+  size_t open_files_ = 0;
+  int64_t open_bytes_ = 0;
+  std::vector<DataFile> finished_;
+};
+
+int64_t TargetFileBytes(const TableMetadata& table);
+
+}  // namespace lakepipe::iceberg

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "planning/core/catalogs.h"
+#include "planning/core/kafka_clients.h"
+#include "query/compile.h"
+#include "query/engine.h"
+#include "store/jobs.h"
+
+namespace lakepipe::planning {
+
+using query::ResolvedTable;
+using query::Type;
+using store::ObjectName;
+
+// What a name in a definition can lead to. It only refers to the server's parts, so a copy may be kept for as
+// long as they last. Thread-safe while nobody changes `drafts`.
+struct Environment {
+  store::Definitions& definitions;
+  Catalogs& catalogs;
+  KafkaClients& kafka_clients;
+  query::Engine& engine;
+  store::JobHistory& jobs;
+  // Sources and sinks that are only being tried. They hide stored ones of the same name.
+  std::map<store::ObjectName, store::Connector> drafts;
+
+  std::optional<store::Connector> FindConnector(const store::ObjectName& name) const {
+    return drafts.contains(name) ? drafts.at(name) : definitions.Find<store::Connector>(name);
+  }
+  Environment WithoutDrafts() const { return {definitions, catalogs, kafka_clients, engine, jobs}; }
+};
+
+}  // namespace lakepipe::planning

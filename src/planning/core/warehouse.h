@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// A warehouse is where a catalog puts new tables.
+namespace lakepipe::planning {
+
+// The URI of s3://bucket/prefix or of a folder, as a user wrote it. Throws kInvalid.
+std::string CheckedWarehouse(std::string_view text);
+
+}  // namespace lakepipe::planning

@@ -1,0 +1,253 @@
+#include "planning/flow_body.h"
+
+#include <ranges>
+
+#include "flow/position/position_format.h"
+#include "planning/column_mapping.h"
+#include "planning/evolution.h"
+#include "planning/flow_spec.h"
+#include "planning/sources/flow_source.h"
+#include "planning/sources/sources.h"
+#include "planning/tables/names.h"
+#include "planning/tables/relations.h"
+#include "planning/tables/sinks.h"
+#include "sql/script.h"
+#include "sql/table_names.h"
+
+namespace lakepipe::planning {
+namespace {
+
+void CheckPipeInput(const KafkaInput& input, bool is_function) {
+  if (input.source)
+    throw Error(kUnsupported, "a pipe cannot read a connector table").Hint("Use CREATE STREAMING PIPELINE");
+  if (input.topics.size() != 1)
+    throw Error(kUnsupported, "a pipe reads exactly one topic, and no topic pattern")
+        .Hint("Create a pipe for each topic");
+  if (is_function && (!input.start.empty() || !input.end.empty() || input.start_ms || input.end_ms)) {
+    throw Error(
+        kInvalid,
+        "in a pipe, arguments 5 to 8 of read_kafka must be '', because the pipe keeps its own position")
+        .Hint("Choose where it starts with RESET_KAFKA_GROUP_OFFSETS");
+  }
+  if (input.group.empty() && !input.stream) {
+    throw Error(kInvalid, "a pipe needs a group id")
+        .Hint("Give it as {}", is_function ? "argument 4 of read_kafka" : "the table's option group_id");
+  }
+}
+
+void CheckPipelineInput(const KafkaInput& input) {
+  if (input.source) return;
+  throw Error(kUnsupported, "a pipeline reads Kafka through a source")
+      .Hint("Register one with CREATE TABLE ... WITH (connector = 'kafka', ...), or use CREATE PIPE");
+}
+
+void RequireRowWise(const query::Plan& plan, const sql::Query& query) {
+  if (!plan.needs_whole_batch && query.order_by.empty()) return;
+  throw Error(kUnsupported, "a pipeline works record by record, so it cannot have {}",
+              plan.needs_whole_batch ? plan.whole_batch_reason : "ORDER BY")
+      .Hint("Apply it when reading the table, or use a pipe, which applies it to each batch")
+      .At(query.span);
+}
+
+EvolvedColumns ColumnsFilledBy(const Environment& environment, const store::Flow& flow,
+                               const iceberg::Table& table) {
+  try {
+    if (Evolves(environment, flow)) return ColumnsAsEvolved(environment, flow, table);
+  } catch (const Error& error) {
+    // A flow that can no longer run is replaced to mend that.
+    if (!error.is_refusal()) throw;
+  }
+  return {FilledColumns(table, flow.target)};
+}
+
+class BodyReader {
+ public:
+  BodyReader(const Environment& environment, const sql::FlowBody& body, store::Flow& flow)
+      : environment_(environment),
+        body_(body),
+        flow_(flow),
+        settings_(flow.query.settings),
+        sink_(environment.FindConnector(Qualify(settings_, body.table))) {}
+
+  CheckedBody Read() {
+    FindTable();
+    const std::optional<query::Target> target = DecideTarget();
+    query::Plan plan = Compile(target);
+    if (!input_) RefuseWithoutKafka();
+    if (!is_pipe()) RequireRowWise(plan, *body_.query);
+    RecordSource();
+    RecordText();
+    flow_.target.by_name = body_.by_name;
+    if (target) flow_.target.columns = plan.filled_columns;
+    if (table_) CheckAgainstTable(plan);
+    auto columns = target ? target->columns : ColumnsFor(plan, body_.query->span, body_.columns);
+    return {*std::move(input_), std::move(table_), std::move(plan), std::move(columns)};
+  }
+
+ private:
+  bool is_pipe() const { return flow_.spelling == sql::FlowSpelling::kPipe; }
+
+  // To a pipe, a sink is only another name for a table.
+  void FindTable() {
+    if (!is_pipe()) flow_.target.sink = Qualify(settings_, body_.table);
+    const bool may_create = !is_pipe() && sink_ && !sink_->is_source;
+    table_ = may_create ? FindSinkTable(environment_, *sink_)
+                        : RequireWritableTable(environment_, settings_, body_.table);
+    if (!table_) return;
+    flow_.target.table = {table_->name, table_->metadata->uuid()};
+    old_ = environment_.definitions.FindFlow(flow_.spelling, flow_.name);
+    if (old_ && old_->target.table.uuid != flow_.target.table.uuid) old_.reset();
+  }
+
+  // Nothing if the query decides the columns.
+  std::optional<query::Target> DecideTarget() {
+    if (!table_ && sink_->columns.empty()) return std::nullopt;
+    if (!table_) return TargetFor(body_, sink_->name.ToString(), sink_->columns);
+    const query::Target typed = TargetFor(body_, *table_, sink_);
+    if (!Evolves(environment_, flow_)) return typed;
+    const auto compile = [&](bool is_grown) {
+      reads_grown_source_ = is_grown;
+      return Compile(std::nullopt);
+    };
+    return Located(body_.table.span, [&] { return FirstEvolvingTarget(*table_, typed, compile, flow_); });
+  }
+
+  query::Plan Compile(const std::optional<query::Target>& target) {
+    input_.reset();
+    flow_.query.tables_read.clear();
+    const auto resolver = [&](const sql::TableRef& reference) { return Resolve(reference); };
+    return target ? query::CompileFlow(*body_.query, resolver, settings_, *target)
+                  : query::CompileTracingRecords(*body_.query, resolver, settings_, nullptr);
+  }
+
+  ResolvedTable Resolve(const sql::TableRef& reference) {
+    if (reference.kind == sql::TableRef::kShow)
+      throw Error(kUnsupported, "a {} cannot read a SHOW or DESC", flow_.kind());
+    if (reference.kind == sql::TableRef::kTable)
+      flow_.query.tables_read.push_back(Qualify(settings_, reference.name));
+    auto found = FindKafkaInput(environment_, settings_, reference);
+    if (!found) return ResolveIceberg(environment_, settings_, reference);
+    if (input_) {
+      throw Error(kUnsupported, "a {} reads one Kafka source", flow_.kind())
+          .Hint("Create a {} for each, or name it once in a WITH clause", flow_.kind());
+    }
+    is_pipe() ? CheckPipeInput(*found, reference.kind == sql::TableRef::kFunction)
+              : CheckPipelineInput(*found);
+    input_ = std::move(found);
+    if (input_->value_encoding != formats::MessageFormat::kRaw) DecodeValue();
+    const auto grown = reads_grown_source_ && old_
+                           ? GrownSource(environment_, *input_->source, old_->id, *table_)
+                           : std::nullopt;
+    return grown ? SourceInput(environment_, *grown).table : input_->table;
+  }
+
+  // The type is found once, however often the body is read.
+  void DecodeValue() {
+    store::FlowSource& source = flow_.source;
+    if (source.value_type.empty()) {
+      const ValueSchema schema = InferValueSchema(*input_, *kafka::Connect(input_->settings()));
+      source.value_type = schema.type.ToString();
+      source.value_schema_id = schema.id;
+    }
+    DecodeValueAs(*input_, {sql::ParseType(source.value_type), source.value_schema_id});
+  }
+
+  [[noreturn]] void RefuseWithoutKafka() const {
+    if (is_pipe())
+      throw Error(kInvalid, "a pipe must read from read_kafka or a table stream").At(body_.query->span);
+    throw Error(kInvalid, "a pipeline must read from a Kafka source")
+        .Hint("Register one with CREATE TABLE ... WITH (connector = 'kafka', ...)")
+        .At(body_.query->span);
+  }
+
+  void RecordSource() {
+    store::FlowSource& source = flow_.source;
+    if (input_->source) {
+      source.connector = input_->source->name;
+      return;
+    }
+    source.name = input_->name;
+    source.brokers = input_->brokers;
+    source.topic = input_->topics[0];
+    source.group = input_->group.empty() ? "lakepipe." + input_->stream->id : input_->group;
+    source.kafka_options = input_->options;
+    flow_.policy.max_bad_records = input_->max_bad_records;
+  }
+
+  void RecordText() {
+    const Span select = body_.query->span;
+    flow_.written.lists_columns = !body_.columns.empty();
+    flow_.query.text =
+        is_pipe() ? sql::OnOneLine(WithFullNames(body_.TextOf(select), select.begin, *body_.query, flow_))
+                  : body_.text;
+  }
+
+  void CheckAgainstTable(const query::Plan& plan) {
+    flow_.target.column_ids = IdsOf(*table_, flow_.target.columns);
+    const bool evolves = Evolves(environment_, flow_);
+    if (!evolves) RequireRunnable(environment_.engine, plan, *table_);
+    if (!old_) return;
+    store::Flow replacement = flow_;
+    replacement.id = old_->id;
+    const EvolvedColumns before = ColumnsFilledBy(environment_.WithoutDrafts(), *old_, *table_);
+    EvolvedColumns after =
+        evolves ? ColumnsAsEvolved(environment_, replacement, *table_) : EvolvedColumns{flow_.target.columns};
+    // Another source gains them again with the first message that has them.
+    for (const std::string& name : before.from_source) {
+      if (after.takes_new && !std::ranges::contains(after.from_source, name)) after.filled.push_back(name);
+    }
+    RequireStillFilled(body_, *table_, before.filled, after.filled);
+  }
+
+  const Environment& environment_;
+  const sql::FlowBody& body_;
+  store::Flow& flow_;
+  const query::Settings settings_;
+  const std::optional<store::Connector> sink_;
+  std::optional<iceberg::Table> table_;
+  std::optional<store::Flow> old_;  // The one that it would replace.
+  std::optional<KafkaInput> input_;
+  bool reads_grown_source_ = false;
+};
+
+}  // namespace
+
+CheckedBody ReadFlowBody(const Environment& environment, const sql::FlowBody& body, store::Flow& flow) {
+  return BodyReader(environment, body, flow).Read();
+}
+
+void RequireSamePosition(const Environment& environment, const store::Flow& old,
+                         const store::Flow& replacement, const std::string& topic_id) {
+  const FlowTopic before = TopicOf(environment.WithoutDrafts(), old);
+  const FlowTopic after = TopicOf(environment, replacement);
+  const bool is_same = old.source.name == replacement.source.name && before.name == after.name &&
+                       before.settings.group == after.settings.group && before.has_end == after.has_end &&
+                       old.target.table.uuid == replacement.target.table.uuid;
+  const std::string way_out = fmt::format("Drop the {}, and create it again", old.kind());
+  if (!is_same) {
+    throw Error(kInvalid, "CREATE OR REPLACE keeps the {}'s position, so it cannot change its {}", old.kind(),
+                old.source.is_connector() ? "source's topic, group or end, nor its target"
+                                          : "source, group or target")
+        .Hint("{}", way_out);
+  }
+  if (before.settings.brokers == after.settings.brokers) return;
+  // One Kafka cluster can have several addresses.
+  const auto position = flow::LastWrittenPosition(TargetTableOf(environment, old), old.position_key);
+  if (!position || position->source.topic_id == topic_id) return;
+  throw Error(kInvalid,
+              "topic '{}' at {} is another source than the {}'s, which CREATE OR REPLACE cannot change",
+              after.name, after.settings.brokers, old.kind())
+      .Hint("{}", way_out);
+}
+
+std::string WithFullNames(std::string text, size_t text_begin, const sql::Query& query,
+                          const store::Flow& flow) {
+  for (const sql::Name& name : sql::TablesNamedIn(query) | std::views::reverse) {
+    const ObjectName full = Qualify(flow.query.settings, name);
+    if (std::ranges::contains(flow.query.tables_read, full))
+      text.replace(name.span.begin - text_begin, name.span.end - name.span.begin, store::QuoteFullName(full));
+  }
+  return text;
+}
+
+}  // namespace lakepipe::planning

@@ -1,0 +1,78 @@
+#include "planning/flow_spec.h"
+
+#include "flow/batch/transformer.h"
+#include "planning/column_mapping.h"
+#include "planning/evolution.h"
+#include "planning/sources/flow_source.h"
+#include "planning/sources/topics.h"
+#include "planning/spelling.h"
+#include "planning/tables/names.h"
+#include "planning/tables/relations.h"
+#include "planning/tables/sinks.h"
+
+namespace lakepipe::planning {
+namespace {
+
+void ApplyConnectorOptions(const Environment& environment, const store::Flow& flow, flow::Spec& spec) {
+  const auto options_of = [&](const ObjectName& name) {
+    return ConnectorOptions(environment.FindConnector(name).value_or(store::Connector()).options);
+  };
+  const ConnectorOptions sink = options_of(flow.target.sink);
+  ApplyRollingPolicy(sink, spec);
+  std::string bad_data = options_of(flow.source.connector).BadData();
+  if (bad_data.empty()) bad_data = sink.BadData();
+  if (bad_data == "fail") spec.max_bad_records = 0;
+  spec.drops_bad_records = bad_data == "drop";
+}
+
+}  // namespace
+
+query::Resolver ResolverOf(const Environment& environment, const store::Flow& flow) {
+  return [&environment, &flow](const sql::TableRef& reference) {
+    auto input = FindKafkaInput(environment, flow.query.settings, reference);
+    if (!input) return ResolveIceberg(environment, flow.query.settings, reference);
+    if (!flow.source.value_type.empty())
+      DecodeValueAs(*input, {sql::ParseType(flow.source.value_type), flow.source.value_schema_id});
+    return input->table;
+  };
+}
+
+query::Plan CompileStored(const Environment& environment, const store::Flow& flow,
+                          const iceberg::Table& target) {
+  if (Evolves(environment, flow)) return CompileEvolving(environment, flow, target);
+  query::Target settled = TargetOf(target, FilledColumns(target, flow.target));
+  settled.fields_by_name = flow.target.by_name;
+  return query::CompileFlow(*QueryOf(flow), ResolverOf(environment, flow), flow.query.settings, settled);
+}
+
+void RequireRunnable(query::Engine& engine, const query::Plan& plan, const iceberg::Table& target) {
+  const flow::Transformer prepared(
+      engine, {.compile = [&](const iceberg::Table&) { return query::Plan(plan); }}, target);
+}
+
+flow::Spec SpecOf(const Environment& environment, const store::Flow& flow) {
+  const FlowTopic topic = TopicOf(environment, flow);
+  const store::CommitPolicy& policy = flow.policy;
+  flow::Spec spec{
+      .name = store::FullName(flow.name),
+      .job = JobOf(flow),
+      .broker = environment.kafka_clients.BrokerOf(flow.id, topic.settings),
+      .topic = topic.name,
+      .position_key = flow.position_key,
+      .load_target = [environment, flow] { return TargetTableOf(environment, flow); },
+      .compile = [environment,
+                  flow](const iceberg::Table& target) { return CompileStored(environment, flow, target); },
+      .time_zone = TimeZone::Named(flow.query.settings.time_zone),
+      .workers = policy.workers,
+      .start_at_ms = policy.initial_delay_ms > 0 ? flow.created_ms + policy.initial_delay_ms : 0,
+      .interval = Millis(policy.interval_micros / 1000),
+      .batch_records = policy.batch_records,
+      .task_offsets = policy.task_offsets,
+      .max_bad_records = policy.max_bad_records,
+      .max_error_batches = policy.max_error_batches};
+  if (topic.has_end) spec.ends = flow.source.end_offsets;
+  ApplyConnectorOptions(environment, flow, spec);
+  return spec;
+}
+
+}  // namespace lakepipe::planning

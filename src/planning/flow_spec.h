@@ -1,0 +1,22 @@
+#pragma once
+
+#include "flow/spec.h"
+#include "planning/core/environment.h"
+#include "store/flow.h"
+
+// From a stored definition to the flow that runs it.
+namespace lakepipe::planning {
+
+// All but the pool, which is for whoever runs it to choose. It does not wait for the network.
+flow::Spec SpecOf(const Environment& environment, const store::Flow& flow);
+
+// Finds what the flow's stored query names. It refers to both arguments.
+query::Resolver ResolverOf(const Environment& environment, const store::Flow& flow);
+// Plans that query for the target as it is now. Under schema evolution it may change the table, and then
+// throws kSchemaChanged.
+query::Plan CompileStored(const Environment& environment, const store::Flow& flow,
+                          const iceberg::Table& target);
+// DuckDB has the last word on whether it can run a query. Throws if it cannot.
+void RequireRunnable(query::Engine& engine, const query::Plan& plan, const iceberg::Table& target);
+
+}  // namespace lakepipe::planning

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "formats/inference.h"
+#include "planning/sources/kafka_input.h"
+
+namespace lakepipe::planning {
+
+// Finding out what a topic's messages hold.
+
+struct TopicSample {
+  int32_t partitions = 0;
+  int64_t offsets = 0;
+  size_t records = 0;  // How many were looked at.
+  std::optional<formats::Inference> inference;
+  kafka::RecordBuffer newest;
+};
+
+// Looks at the newest records, and asks the input's registry.
+TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker);
+
+// Takes a registry's settings out of read_kafka's. Null if there are none.
+std::shared_ptr<formats::SchemaRegistry> TakeRegistry(const Environment& environment,
+                                                      kafka::Options& options);
+
+// For read_kafka with a value format.
+struct ValueSchema {
+  query::Type type;
+  int64_t id = 0;  // In the registry, if it came from there.
+};
+ValueSchema InferValueSchema(const KafkaInput& input, kafka::Broker& broker);
+void DecodeValueAs(KafkaInput& input, const ValueSchema& schema);
+
+}  // namespace lakepipe::planning

@@ -1,0 +1,78 @@
+#include "statements/core/context.h"
+
+#include <filesystem>
+
+#include "control/maintained_tables.h"
+#include "kafka/fetch_budget.h"
+#include "planning/core/warehouse.h"
+#include "planning/flow_spec.h"
+#include "planning/tables/names.h"
+#include "store/database_place.h"
+#include "store/directory/directory_place.h"
+#include "store/stored_definition.h"
+
+namespace lakepipe::statements {
+namespace {
+
+// Of the memory limit. The rest is for results, and copies in passing.
+constexpr int64_t kQueryDivisor = 3;
+constexpr int64_t kWriterDivisor = 4;
+constexpr int64_t kFetchDivisor = 8;
+constexpr int64_t kBytesPerWorker = int64_t{16} << 20;
+
+std::unique_ptr<store::DataDirectory> OpenDirectory(const ServiceSettings& settings) {
+  if (!settings.state.empty()) return nullptr;
+  auto directory = std::make_unique<store::DataDirectory>(settings.data_directory);
+  store::RefuseMigrated(directory->path());
+  store::RequireOwnPlace(directory->path());
+  store::RecordPlace(directory->path());
+  return directory;
+}
+
+std::string EmptySpillDirectory(const store::DataDirectory* directory) {
+  if (directory == nullptr) return "";
+  std::string path = directory->path() + "/spill";
+  std::filesystem::remove_all(path);
+  return path;
+}
+
+planning::BuiltInCatalog BuiltInCatalogOf(const ServiceSettings& settings,
+                                          const store::DataDirectory* directory) {
+  const std::string folder = directory != nullptr ? directory->path() : "";
+  return {directory != nullptr ? folder + "/catalog.db" : settings.state,
+          settings.warehouse.empty() ? "file://" + folder + "/warehouse"
+                                     : planning::CheckedWarehouse(settings.warehouse),
+          settings.s3};
+}
+
+control::Planner PlannerOf(const planning::Environment& environment) {
+  return {[&](const store::Flow& flow) { return planning::SpecOf(environment, flow); },
+          [&](const store::Flow& flow) { return planning::TargetTableOf(environment, flow); },
+          [&](const std::string& flow_id) { environment.kafka_clients.Forget(flow_id); }};
+}
+
+}  // namespace
+
+Context::Context(const ServiceSettings& settings)
+    : directory(OpenDirectory(settings)),
+      state(directory ? directory->path() + "/state.db" : settings.state),
+      nodes(state.is_shared() ? store::NewPostgresNodes(state) : nullptr, settings.virtual_clusters),
+      jobs(directory ? directory->path() + "/jobs.db" : settings.state, nodes.own_id()),
+      engine(settings.memory_limit / kQueryDivisor, EmptySpillDirectory(directory.get())),
+      memory(settings.memory_limit / kWriterDivisor),
+      catalogs(BuiltInCatalogOf(settings, directory.get()), definitions,
+               [this](const iceberg::Table& table) { maintenance.Notice(table); }),
+      maintenance(memory, jobs, state,
+                  {[this] { return control::TablesToMaintain(environment, supervisor); },
+                   [this] { return control::PendingLetterFiles(environment); }}),
+      dead_letters(catalogs.built_in(), memory),
+      slots(static_cast<int>(std::min<int64_t>(settings.memory_limit / kBytesPerWorker, INT32_MAX / 2))),
+      supervisor(definitions, nodes, pools, services, PlannerOf(environment)) {
+  if (state.is_shared()) {
+    store::RequireOwnDatabase(state);
+    store::SealStoredDefinitions(state);
+  }
+  kafka::SetFetchBudget(settings.memory_limit / kFetchDivisor);
+}
+
+}  // namespace lakepipe::statements

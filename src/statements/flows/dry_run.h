@@ -1,0 +1,21 @@
+#pragma once
+
+#include "statements/core/invocation.h"
+
+// Runs a flow that is not stored on records that are given.
+namespace lakepipe::statements {
+
+struct DryRun {
+  Result rows;                   // At most a page.
+  query::Rejections rejections;  // By the record's index.
+  int64_t filtered = 0;
+};
+
+// Runs the flow that the request's script defines, as its workers would, and stores nothing. The script ends
+// with CREATE PIPE or CREATE STREAMING PIPELINE. USE, SET, sources and sinks may come before.
+DryRun RunDry(Invocation& call, std::span<const kafka::Record> records);
+
+// Checks a pipeline's INSERT as CREATE would, and says which columns it fills.
+query::Target CheckPipelineBody(Invocation& call, const sql::FlowBody& body);
+
+}  // namespace lakepipe::statements

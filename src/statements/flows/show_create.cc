@@ -1,0 +1,89 @@
+#include "statements/flows/show_create.h"
+
+#include "planning/column_mapping.h"
+#include "planning/evolution.h"
+#include "planning/flow_body.h"
+#include "planning/spelling.h"
+#include "sql/masking.h"
+#include "sql/print.h"
+#include "statements/core/results.h"
+#include "statements/flows/lookup.h"
+#include "statements/flows/options/pipe_options.h"
+
+namespace lakepipe::statements {
+namespace {
+
+// None while the flow fills all those that it would without a list.
+Strings ColumnsToList(const planning::Environment& environment, const store::Flow& flow,
+                      bool was_listed) try {
+  const iceberg::Table table = planning::TargetTableOf(environment, flow);
+  const Strings filled = planning::FilledColumns(table, flow.target);
+  const Strings by_position = planning::PositionalColumns(
+      planning::TargetFor({}, table, environment.FindConnector(flow.target.sink)));
+  return by_position == filled && !was_listed ? Strings() : filled;
+} catch (const Error&) {
+  return flow.target.columns;
+}
+
+std::string PortableInsert(const planning::Environment& environment, const store::Flow& pipeline) {
+  const sql::FlowBody body = sql::ParseFlowBody(pipeline.query.text, pipeline.spelling);
+  // Under schema evolution the outputs find their columns by name, as they did at first.
+  const bool is_as_written = body.by_name || planning::Evolves(environment, pipeline);
+  const Strings columns =
+      is_as_written ? body.columns : ColumnsToList(environment, pipeline, !body.columns.empty());
+  const Span select = body.query->span;
+  return fmt::format("INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
+                     body.by_name ? " BY NAME" : sql::PrintNameList(columns),
+                     planning::WithFullNames(body.TextOf(select), select.begin, *body.query, pipeline));
+}
+
+std::string SettingsAsOptions(const query::Settings& settings) {
+  std::string options;
+  if (settings.time_zone != query::Settings().time_zone)
+    options += ", cz.sql.timezone = " + sql::QuoteText(settings.time_zone);
+  if (settings.tolerant_casts) options += ", cz.sql.cast.mode = 'tolerant'";
+  return options;
+}
+
+}  // namespace
+
+std::string CopyStatementToday(const planning::Environment& environment, const store::Flow& pipe) {
+  return planning::CopyStatement(pipe, ColumnsToList(environment, pipe, pipe.written.lists_columns));
+}
+
+std::string PipeDefinition(const planning::Environment& environment, const store::Flow& pipe) {
+  store::Options options = pipe.written.options;
+  // A reset has happened already. Running it again would load records twice, or skip some.
+  options.erase(kResetOption);
+  options[kHintOption] = PortableHints(pipe);
+  options["comment"] = pipe.comment;
+  std::string text = "PIPE " + store::QuoteFullName(pipe.name);
+  for (const auto& [key, value] : options) {
+    if (!value.empty())
+      text += fmt::format("\n  {} {}{}", Upper(key), key == "comment" ? "" : "= ", sql::QuoteText(value));
+  }
+  return text + "\nAS " + CopyStatementToday(environment, pipe);
+}
+
+std::string PipelineDefinition(const store::Flow& pipeline, const std::string& body,
+                               const std::string& more_options) {
+  const store::CommitPolicy& policy = pipeline.policy;
+  const int64_t micros = policy.interval_micros;
+  return fmt::format(
+      "STREAMING PIPELINE {}{}\nWITH (parallelism = {}, checkpoint_interval = '{}', virtual_cluster = "
+      "{}{})\nAS {}",
+      store::QuoteFullName(pipeline.name), sql::PrintComment(pipeline.comment), policy.workers,
+      micros % 1000 == 0 ? fmt::format("{} ms", micros / 1000) : fmt::format("{} microseconds", micros),
+      sql::QuoteText(store::VirtualClusterName(policy.virtual_cluster)), more_options,
+      sql::MaskSecrets(body));
+}
+
+ResolvedTable ShowCreateFlow(Invocation& call, const sql::Show& show) {
+  const store::Flow flow = RequireFlow(call, show.spelling, show.name);
+  if (flow.spelling == sql::FlowSpelling::kPipe)
+    return SqlTable("CREATE " + PipeDefinition(call.environment, flow));
+  return SqlTable("CREATE " + PipelineDefinition(flow, PortableInsert(call.environment, flow),
+                                                 SettingsAsOptions(flow.query.settings)));
+}
+
+}  // namespace lakepipe::statements

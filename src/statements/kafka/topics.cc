@@ -1,0 +1,73 @@
+#include "statements/kafka/topics.h"
+
+#include "formats/columns/guess.h"
+#include "iceberg/spec/validation.h"
+#include "planning/sources/sources.h"
+#include "statements/core/results.h"
+
+namespace lakepipe::statements {
+namespace {
+
+// Renames the columns whose names a table cannot have.
+std::string SelectList(formats::ValueType columns) {
+  Strings left_out;
+  std::string renamed;
+  for (const std::string& name : columns.names) {
+    if (!iceberg::IsReservedColumn(name) && !formats::IsPathIntoSibling(columns, name)) continue;
+    std::string other = ReplaceAll(name, ".", "_");
+    while (formats::FieldNamed(columns, other) != nullptr) other += "_";
+    renamed += fmt::format(", {} AS {}", left_out.emplace_back(sql::QuoteName(name)), sql::QuoteName(other));
+  }
+  return left_out.empty() ? "*" : fmt::format("* EXCEPT ({}){}", Join(left_out), renamed);
+}
+
+}  // namespace
+
+ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show) {
+  RequireAdmin(call, "look into a topic");
+  const std::string& topic = show.name.parts[0];
+  sql::Options written = show.options;
+  written.insert(written.end(), {{"connector", "kafka"}, {"topic", topic}});
+  const auto connections = call.context.definitions.List<store::Connection>();
+  if (const planning::ConnectorOptions given(written);
+      !given.Has("connection") && !given.Has("bootstrap_servers")) {
+    if (connections.size() != 1)
+      throw Error(kInvalid, "DESCRIBE TOPIC needs to know the brokers")
+          .Hint("Add WITH (bootstrap_servers = 'host:9092'), or CONNECTION and its name");
+    written.push_back({"connection", connections[0].name.name});
+  }
+  std::string stem = Lower(topic.substr(0, 200));
+  std::ranges::replace_if(stem, [](char c) { return !IsLetter(c) && !IsDigit(c); }, '_');
+  const auto named = [&](const char* suffix) {
+    return ObjectName{call.session.settings.schema, stem + suffix};
+  };
+
+  const planning::ConnectorOptions options(written);
+  store::Connector source{{named("_source")}, true, options.values()};
+  const planning::TopicSample sample = planning::InferSource(call.environment, source, options);
+  Info info = {{"topic", topic},
+               {"partitions", std::to_string(sample.partitions)},
+               {"offsets", std::to_string(sample.offsets)},
+               {"sampled_records", std::to_string(sample.records)},
+               {"format", sample.inference ? source.options["format"] : "unknown"}};
+  if (!sample.inference) return InfoTable(info);
+
+  Strings columns;
+  for (const sql::ColumnDefinition& column : source.columns)
+    columns.push_back(sql::QuoteName(column.written_name) + " " + column.type.ToString());
+  source.options.try_emplace("source.offset", "earliest");
+  const store::Connector sink{
+      {named("_sink")}, false, {{"connector", "iceberg"}, {"schema_evolution", "true"}}};
+  info.insert(info.end(),
+              {{"schema_from", sample.inference->from_registry ? "registry" : "samples"},
+               {"misfit_records", std::to_string(sample.inference->misfits)},
+               {"columns", Join(columns)},
+               {"create_script",
+                fmt::format("{};\n{};\nCREATE STREAMING PIPELINE {} AS INSERT INTO {} SELECT {} FROM {};",
+                            ConnectorDefinition(source), ConnectorDefinition(sink),
+                            store::QuoteFullName(named("_pipeline")), store::QuoteFullName(sink.name),
+                            SelectList(sample.inference->columns), store::QuoteFullName(source.name))}});
+  return InfoTable(info);
+}
+
+}  // namespace lakepipe::statements

@@ -1,0 +1,94 @@
+#include "statements/tables/sink_tables.h"
+
+#include "planning/tables/sinks.h"
+#include "query/table_columns.h"
+#include "query/types.h"
+#include "statements/tables/tables.h"
+#include "store/table_properties.h"
+
+namespace lakepipe::statements {
+namespace {
+
+// Empty if the table's column does all that the sink's promises.
+std::string Mismatch(const sql::ColumnDefinition& declared, const sql::ColumnDefinition& column,
+                     bool evolves) {
+  const auto differs = [](const std::optional<sql::StoredExpr>& wanted,
+                          const std::optional<sql::StoredExpr>& held) {
+    return wanted && (!held || held->text != wanted->text);
+  };
+  formats::ValueType wider = query::DecodedType(query::StorageType(declared.type));
+  const formats::ValueType held = query::DecodedType(query::StorageType(column.type));
+  if (evolves) formats::Widen(wider, held);
+  const bool has_grown = evolves && wider.shape == held.shape && wider.scalar.kind == held.scalar.kind;
+  if (!has_grown && wider != held) return "is " + Upper(column.type.ToString());
+  if (declared.not_null && !column.not_null) return "allows NULL";
+  return differs(declared.generated, column.generated) ||
+                 differs(declared.default_value, column.default_value)
+             ? "is not computed in that way"
+             : "";
+}
+
+[[noreturn]] void RefuseColumn(const iceberg::Table& table, const sql::ColumnDefinition& column,
+                               std::string_view mismatch) {
+  throw Error(kInvalid, "the table {} exists, and its column {} {}", table.name.ToString(),
+              sql::QuoteName(column.name), mismatch)
+      .Hint("Leave the sink's columns out to take the table's, or name another table with table_name")
+      .At(column.span);
+}
+
+// Throws for a column that differs, and gives those that the table lacks.
+std::vector<sql::ColumnDefinition> CompareColumns(const iceberg::Table& table, const store::Connector& sink) {
+  const auto columns = query::ColumnsOf(*table.metadata);
+  std::vector<sql::ColumnDefinition> lacking;
+  for (const sql::ColumnDefinition& declared : sink.columns) {
+    const auto found = std::ranges::find(columns, declared.name, &sql::ColumnDefinition::name);
+    if (found == columns.end()) {
+      lacking.push_back(declared);
+    } else if (const std::string mismatch = Mismatch(declared, *found, planning::Evolves(sink));
+               !mismatch.empty()) {
+      RefuseColumn(table, declared, mismatch);
+    }
+  }
+  return lacking;
+}
+
+void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, const store::Connector& sink) {
+  if (sink.partitioning.empty()) return;
+  auto columns = query::ColumnsOf(*table.metadata);
+  std::ranges::copy(CompareColumns(table, sink), std::back_inserter(columns));
+  const auto declared = DefineTable(call, sink.table, columns, sink.partitioning).spec.fields;
+  constexpr auto kTransform = &iceberg::PartitionField::transform;
+  if (std::ranges::equal(table.metadata->spec().fields, declared, {}, kTransform, kTransform)) return;
+  call.warnings.push_back(
+      fmt::format("the table {} exists, and keeps its own partitioning", sink.table.ToString()));
+}
+
+iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
+                               const std::vector<sql::ColumnDefinition>& columns) {
+  iceberg::Catalog& catalog = planning::CatalogOf(call.environment, sink);
+  if (const auto kind = planning::KindOfRelation(call.environment, {sink.table.schema, sink.table.name});
+      !kind.empty() && !catalog.is_remote() && !planning::HidesItsTable(sink))
+    throw Error(kAlreadyExists, "the sink's table cannot be {}, which is a {}", sink.table.ToString(), kind);
+  iceberg::TableDefinition definition = DefineTable(call, sink.table, columns, sink.partitioning);
+  if (!sink.comment.empty()) definition.properties["comment"] = sink.comment;
+  definition.properties[store::kCreatedBy] = planning::HidesItsTable(sink) ? store::kCreatedBySink : sink.id;
+  catalog.CreateNamespace(sink.table.schema);
+  return catalog.CreateTable(sink.table, std::move(definition));
+}
+
+}  // namespace
+
+iceberg::Table EnsureSinkTable(Invocation& call, const store::Connector& sink,
+                               const std::vector<sql::ColumnDefinition>& columns, MissingColumns missing) {
+  const auto table = planning::FindSinkTable(call.environment, sink);
+  if (!table) return CreateSinkTable(call, sink, columns);
+  const auto lacking = CompareColumns(*table, sink);
+  WarnOfOtherPartitioning(call, *table, sink);
+  // Schema evolution adds a column when a flow first fills it.
+  if (lacking.empty() || planning::Evolves(sink)) return *table;
+  if (missing == MissingColumns::kRefuse) RefuseColumn(*table, lacking[0], "is missing");
+  ChangeTable(call, *table, lacking, {});
+  return table->catalog->Reload(*table);
+}
+
+}  // namespace lakepipe::statements

@@ -1,0 +1,20 @@
+#include "store/names.h"
+
+#include "query/compile.h"
+
+namespace lakepipe::store {
+
+std::string FullName(const ObjectName& name) {
+  return name.catalog.empty() ? fmt::format("{}.{}", query::kWorkspace, name.ToString()) : name.ToString();
+}
+
+std::string QuoteFullName(const ObjectName& name) {
+  return fmt::format("{}.{}.{}", name.has_catalog_name() ? sql::QuoteName(name.catalog) : query::kWorkspace,
+                     sql::QuoteName(name.schema), sql::QuoteName(name.name));
+}
+
+std::string VirtualClusterName(const std::string& name) {
+  return name == kDefaultVirtualCluster ? Upper(name) : name;
+}
+
+}  // namespace lakepipe::store

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "iceberg/spec/table.h"
+
+// How objects are named, and how those names are shown.
+namespace lakepipe::store {
+
+// Catalogs, connections and virtual clusters have no schema.
+using ObjectName = iceberg::TableName;
+
+inline constexpr const char* kDefaultVirtualCluster = "default";
+
+// workspace.schema.name
+std::string FullName(const ObjectName& name);
+// The same, as SQL.
+std::string QuoteFullName(const ObjectName& name);
+// As users see it.
+std::string VirtualClusterName(const std::string& name);
+
+}  // namespace lakepipe::store

@@ -1,0 +1,77 @@
+#include "kafka/producer.h"
+#include "kafka/range_reader.h"
+#include "kafka/truncation.h"
+#include "support/support.h"
+
+namespace lakepipe::kafka {
+namespace {
+
+TEST(EpochEnd, IsReadOnlyFromATruncation) {
+  const auto end = ParseEpochEnd(
+      "Partition log truncation detected at offset 200 (leader epoch 0): broker end offset is 100 (offset");
+  EXPECT_EQ(end.value_or(EpochEnd()).wanted, 200);
+  EXPECT_EQ(end.value_or(EpochEnd()).end, 100);
+  EXPECT_FALSE(ParseEpochEnd("fetch failed due to requested offset not available on the broker"));
+}
+
+TEST(Settings, ThoseThatRunCodeOrAreUnknownAreRefused) {
+  for (const char* key : {"kafka.plugin.library.paths", "no.such.setting"})
+    EXPECT_NE(CodeOf([&] { Connect(MakeSettings("127.0.0.1:1", "g", {{key, "true"}})); }), "no error") << key;
+}
+
+TEST(Settings, OffsetsAreNeverCommittedByTheClient) {
+  EXPECT_EQ(MakeSettings("127.0.0.1:1", "g", {{"enable.auto.commit", "true"}}).options,
+            MakeSettings("127.0.0.1:1", "g", {}).options);
+}
+
+TEST(Settings, TheResetOnlySaysWhereANewFlowStarts) {
+  const ClientSettings settings = MakeSettings("127.0.0.1:1", "g", {{"kafka.auto.offset.reset", "earliest"}});
+  EXPECT_EQ(settings.start_without_offsets, "earliest");
+  EXPECT_FALSE(settings.options.contains("auto.offset.reset"));
+}
+
+class BrokerTest : public testing::Test {
+ protected:
+  BrokerTest() {
+    mock_.CreateTopic("t", 2);
+    Producer producer(mock_.address(), 0);
+    for (const char* value : {"a", "b", "c", "d"}) producer.Send("t", 0, value);
+    producer.Send("t", 1, "x");
+    producer.Flush();
+  }
+
+  MockCluster mock_;
+  std::shared_ptr<Broker> broker_ = Connect(MakeSettings(mock_.address(), "g", {}));
+  Deadline deadline_{Millis(30'000)};
+};
+
+TEST_F(BrokerTest, TellsATopicsEndsAndAGroupsOffsets) {
+  const Topic topic = broker_->Describe("t", deadline_);
+  EXPECT_EQ(broker_->Earliest(topic, deadline_), (Offsets{{0, 0}, {1, 0}}));
+  EXPECT_EQ(broker_->Latest(topic, deadline_), (Offsets{{0, 4}, {1, 1}}));
+  broker_->CommitGroupOffsets("t", {{0, 3}}, deadline_);
+  EXPECT_EQ(broker_->GroupOffsets(topic, deadline_), (Offsets{{0, 3}}));
+  EXPECT_EQ(CodeOf([&] { broker_->Describe("other", deadline_); }), "not_found");
+}
+
+TEST_F(BrokerTest, ARangeReaderKeepsOnlyWhatLiesInItsRanges) {
+  RangeReader reader(broker_->NewConsumer({}), "t", {{0, 1, 3}, {1, 1, 1}});
+  RecordBuffer buffer;
+  while (!reader.finished() && !deadline_.passed()) reader.Read(buffer, 100, Millis(100));
+  std::string values;
+  for (const Record& record : buffer.records()) values += *record.value;
+  EXPECT_EQ(values, "bc");
+  EXPECT_EQ(reader.progress().at(0).next, 3);
+}
+
+TEST_F(BrokerTest, AnOffsetThatIsNotInTheLogIsALossOfThatPartition) {
+  RangeReader reader(broker_->NewConsumer({}), "t", {{0, 50}});
+  RecordBuffer buffer;
+  const auto read = [&] {
+    while (!deadline_.passed()) reader.Read(buffer, 100, Millis(100));
+  };
+  EXPECT_EQ(CodeOf(read), "data_loss");
+}
+
+}  // namespace
+}  // namespace lakepipe::kafka
