@@ -29,11 +29,12 @@ CPP_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 WEB_FILES = $(shell find web -name node_modules -prune -o -type f -not -name schema.d.ts -print)
 NPM := npm --prefix web --silent
 
-.PHONY: build demo test unit e2e simulate fuzz stress lint format clean configure build-all build-env tools jars
+.PHONY: build demo check test test-long e2e record simulate fuzz stress lint format clean configure build-all build-env tools jars
 .PHONY: web-env viewers install package asan tsan sanitized
 .NOTPARALLEL:
 
 build: configure
+	@[ -e $(LAKEPIPE_TEST_BIN)/lakepipe ] || scripts/announce_build.sh $(CMAKE_BUILD_PARALLEL_LEVEL)
 	@$(CMAKE) --build --preset $(PRESET) --target lakepipe
 
 demo: build
@@ -46,13 +47,21 @@ install: build
 package: build
 	@scripts/package.sh $(LAKEPIPE_TEST_BIN)/lakepipe dist
 
-test: unit e2e
-
-unit: build-all
+check: configure
+	@$(CMAKE) --build --preset $(PRESET) --target unit_tests
 	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
 
+test: check e2e
+
+# Three processes fill two cores, since tests also wait.
 e2e: build-all jars viewers
-	$(PYTHON) -m pytest $(or $(ARGS),--numprocesses 2 --dist loadfile)
+	$(PYTHON) -m pytest $(or $(ARGS),--numprocesses 3 --dist loadfile -m 'not long')
+
+test-long: build-all jars
+	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile -m long
+
+record: jars
+	LAKEPIPE_TEST_RECORD=1 $(PYTHON) -m pytest tests/e2e/test_against_spark.py -k recorded
 
 asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py
 tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api cluster cluster_statements dead_letters exactly_once maintenance many_flows pipelines receipts)

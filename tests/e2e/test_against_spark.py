@@ -1,6 +1,7 @@
-"""Runs the lines of tests/spark/ through real Spark and through lakepipe, and compares values and types."""
+"""Holds the answers in tests/spark/answers against real Spark. The unit tests hold ours against those answers."""
 
-import math
+import json
+import os
 import re
 from pathlib import Path
 
@@ -15,47 +16,25 @@ DOCS = Path(__file__).parents[2] / "docs"
 TABLES = """WITH t AS (SELECT * FROM VALUES ('a', 1, 1.50, array(1, 2)), ('a', 2, 2.25, array()), ('b', 2, 100.00, NULL),
     ('b', NULL, -3.10, array(NULL, 3)), (NULL, 5, NULL, array(4)) AS v(k, n, d, a)),
     u AS (SELECT * FROM VALUES ('a', 'first'), ('c', 'third') AS v(k, label))"""
-REFUSED = "refused"
 
 
 def lines_of(name):
     return [line for line in (FOLDER / f"{name}.txt").read_text().splitlines() if not line.startswith("#")]
 
 
-class Engines:
-    def __init__(self, server, spark, zone):
-        self.server, self.spark = server, spark.newSession()
-        self.spark.conf.set("spark.sql.session.timeZone", zone)
-        self.spark.conf.set("spark.sql.variable.substitute", "false")
-        server.execute(f"SET TIME ZONE '{zone}'")
+def session_in(spark, zone):
+    session = spark.newSession()
+    session.conf.set("spark.sql.session.timeZone", zone)
+    session.conf.set("spark.sql.variable.substitute", "false")
+    return session
 
-    def ours(self, sql):
-        try:
-            return self.server.rows(sql)
-        except Refused as refused:
-            assert refused.status < 500 and "cannot be run" not in refused.text, f"{sql}: {refused}"
-            return REFUSED
 
-    def theirs(self, sql):
-        try:
-            return [list(row) for row in self.spark.sql(sql).collect()]
-        except (PySparkException, Py4JJavaError):
-            return REFUSED
-
-    def evaluate(self, expressions):
-        """Pairs of our outcome and Spark's. Spark is slow to ask, so it gets them together when it can."""
-        ours = [self.ours(f"SELECT {describe(one)}") for one in expressions]
-        accepted = [one for one, outcome in zip(expressions, ours, strict=True) if outcome != REFUSED]
-        together = self.theirs(f"SELECT {', '.join(map(describe, accepted))}") if accepted else REFUSED
-        known = (
-            {}
-            if together == REFUSED
-            else {one: [together[0][2 * i : 2 * i + 2]] for i, one in enumerate(accepted)}
-        )
-        return [
-            (outcome, known.get(one) or self.theirs(f"SELECT {describe(one)}"))
-            for one, outcome in zip(expressions, ours, strict=True)
-        ]
+def ask(session, sql):
+    """None if Spark refuses it."""
+    try:
+        return [list(row) for row in session.sql(sql).collect()]
+    except (PySparkException, Py4JJavaError):
+        return None
 
 
 def describe(expression):
@@ -71,24 +50,39 @@ def is_binary(expression):
     return bool(re.match(r"X'|(unhex|unbase64|encode|(try_)?to_binary)\(|(concat|substr)\(X'", expression))
 
 
-def agree(ours, theirs):
-    """Doubles may differ in their last digits, as two math libraries do."""
-    if REFUSED in (ours, theirs) or len(ours) != len(theirs):
-        return ours == theirs
-    for our_row, their_row in zip(ours, theirs, strict=True):
-        for kind, value, their_kind, their_value in zip(
-            our_row[::2], our_row[1::2], their_row[::2], their_row[1::2], strict=True
-        ):
-            close = (
-                kind == "double"
-                and value
-                and their_value
-                and float(value)
-                and math.isclose(float(value), float(their_value), rel_tol=1e-14)
-            )
-            if kind != their_kind or (value != their_value and not close):
-                return False
-    return True
+def answers_to(session, line):
+    """Spark is slow to ask, so it gets together those of a line that it should accept."""
+    written = line.split(" ; ")
+    accepted = [text for text in written if not text.startswith("!")]
+    together = accepted and ask(session, f"SELECT {', '.join(map(describe, accepted))}")
+    known = {text: [together[0][2 * i : 2 * i + 2]] for i, text in enumerate(accepted)} if together else {}
+    for text in written:
+        expression = text.removeprefix("!")
+        rows = known.get(text) or ask(session, f"SELECT {describe(expression)}")
+        yield {"of": text, "rows": rows} | ({"is_binary": True} if is_binary(expression) else {})
+
+
+def answer_to_query(session, query):
+    names = [f"c{i}" for i in range(len(session.sql(f"{TABLES} SELECT * FROM ({query})").columns))]
+    sql = f" SELECT {', '.join(map(describe, names))} FROM ({query}) AS q({', '.join(names)})"
+    rows = ask(session, TABLES + sql)
+    assert rows is not None, query
+    is_ordered = re.search(r"ORDER BY [^)]*(\)[^)]*)?$", re.sub(r"OVER \(.*\)", "", query))
+    return {
+        "of": query,
+        "sql": sql,
+        "in_any_order": not is_ordered,
+        "rows": rows if is_ordered else sorted(rows, key=str),
+    }
+
+
+def check_or_record(head, entries):
+    path = FOLDER / "answers" / f"{head['file']}.{head['zone'].replace('/', '_')}.jsonl"
+    if os.environ.get("LAKEPIPE_TEST_RECORD"):
+        path.write_text("".join(json.dumps(one, ensure_ascii=False) + "\n" for one in [head, *entries]))
+    assert [json.loads(line) for line in path.read_text().split("\n")[:-1]] == [head, *entries], (
+        "Run: make record"
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,32 +97,16 @@ def agree(ours, theirs):
         ("collections_and_json", "UTC"),
     ],
 )
-def test_expressions(server, spark, name, zone):
-    engines = Engines(server, spark, zone)
-    problems = []
-    for line in lines_of(name):
-        written = line.split(" ; ")
-        for text, (ours, theirs) in zip(
-            written, engines.evaluate([one.removeprefix("!") for one in written]), strict=True
-        ):
-            if not agree(ours, theirs) or text.startswith("!") != (ours == REFUSED):
-                problems.append(f"{text}: ours {ours}, Spark's {theirs}")
-    assert not problems, "\n".join(problems)
+def test_recorded_expressions(spark, name, zone):
+    session = session_in(spark, zone)
+    entries = [entry for line in lines_of(name) for entry in answers_to(session, line)]
+    check_or_record({"file": name, "zone": zone}, entries)
 
 
-def test_queries(server, spark):
-    engines = Engines(server, spark, "UTC")
-    problems = []
-    for query in lines_of("queries"):
-        names = [f"c{i}" for i in range(len(engines.spark.sql(f"{TABLES} SELECT * FROM ({query})").columns))]
-        sql = f"{TABLES} SELECT {', '.join(map(describe, names))} FROM ({query}) AS q({', '.join(names)})"
-        ours, theirs = engines.ours(sql), engines.theirs(sql)
-        assert theirs != REFUSED, query
-        if ours != REFUSED and not re.search(r"ORDER BY [^)]*(\)[^)]*)?$", re.sub(r"OVER \(.*\)", "", query)):
-            ours, theirs = sorted(ours, key=str), sorted(theirs, key=str)
-        if not agree(ours, theirs):
-            problems.append(f"{query}: ours {ours}, Spark's {theirs}")
-    assert not problems, "\n".join(problems)
+def test_recorded_queries(spark):
+    session = session_in(spark, "UTC")
+    entries = [answer_to_query(session, query) for query in lines_of("queries")]
+    check_or_record({"file": "queries", "zone": "UTC", "with": TABLES}, entries)
 
 
 def test_every_function_that_spark_has_too_is_compared(server, spark):
@@ -149,9 +127,17 @@ def test_the_documented_differences_are_true(server, spark):
     section = (DOCS / "differences.md").read_text().partition("## From Spark")[2]
     rows = re.findall(r"^\| `(.+?)` \| (.+?) \| (.+?) \|", section, re.MULTILINE)
     assert len(rows) > 5
-    engines = Engines(server, spark, "UTC")
+    session = session_in(spark, "UTC")
+
+    def ours(sql):
+        try:
+            return server.rows(sql)
+        except Refused as refused:
+            assert refused.status < 500 and "cannot be run" not in refused.text, f"{sql}: {refused}"
+            return None
 
     def shown(outcome):
-        return "an error" if outcome == REFUSED else "NULL" if outcome[0][1] is None else f"`{outcome[0][1]}`"
+        return "an error" if outcome is None else "NULL" if outcome[0][1] is None else f"`{outcome[0][1]}`"
 
-    assert [(text, *map(shown, engines.evaluate([text])[0])) for text, _, _ in rows] == rows
+    questions = {text: f"SELECT {describe(text)}" for text, _, _ in rows}
+    assert [(text, shown(ours(sql)), shown(ask(session, sql))) for text, sql in questions.items()] == rows

@@ -87,8 +87,8 @@ def use_tools(api, kafka, topic):
     [flow] = api("GET", "/flows")["data"]
     assert api("GET", "/flows/{id}", flow["id"])["rows_written"] == 1
     script = api("GET", "/flows/{id}/definition", flow["id"])["script"]
-    trial = api("POST", "/flows/preview", script=script, records=sample["records"])
-    assert trial["rows"] == [[8], [4], [2]] and [one["record"] for one in trial["rejections"]] == [1]
+    dry_run = api("POST", "/flows/preview", script=script, records=sample["records"])
+    assert dry_run["rows"] == [[8], [4], [2]] and [one["record"] for one in dry_run["rejections"]] == [1]
     assert [file["records"] for file in api("GET", "/tables/{id}/files", "public.%60t%60")["data"]] == [1]
 
 

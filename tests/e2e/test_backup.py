@@ -20,7 +20,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from harness.cluster import Cluster, wait_for_spread
 from harness.readers import iceberg_table, spark_attached
-from harness.releases import BROKER, FIXTURES, replace_broker, the_place
+from harness.releases import BROKER, FIXTURES, replace_in_definitions, the_place
 from harness.server import Server, lakepipe
 from harness.wait import until
 
@@ -129,7 +129,7 @@ def test_a_moved_directory_of_every_release_is_refused_and_can_be_restored(kafka
         answers = json.loads(path.with_suffix("").with_suffix(".json").read_text())
         with the_place() as place, tarfile.open(path) as archive:
             archive.extractall(place, filter="data")
-            replace_broker(BROKER, kafka.address)
+            replace_in_definitions(BROKER, kafka.address)
             moved = copy(place / "data", tmp_path / path.name)
             shutil.rmtree(place / "data")
             assert_refused(moved, "lakepipe restore")
@@ -137,6 +137,14 @@ def test_a_moved_directory_of_every_release_is_refused_and_can_be_restored(kafka
             shutil.rmtree(moved / "data")
             with serving(moved / "restored") as server:
                 assert {question: server.rows(question) for question in answers} == answers, path.name
+
+
+def test_a_backup_leaves_a_released_directory_to_its_release(tmp_path):
+    with the_place() as place, tarfile.open(FIXTURES / "0.1.0.tar.gz") as archive:
+        archive.extractall(place, filter="data")
+        before = (place / "data/state.db").read_bytes()
+        succeeds("backup", "--data-dir", place / "data", "--to", tmp_path / "backup")
+        assert (place / "data/state.db").read_bytes() == before
 
 
 def test_a_backup_of_a_busy_server_goes_on_exactly_once(server, kafka, load, tmp_path):

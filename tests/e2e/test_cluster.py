@@ -187,6 +187,7 @@ def test_a_node_that_alone_loses_postgresql_gives_up_its_partitions(cluster, sta
     load.check(connected)
 
 
+@pytest.mark.long
 def test_nodes_stop_together_while_kafka_is_away(cluster, start_load, kafka):
     nodes = [cluster.add(), cluster.add(), cluster.add()]
     load = start_load()

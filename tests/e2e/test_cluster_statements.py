@@ -11,7 +11,7 @@ from harness.cluster import shares, wait_for_spread
 from harness.kafka import PASSWORD as KAFKA_PASSWORD
 from harness.kafka import USER
 from harness.postgres import PASSWORD
-from harness.releases import BROKER, FIXTURES, replace_broker, the_place
+from harness.releases import BROKER, FIXTURES, replace_in_definitions, the_place
 from harness.server import HTTP, Refused, Server, lakepipe
 from harness.wait import until, until_equal
 
@@ -246,7 +246,7 @@ def test_the_data_directory_of_every_release_can_be_moved(postgres, kafka):
         state = postgres.new_database()
         with the_place() as place, tarfile.open(path) as archive:
             archive.extractall(place, filter="data")
-            replace_broker(BROKER, kafka.address)
+            replace_in_definitions(BROKER, kafka.address)
             done = lakepipe("migrate", "--data-dir", place / "data", "--state", state)
             assert done.returncode == 0 and "public.orders" in done.stderr, done.stderr
             node = Server(place, "--state", state, "--warehouse", str(place / "data/warehouse"))
@@ -269,6 +269,7 @@ def test_nodes_take_turns_at_a_table(nodes):
         assert b"\nlakepipe_commit_conflicts_total 0\n" in HTTP.open(f"{node.url}/metrics").read()
 
 
+@pytest.mark.long
 def test_a_round_that_finds_the_table_taken_is_made_up_for(cluster, postgres):
     writer = cluster.add()
     writer.execute("CREATE TABLE t (n INT)")

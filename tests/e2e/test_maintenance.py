@@ -236,6 +236,8 @@ def test_a_reader_has_an_hour_after_its_snapshot_has_expired(server):
     until(
         lambda: not iceberg_table(server, "t").snapshot_by_id(opened.metadata.current_snapshot_id), "expiry"
     )
+    # A compaction that the restart cut short would leave a true orphan.
+    server.execute("OPTIMIZE t")
     server.restart()
     for path in server.data.glob("warehouse/public/t-*/**/*"):
         os.utime(path, (0, 0))

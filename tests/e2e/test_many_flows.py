@@ -39,7 +39,7 @@ def test_more_pipes_than_the_memory_has_room_for_take_turns(server, kafka, load,
     server.execute("CREATE VCLUSTER held VCLUSTER_SIZE = 2")
     server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 2")
     topic = kafka.create_topic(2)
-    # These take all eight seats, and then cannot use them.
+    # These take all eight worker slots, and then cannot use them.
     for number in range(4):
         load(
             topic, "VIRTUAL_CLUSTER = 'held'", name=f"h{number}", table="waiting", group=f"{topic}_h{number}"
@@ -62,7 +62,7 @@ def test_more_pipes_than_the_memory_has_room_for_take_turns(server, kafka, load,
     server.wait_for_count("waiting", 4 * 600)
 
 
-def test_one_flow_gets_no_more_workers_than_there_are_seats(server, kafka, load, restart_with):
+def test_one_flow_gets_no_more_workers_than_there_are_slots(server, kafka, load, restart_with):
     restart_with("--memory-limit", "128MB")
     server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 32")
     topic = kafka.create_topic(32)

@@ -132,3 +132,39 @@ def test_if_not_exists_says_what_differs(server, kafka):
         for old, new, part in changes:
             said = warnings(server, "CREATE " + statement.replace(old, new))
             assert said.endswith(f"differs from this statement in: {part}") and "secret" not in said
+
+
+@pytest.mark.parametrize("format", ["json", "raw_string"])
+def test_if_not_exists_is_quiet_about_columns_that_it_found_itself(server, kafka, format):
+    kafka.send(topic := kafka.create_topic(), [{"n": 1}])
+    create = (
+        f"CREATE TABLE IF NOT EXISTS src WITH (connector = 'kafka', format = '{format}', "
+        f"bootstrap_servers = '{kafka.address}', topic = '{topic}')"
+    )
+    server.execute(create)
+    assert warnings(server, create) == ""
+
+
+def test_a_source_starts_at_a_time(server, kafka, source, pipeline):
+    topic = kafka.create_topic(2, config={"retention.ms": "-1"})
+    noon = 1_772_366_400_000  # 2026-03-01 12:00 in UTC.
+    for n in range(4):
+        kafka.send(topic, [{"n": n}], timestamp=noon + n - 2)
+    kafka.send(topic, [{"n": 9}], 1, timestamp=noon - 1)
+    starts = {
+        noon: [2, 3],
+        "'2026-03-01T13:00:00.001+01:00'": [3],
+        "'2026-03-01 12:00:00'": [2, 3],
+        "'2026-03-02'": [],
+    }
+    for number, (start, loaded) in enumerate(starts.items()):
+        source(options=f"source.offset = {start}", name=f"src{number}", topic=topic)
+        pipeline(f"SELECT * FROM src{number}", name=f"p{number}", sink=f"t{number}")
+        server.execute(f"ALTER PIPELINE p{number} REFRESH")
+        assert server.column(f"SELECT n FROM t{number} ORDER BY n") == loaded, start
+
+    server.execute("STOP PIPELINE p3")
+    server.wait_for_state("Stopped", "p3")
+    server.execute("ALTER STREAMING PIPELINE p3 SET (reset_offsets = '2026-03-01 11:59:59.999')")
+    server.execute("ALTER PIPELINE p3 REFRESH")
+    assert server.column("SELECT n FROM t3 ORDER BY n") == [1, 2, 3, 9]

@@ -11,6 +11,8 @@ import pytest
 from harness.kafka import PASSWORD, USER
 from harness.server import LAKEPIPE, Server
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 TOOLCHAIN = os.environ["LAKEPIPE_BUILD_ENV"]
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.getuid() == 0 else []

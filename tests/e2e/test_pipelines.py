@@ -241,3 +241,24 @@ def test_a_dropped_sinks_rows_go_only_with_purge(server):
     assert "column" in server.refusal("CREATE TABLE t (other STRING) WITH (connector = 'iceberg')").text
     server.execute("DROP TABLE t PURGE")
     assert server.refusal("SELECT * FROM t").status == 404
+
+
+def test_refresh_returns_when_all_is_committed_or_says_why_not(server, kafka, source, pipeline):
+    topic = source(options="bad_data = 'fail'", partitions=2)
+    pipeline(options="checkpoint_interval = '1 day'")
+    for partition in range(2):
+        kafka.send(topic, [{"n": partition}], partition)
+    server.execute("ALTER STREAMING PIPELINE p REFRESH")
+    assert server.column("SELECT n FROM t ORDER BY n") == [0, 1]
+    kafka.send(topic, ["{"])
+    assert "offset 1" in server.refusal("ALTER PIPELINE p REFRESH").text
+    assert server.pipeline()["state"] == "Failed"
+
+
+def test_refresh_finishes_a_pipeline_whose_source_has_an_end(server, kafka, source, pipeline):
+    topic = source(options="source.end_offset = 'latest'")
+    kafka.send(topic, [{"n": 1}])
+    pipeline(options="start_paused = true")
+    kafka.send(topic, [{"n": 2}])
+    assert json.loads(server.value("ALTER PIPELINE p REFRESH"))["state"] == "Finished"
+    assert server.column("SELECT n FROM t") == [1]

@@ -260,3 +260,16 @@ def test_records_with_and_without_headers_in_one_batch(server, kafka, codec):
     assert producer.flush(60) == 0
     rows = server.rows(f"SELECT length(value), size(headers) FROM {kafka.read_kafka(topic)} ORDER BY offset")
     assert rows == [[None if value is None else len(value), count] for value, count in sent]
+
+
+def test_a_read_of_a_pattern_may_start_at_a_computed_time(server, kafka):
+    for name, count in (("timed_a", 3), ("timed_b", 1)):
+        kafka.create_topic(2, name, {"retention.ms": "-1"})
+        kafka.send(name, ["old"], timestamp=1)
+        kafka.send(name, ["new"] * count)
+    since = "string(unix_millis(now() - INTERVAL 1 HOUR))"
+    read = (
+        f"read_kafka('{kafka.address}', '', 'timed_[ab]', 'g', '', '', {since}, '', 'raw', 'raw', 0, map())"
+    )
+    rows = server.rows(f"SELECT topic, count(*) FROM {read} GROUP BY ALL ORDER BY 1")
+    assert rows == [["timed_a", 3], ["timed_b", 1]]

@@ -3,9 +3,13 @@
 import json
 import tarfile
 
+import pytest
+
 from harness.readers import iceberg_table
-from harness.releases import BROKER, FIXTURES, replace_broker, the_place
+from harness.released_flows import FLOW_FIXTURES, PIPELINES, PIPES, RECORDS, serve, shown, unpack
+from harness.releases import BROKER, FIXTURES, replace_in_definitions, the_place
 from harness.server import Server
+from harness.wait import until_equal
 
 
 def test_each_gives_the_answers_that_it_gave_then(kafka):
@@ -16,7 +20,7 @@ def test_each_gives_the_answers_that_it_gave_then(kafka):
         answers = json.loads(path.with_suffix("").with_suffix(".json").read_text())
         with the_place() as place, tarfile.open(path) as archive:
             archive.extractall(place, filter="data")
-            replace_broker(BROKER, kafka.address)
+            replace_in_definitions(BROKER, kafka.address)
             server = Server(place)
             try:
                 assert {question: server.rows(question) for question in answers} == answers, path.name
@@ -42,7 +46,7 @@ def test_each_gives_the_answers_that_it_gave_then(kafka):
 def test_letters_whose_closed_list_was_deleted_are_shown_but_not_replayed(kafka):
     with the_place() as place, tarfile.open(FIXTURES / "0.1.0.tar.gz") as archive:
         archive.extractall(place, filter="data")
-        replace_broker(BROKER, kafka.address)
+        replace_in_definitions(BROKER, kafka.address)
         [closed] = place.glob("data/warehouse/system/dead_letters-*/closed/*")
         closed.unlink()
         server = Server(place)
@@ -50,5 +54,49 @@ def test_letters_whose_closed_list_was_deleted_are_shown_but_not_replayed(kafka)
             assert server.column("SELECT offset FROM (SHOW DEAD LETTERS FOR PIPE p) ORDER BY 1") == [1, 2]
             advice = server.refusal("ALTER PIPE p REPLAY DEAD LETTERS").error["hint"]
             assert server.rows("ALTER PIPE p " + advice[advice.index("DISCARD") :]) == [[2, 0]]
+        finally:
+            server.stop()
+
+
+@pytest.mark.parametrize("archive", sorted(FLOW_FIXTURES.iterdir()), ids=lambda path: path.name)
+def test_flows_in_every_state_look_as_they_did_and_go_on(kafka, postgres, archive):
+    kind = archive.name.removesuffix(".tar.gz").rpartition("-")[2]
+    state = postgres.new_database() if kind == "cluster" else None
+    topic = kafka.create_topic(name=f"released_{kind}")
+    kafka.send(topic, RECORDS)
+    with the_place():
+        then = unpack(archive, kafka, topic, state)
+        server = serve(state)
+        try:
+            until_equal(lambda: shown(server), then)
+            for name in PIPELINES:
+                assert server.pipeline(f"'{then[f'pipeline {name}']['pipeline_id']}'")["name"] == name
+            server.restart()
+            until_equal(lambda: shown(server), then)
+
+            kafka.send(topic, [{"n": 3, "at": "2026-03-01 14:00:00", "more": True}])
+            for table in ("pipe_running", "pipe_streamed", "pipeline_running"):
+                server.wait_for_count(table, 3)
+            assert server.value("SELECT count(*) FROM pipe_paused") == 2
+            assert server.value("SELECT n FROM pipeline_running WHERE more") == 3
+            for statement in (
+                "ALTER PIPE paused SET PIPE_EXECUTION_PAUSED = false",
+                "ALTER PIPE failed SET MAX_SKIP_BATCH_COUNT_ON_ERROR = 1, PIPE_EXECUTION_PAUSED = false",
+                "START PIPELINE stopped",
+                "START PIPELINE dropped_batch",
+                "CREATE OR REPLACE TABLE failed_source (n INT, at TIMESTAMP) WITH "
+                f"(connector = 'kafka', connection = 'bus', topic = '{topic}', format = 'json')",
+                "RESTART PIPELINE failed",
+                "RESTART PIPELINE finished",
+            ):
+                server.execute(statement)
+            for spelling, names in (("pipe", PIPES), ("pipeline", PIPELINES)):
+                for name in names:
+                    server.wait_for_count(f"{spelling}_{name}", 3)
+                    # Each keeps the time zone that it was created in.
+                    first = 3 if spelling == "pipeline" or name == "running" else 12
+                    rows = server.rows(f"SELECT n, hour(at) FROM {spelling}_{name} ORDER BY n")
+                    assert rows == [[1, first], [2, first + 1], [3, first + 2]], name
+                    assert server.verify(f"{spelling} {name} DEEP")[0]["status"] == "OK", name
         finally:
             server.stop()

@@ -25,13 +25,14 @@ def test_a_thousand_seeds_meet_every_kind_of_fault():
         for kind in (
             "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
             "compacted files", "expired snapshots", "replayed letters", "rebalances", "members given up on",
+            "halts", "stops",
         ):  # fmt: skip
             assert tally[kind] >= 20, tally
 
 
-def test_lasting_faults_of_kafka_have_their_outcomes():
+def test_lasting_faults_of_kafka_and_of_a_cluster_have_their_outcomes():
     result = simulate(1, 10, "simulation", "scenarios")
-    assert result.returncode == 0 and "expectations: 100" in result.stdout, result.stdout
+    assert result.returncode == 0 and "expectations: 200" in result.stdout, result.stdout
 
 
 def test_a_seed_gives_the_same_run_again():

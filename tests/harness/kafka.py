@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -153,6 +153,9 @@ class Kafka:
         self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result()
         self._wait_for_partitions(name, partitions)
         return name
+
+    def topic_id(self, topic: str) -> str:
+        return str(self.admin.describe_topics(TopicCollection([topic]))[topic].result().topic_id)
 
     def add_partitions(self, topic: str, total: int) -> None:
         self.admin.create_partitions([NewPartitions(topic, total)])[topic].result()

@@ -26,6 +26,6 @@ def the_place():
         os.close(lock)
 
 
-def replace_broker(old, new):
+def replace_in_definitions(old, new):
     with contextlib.closing(sqlite3.connect(PLACE / "data/state.db")) as state, state:
         assert state.execute("UPDATE definitions SET body = replace(body, ?, ?)", (old, new)).rowcount

@@ -1,10 +1,11 @@
 """Runs a SQL file whose comments hold its input and its answers. docs/development.md gives the format."""
 
+import contextlib
 import json
 import re
 
 from harness.server import Refused
-from harness.wait import until, until_equal
+from harness.wait import until
 
 
 def parse(text):
@@ -27,28 +28,36 @@ def parse(text):
     assert not statement, f"no semicolon after {statement}"
 
 
+def canonical(rows):
+    return sorted(json.dumps(row, sort_keys=True) for row in rows)
+
+
+def drain(server):
+    """Until every flow that runs has committed all there is or has failed, and every other has stopped."""
+
+    def flows():
+        return server.api("GET", "/flows")["data"]
+
+    for flow in flows():
+        if flow["state"] in ("starting", "running", "recovering"):
+            with contextlib.suppress(Refused):
+                server.execute(f"ALTER {flow['kind']} '{flow['id']}' REFRESH", session="drain")
+    until(lambda: all(flow["state"] != "stopping" for flow in flows()), "the flows to stop")
+
+
 def check(server, sql, expectations):
     wanted = {mark: [text for kind, text in expectations if kind == mark] for mark in ("=>", "~", "!")}
     if wanted["!"]:
         refusal = server.refusal(sql)
         assert all(text in refusal.text for text in wanted["!"]), refusal
         return
-    # Only what reads may be repeated until a pipe has caught up.
-    patience = 20 if re.match(r"\s*(SELECT|WITH|SHOW|DESC)", sql, re.IGNORECASE) else 0
-
-    def canonical(rows):
-        return sorted(json.dumps(row, sort_keys=True) for row in rows)
-
-    def mentions_all():
-        shown = " ".join(str(value) for row in server.rows(sql) for value in row)
-        return all(text in shown for text in wanted["~"])
-
+    if expectations and re.match(r"\s*(SELECT|WITH|SHOW|DESC|VERIFY)", sql, re.IGNORECASE):
+        drain(server)
+    rows = server.rows(sql)
     if wanted["=>"]:
-        until_equal(lambda: canonical(server.rows(sql)), canonical(map(json.loads, wanted["=>"])), patience)
-    if wanted["~"]:
-        until(mentions_all, str(wanted["~"]), patience)
-    if not expectations:
-        server.execute(sql)
+        assert canonical(rows) == canonical(map(json.loads, wanted["=>"])), rows
+    shown = " ".join(str(value) for row in rows for value in row)
+    assert all(text in shown for text in wanted["~"]), shown
 
 
 def run_script(text, server, kafka):

@@ -8,7 +8,7 @@ SELECT offset FROM read_kafka('${KAFKA}', 'probe_a', '', '', '{"0":1}', '{"0":2}
 -- => [1]
 SELECT count(*) FROM read_kafka('${KAFKA}', 'probe_a, probe_b', '', 'g', 'earliest', 'latest', '', '', 'raw', 'raw', 0, map());
 -- => [4]
-SELECT topic, count(*) FROM read_kafka('${KAFKA}', '', 'probe_[ab]', 'g', '', '', string(unix_millis(now() - INTERVAL 1 HOUR)), '', 'raw', 'raw', 0, map()) GROUP BY ALL;
+SELECT topic, count(*) FROM read_kafka('${KAFKA}', '', 'probe_[ab]', 'g', '', '', '', '', 'raw', 'raw', 0, map()) GROUP BY ALL;
 -- => ["probe_a", 3]
 -- => ["probe_b", 1]
 SELECT count(*) FROM read_kafka('${KAFKA}', 'probe_a', '', 'g', 'latest', '', '', '', 'raw', 'raw', 0, map());

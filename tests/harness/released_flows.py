@@ -1,0 +1,51 @@
+"""What tests/fixtures/flows holds for each release: flows in every state, on one server and in a cluster."""
+
+import json
+import subprocess
+import tarfile
+
+from harness.releases import FIXTURES, PLACE, replace_in_definitions
+from harness.server import Server
+
+FLOW_FIXTURES = FIXTURES / "flows"
+RECORDS = [{"n": 1, "at": "2026-03-01 12:00:00"}, "{", {"n": 2, "at": "2026-03-01 13:00:00"}]
+PIPES = ["running", "paused", "failed", "streamed"]
+PIPELINES = ["running", "stopped", "dropped_batch", "failed", "finished"]
+# They depend on the time.
+UNSTEADY = {"pipe_latency", "offset_lag", "lags", "workers"}
+
+
+def serve(state):
+    """`state` is the URL of a cluster's database, or None."""
+    cluster = ["--state", state, "--warehouse", f"file://{PLACE}/data/warehouse", "--spark-connect", "off"]
+    return Server(PLACE, *(cluster if state else []))
+
+
+def shown(server):
+    """All that the statements say of each flow."""
+    answers = {}
+    for name in PIPES:
+        answers[f"pipe {name}"] = server.describe(name) | {"sql": server.value(f"SHOW CREATE PIPE {name}")}
+    for name in PIPELINES:
+        answers[f"pipeline {name}"] = server.pipeline(name)
+    return {
+        flow: {key: value for key, value in answer.items() if key not in UNSTEADY}
+        for flow, answer in answers.items()
+    }
+
+
+def unpack(archive, kafka, topic, state):
+    """As if it had been written beside this broker and topic. Returns what shown() gave then."""
+    with tarfile.open(archive) as files:
+        files.extractall(PLACE, filter="data")
+    facts = PLACE / "data/facts.json"
+    then = json.loads(facts.read_text())
+    for old, new in ((then["broker"], kafka.address), (then["topic_id"], kafka.topic_id(topic))):
+        for path in (facts, *PLACE.glob("data/*.sql"), *PLACE.glob("data/**/*.metadata.json")):
+            path.write_text(path.read_text().replace(old, new))
+        if not state:
+            replace_in_definitions(old, new)
+    if state:
+        restore = ["psql", "--quiet", "--set=ON_ERROR_STOP=1", "--file", PLACE / "data/state.sql", state]
+        subprocess.run(restore, check=True, stdout=subprocess.DEVNULL)
+    return json.loads(facts.read_text())["shown"]
