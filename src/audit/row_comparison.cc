@@ -122,9 +122,9 @@ class Comparison {
 
   void Reread(int32_t number, PartitionAudit& partition) {
     const flow::Baseline& baseline = audit_.position.baseline;
-    const int64_t start = baseline.query != Digest(spec_.job.text) ? partition.position
-                          : baseline.offsets.contains(number)      ? baseline.offsets.at(number)
-                                                                   : 0;
+    const int64_t start = baseline.query != flow::QueryDigest(spec_) ? partition.position
+                          : baseline.offsets.contains(number)        ? baseline.offsets.at(number)
+                                                                     : 0;
     if (!partition.log) return;
     const int64_t share = most_rows_ / std::ssize(audit_.partitions);
     const int64_t end = std::min(partition.position, partition.log->end);

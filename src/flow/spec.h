@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/ids.h"
 #include "base/memory_budget.h"
 #include "flow/position/position.h"
 #include "kafka/broker.h"
@@ -35,7 +36,8 @@ struct NodeGroup {
 // A source, a query, a target and when to commit. Every kind of continuous load compiles to this.
 struct Spec {
   std::string name;
-  store::Job job;  // What each batch's entry in the history starts from.
+  store::Job job;          // What each batch's entry in the history starts from.
+  int64_t generation = 0;  // Tells versions apart that have the same query text.
 
   std::shared_ptr<kafka::Broker> broker;
   std::string topic;
@@ -64,6 +66,11 @@ struct Spec {
   int64_t max_error_batches = 30;
   bool drops_bad_records = false;  // They are counted, but not kept as dead letters.
 };
+
+// An audit can run the query again only on what was loaded under the same digest.
+inline std::string QueryDigest(const Spec& spec) {
+  return Digest(spec.generation == 0 ? spec.job.text : fmt::format("{}\n{}", spec.job.text, spec.generation));
+}
 
 inline int64_t EndOf(const Spec& spec, int32_t partition) {
   return spec.ends ? OffsetIn(*spec.ends, partition) : kafka::Range::kNoEnd;

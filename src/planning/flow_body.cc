@@ -6,6 +6,7 @@
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/flow_spec.h"
+#include "planning/routes.h"
 #include "planning/sources/flow_source.h"
 #include "planning/sources/sources.h"
 #include "planning/tables/names.h"
@@ -103,7 +104,7 @@ class BodyReader {
   std::optional<query::Target> DecideTarget() {
     if (!table_ && sink_->columns.empty()) return std::nullopt;
     if (!table_) return TargetFor(body_, sink_->name.ToString(), sink_->columns);
-    const query::Target typed = TargetFor(body_, *table_, sink_);
+    query::Target typed = TargetFor(body_, *table_, sink_);
     if (!Evolves(environment_, flow_)) return typed;
     const auto compile = [&](bool is_grown) {
       reads_grown_source_ = is_grown;
@@ -164,6 +165,7 @@ class BodyReader {
     store::FlowSource& source = flow_.source;
     if (input_->source) {
       source.connector = input_->source->name;
+      source.unselected.clear();
       return;
     }
     source.name = input_->name;
@@ -197,6 +199,25 @@ class BodyReader {
       if (after.takes_new && !std::ranges::contains(after.from_source, name)) after.filled.push_back(name);
     }
     RequireStillFilled(body_, *table_, before.filled, after.filled);
+    RequireSameOutputsStay();
+  }
+
+  // The sink's columns may have changed their order under a query that has not.
+  void RequireSameOutputsStay() const {
+    const auto says_where = [](const store::Flow& flow) {
+      return flow.written.lists_columns || flow.target.by_name;
+    };
+    if (says_where(flow_) || says_where(*old_) || flow_.target.column_ids == old_->target.column_ids) return;
+    const Routes before = RoutesOf(environment_.WithoutDrafts(), *old_, *table_);
+    const Routes after = RoutesOf(environment_, flow_, *table_);
+    try {
+      if (before.outputs == after.outputs) RequireSameRoutes(before, after);
+    } catch (const Error& error) {
+      throw Error(error)
+          .Hint("Columns are matched by position. List them in the query's order: INSERT INTO {} (...)",
+                Join(body_.table.parts, "."))
+          .At(body_.table.span);
+    }
   }
 
   const Environment& environment_;

@@ -33,6 +33,8 @@ query::Resolver ResolverOf(const Environment& environment, const store::Flow& fl
     if (!input) return ResolveIceberg(environment, flow.query.settings, reference);
     if (!flow.source.value_type.empty())
       DecodeValueAs(*input, {sql::ParseType(flow.source.value_type), flow.source.value_schema_id});
+    for (ResolvedTable::Column& column : input->table.columns)
+      column.hidden |= std::ranges::contains(flow.source.unselected, Lower(column.name));
     return input->table;
   };
 }
@@ -56,6 +58,7 @@ flow::Spec SpecOf(const Environment& environment, const store::Flow& flow) {
   flow::Spec spec{
       .name = store::FullName(flow.name),
       .job = JobOf(flow),
+      .generation = flow.generation,
       .broker = environment.kafka_clients.BrokerOf(flow.id, topic.settings),
       .topic = topic.name,
       .position_key = flow.position_key,

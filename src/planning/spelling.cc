@@ -23,7 +23,8 @@ constexpr Advice kForPipes = {
 constexpr Advice kForPipelines = {
     "To go on from what the topic has now, run ALTER STREAMING PIPELINE {name} SET (reset_offsets = "
     "'{reset}'), then run RESTART PIPELINE {name}",
-    "Mend the query or the source with CREATE OR REPLACE STREAMING PIPELINE, or run RESTART PIPELINE {name}",
+    "Mend the query with CREATE OR REPLACE STREAMING PIPELINE, or the source with CREATE OR REPLACE TABLE "
+    "and then run RESTART PIPELINE {name}",
     "When that is mended, run RESTART PIPELINE {name}"};
 
 }  // namespace

@@ -17,6 +17,8 @@ struct Settings {
   std::string schema = "public";
   std::string time_zone = "UTC";
   bool tolerant_casts = false;
+
+  bool operator==(const Settings&) const = default;
 };
 
 struct ResolvedTable {

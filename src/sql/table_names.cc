@@ -6,6 +6,8 @@ namespace {
 struct TableFinder {
   std::vector<Name> found;
   Strings defined;  // By the WITH clauses in scope.
+  bool has_star = false;
+  bool goes_by_position = false;
 
   void Visit(const Query& query) {
     const size_t outer = defined.size();
@@ -13,6 +15,7 @@ struct TableFinder {
       Visit(cte);
       defined.push_back(cte.alias);
     }
+    goes_by_position |= !query.operands.empty();
     for (const QueryPointer& operand : query.operands) Visit(*operand);
     for (const SelectItem& item : query.items) Visit(item.expr);
     if (query.from) Visit(*query.from);
@@ -27,6 +30,7 @@ struct TableFinder {
     const Strings& parts = reference.name.parts;
     if (reference.kind == TableRef::kTable && (parts.size() > 1 || !std::ranges::contains(defined, parts[0])))
       found.push_back(reference.name);
+    goes_by_position |= reference.kind != TableRef::kLateralView && !reference.column_aliases.empty();
     if (reference.query) Visit(*reference.query);
     if (reference.expr) Visit(*reference.expr);
     for (const std::vector<Expr>& row : reference.rows) {
@@ -36,6 +40,7 @@ struct TableFinder {
   }
 
   void Visit(const Expr& expr) {
+    has_star |= expr.kind == Expr::kStar;
     for (const Expr& arg : expr.args) Visit(arg);
     if (expr.query) Visit(*expr.query);
     if (expr.filter) Visit(*expr.filter);
@@ -56,6 +61,12 @@ std::vector<Name> TablesNamedIn(const Query& query) {
       std::ranges::unique(finder.found, {}, [](const Name& name) { return name.span.begin; });
   finder.found.erase(repeats.begin(), repeats.end());
   return std::move(finder.found);
+}
+
+bool MatchesStarByPosition(const Query& query) {
+  TableFinder finder;
+  finder.Visit(query);
+  return finder.has_star && finder.goes_by_position;
 }
 
 }  // namespace lakepipe::sql

@@ -46,8 +46,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Outcome::Kind, {{Outcome::Kind::kFailed, "failed"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowSource, connector, end_offsets, name, brokers, topic,
-                                                group, kafka_options, value_type, value_schema_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowSource, connector, end_offsets, unselected, name, brokers,
+                                                topic, group, kafka_options, value_type, value_schema_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowQuery, text, settings, tables_read)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowTarget, table, sink, columns, column_ids, output_names,
                                                 by_name)

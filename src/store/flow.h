@@ -12,6 +12,7 @@ namespace lakepipe::store {
 struct FlowSource {
   ObjectName connector;
   kafka::Offsets end_offsets;  // Of a source table that has an end.
+  Strings unselected;          // Columns that it has gained, and that the query's * leaves out.
 
   std::string name;  // Such as "kafka:orders".
   std::string brokers;
@@ -83,7 +84,7 @@ struct Flow : Definition {
   CommitPolicy policy;
   Written written;
   std::string position_key;
-  int64_t generation = 0;  // Raised when a source or sink that it uses is replaced.
+  int64_t generation = 0;  // Raised when the same query may give other rows, as after a source's replacement.
 
   DesiredState desired = DesiredState::kRunning;
   bool is_stopping = false;  // In a cluster, until no node can commit any more.

@@ -168,3 +168,19 @@ def test_a_source_starts_at_a_time(server, kafka, source, pipeline):
     server.execute("ALTER STREAMING PIPELINE p3 SET (reset_offsets = '2026-03-01 11:59:59.999')")
     server.execute("ALTER PIPELINE p3 REFRESH")
     assert server.column("SELECT n FROM t3 ORDER BY n") == [1, 2, 3, 9]
+
+
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        ("20260302", "1970-01-01"),
+        ("1772366400", "1970-01-21"),
+        ("20260301120000", "in the future"),
+        ("2999-01-01", "in the future"),
+    ],
+)
+def test_a_time_that_is_unlikely_to_be_meant_gets_a_warning(server, kafka, load, start, said):
+    topic = kafka.create_topic()
+    assert said in " ".join(load(topic, reset=start)["warnings"])
+    place = f"connector = 'kafka', format = 'json', bootstrap_servers = '{kafka.address}', topic = '{topic}'"
+    assert said in warnings(server, f"CREATE TABLE src (n INT) WITH ({place}, source.offset = '{start}')")

@@ -134,3 +134,22 @@ def test_a_source_may_move_only_to_another_address_of_its_kafka(server, kafka):
     kafka.delete_topic(topic)
     kafka.create_topic(name=topic)
     assert "another source" in server.refusal(statements[0]).text
+
+
+def test_a_new_column_that_has_no_place_is_left_out_with_a_warning(server, kafka):
+    kafka.send(topic := kafka.create_topic(), [{"n": 1, "a": "x"}])
+    apply(server, script(kafka, topic))
+    [warning] = apply(server, script(kafka, topic, "(a STRING, n BIGINT)")[:1])
+    assert "pipeline public.p has no column for a" in warning
+    kafka.send(topic, [{"n": 2, "a": "y"}])
+    server.execute("ALTER PIPELINE p REFRESH")
+    assert server.rows("SELECT * FROM t ORDER BY n") == [[1], [2]]
+
+
+def test_deep_does_not_judge_old_rows_by_a_new_time_zone(server, kafka):
+    kafka.send(topic := kafka.create_topic(), [{"at": "2026-03-01 12:00:00"}])
+    statements = script(kafka, topic, "(at TIMESTAMP)")
+    apply(server, statements)
+    server.execute("ALTER PIPELINE p REFRESH")
+    apply(server, ["SET TIME ZONE 'Asia/Tokyo'", *statements])
+    assert server.verify("PIPELINE p DEEP")[0]["status"] == "OK"

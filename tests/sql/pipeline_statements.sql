@@ -42,3 +42,11 @@ SHOW CREATE PIPE bar.`pour it`;
 CREATE TABLE late (n INT)
 WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'statement_taps', format = 'json', source.offset = 'yesterday');
 -- ! earliest
+CREATE TABLE late (n INT)
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'statement_taps', format = 'json', source.offset = 1772366400000000);
+-- ! after the year 9999
+
+-- The defaults are written out too, since another session may have others.
+CREATE STREAMING PIPELINE plain AS INSERT INTO bar.poured (n) SELECT n FROM bar.taps;
+SHOW CREATE PIPELINE plain;
+-- ~ cz.sql.timezone = 'UTC', cz.sql.cast.mode = 'strict'

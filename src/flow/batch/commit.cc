@@ -9,8 +9,7 @@ namespace {
 constexpr std::chrono::minutes kLongStall{10};
 
 void PassFence(const Spec& spec, Epoch epoch, const Batch& batch, Position& position) {
-  // An audit can run the query again only on what this query has loaded.
-  if (const std::string query = Digest(spec.job.text); std::exchange(position.baseline.query, query) != query)
+  if (const std::string query = QueryDigest(spec); std::exchange(position.baseline.query, query) != query)
     position.baseline.offsets = position.progress.offsets;
   for (const Segment& segment : batch.segments) {
     if (batch.claim) position.RequireClaim(segment.partition, *batch.claim);

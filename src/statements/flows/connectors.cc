@@ -53,6 +53,12 @@ std::string TopicIdAfterMove(Invocation& call, const store::Connector& old,
   return kafka::Connect(input.settings())->Describe(input.topics.at(0), Deadline(limits::kKafkaTimeout)).id;
 }
 
+void WarnOfUnselected(Invocation& call, const store::Flow& flow, const Strings& before) {
+  if (flow.source.unselected.empty() || flow.source.unselected == before) return;
+  call.warnings.push_back(fmt::format("{} has no column for {}, and leaves that out until it is replaced",
+                                      flow.Label(), Excerpt(Join(flow.source.unselected), 400)));
+}
+
 // The flows that use it, as they are to be stored.
 std::vector<store::Flow> CheckUsers(Invocation& call, const store::Connector& old,
                                     const store::Connector& replacement, const std::string& topic_id,
@@ -62,14 +68,14 @@ std::vector<store::Flow> CheckUsers(Invocation& call, const store::Connector& ol
   std::vector<store::Flow> flows = UsersOf(call, old);
   for (store::Flow& flow : flows) {
     try {
+      const Strings unselected = flow.source.unselected;
       flow = planning::FollowReplacement(tried, flow, replacement, topic_id);
+      WarnOfUnselected(call, flow, unselected);
     } catch (const Error& error) {
       if (!error.is_refusal()) throw;
-      const std::string general =
-          fmt::format("Change the {} first, or its table, or give this another name", flow.kind());
       throw Error(error.code() == kLimitExceeded ? kLimitExceeded : kInUse,
                   "{} uses {}, and could not go on: {}", flow.Label(), old.name.ToString(), error.message())
-          .Hint("{}", error.hint().empty() ? general : error.hint() + ". " + general)
+          .Hint("{}", error.hint())
           .At(span);
     }
   }
@@ -101,9 +107,7 @@ void Replace(Invocation& call, const sql::Name& name, const store::Connector& ol
   } else {
     WarnOfIgnoredStart(call, old, replacement);
   }
-  if (!replacement.is_source && !replacement.columns.empty())
-    EnsureSinkTable(call, replacement, replacement.columns,
-                    replacement.table == old.table ? MissingColumns::kAdd : MissingColumns::kRefuse);
+  if (!replacement.is_source) FollowSinkChange(call, old, replacement);
 
   std::list<control::Supervisor::Halt> halts;
   for (const store::Flow& flow : flows) halts.emplace_back(call.context.supervisor, flow.id);
@@ -139,7 +143,7 @@ store::Connector ReadConnector(Invocation& call, const sql::CreateConnector& sta
     connector.is_source ? planning::CheckSource(call.environment, call.session.settings, connector, options)
                         : planning::CheckSink(call.environment, connector, options);
   });
-  if (connector.is_source) WarnOfEarlyTime(call, "source.offset", planning::StartOf(connector, {}));
+  if (connector.is_source) CheckStartTime(call, "source.offset", planning::StartOf(connector, {}));
   if (old) connector.generation = old->generation + (AreSameColumns(old->columns, connector.columns) ? 0 : 1);
   return connector;
 }

@@ -36,7 +36,9 @@ Result Replace(Invocation& call, const store::Flow& old, store::Flow flow, const
     flow.created_ms = stored.created_ms;
     flow.written.job_id = stored.written.job_id;
     flow.position_key = stored.position_key;
-    flow.generation = stored.generation;
+    const bool may_differ =
+        flow.query.settings != stored.query.settings || flow.target.column_ids != stored.target.column_ids;
+    flow.generation = stored.generation + (may_differ ? 1 : 0);
     flow.source.end_offsets = stored.source.end_offsets;
     // A failed flow gets its chance with the new query; a stopped one was stopped on purpose.
     if (stored.desired != store::DesiredState::kRunning) flow.desired = stored.desired;

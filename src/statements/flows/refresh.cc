@@ -45,7 +45,10 @@ void AwaitCommit(Context& context, const store::Flow& flow, const kafka::Offsets
 }  // namespace
 
 void Refresh(Invocation& call, const store::Flow& flow) {
-  if (flow.outcome.kind == store::Outcome::Kind::kFinished) return;
+  if (flow.outcome.kind == store::Outcome::Kind::kFinished) {
+    call.warnings.emplace_back("the pipeline is Finished. RESTART PIPELINE loads what has come since");
+    return;
+  }
   const planning::FlowTopic source = planning::TopicOf(call.environment, flow);
   const auto broker = planning::BrokerOf(call.environment, flow);
   const Deadline deadline(limits::kKafkaTimeout);

@@ -1,8 +1,11 @@
 #include "statements/flows/show_create.h"
 
+#include <ranges>
+
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/flow_body.h"
+#include "planning/routes.h"
 #include "planning/spelling.h"
 #include "sql/masking.h"
 #include "sql/print.h"
@@ -20,7 +23,15 @@ Strings ColumnsToList(const planning::Environment& environment, const store::Flo
   const Strings filled = planning::FilledColumns(table, flow.target);
   const Strings by_position = planning::PositionalColumns(
       planning::TargetFor({}, table, environment.FindConnector(flow.target.sink)));
-  return by_position == filled && !was_listed ? Strings() : filled;
+  // Without a list, CREATE refuses an output that has the name of another column.
+  const auto is_crossed = [&](const auto& route) {
+    const auto& [output, column] = route;
+    return output != column && std::ranges::contains(filled, output);
+  };
+  const Strings outputs = planning::RoutesOf(environment, flow, table).outputs;
+  const bool needs_list =
+      by_position != filled || std::ranges::any_of(std::views::zip(outputs, filled), is_crossed);
+  return needs_list || was_listed ? filled : Strings();
 } catch (const Error&) {
   return flow.target.columns;
 }
@@ -38,11 +49,8 @@ std::string PortableInsert(const planning::Environment& environment, const store
 }
 
 std::string SettingsAsOptions(const query::Settings& settings) {
-  std::string options;
-  if (settings.time_zone != query::Settings().time_zone)
-    options += ", cz.sql.timezone = " + sql::QuoteText(settings.time_zone);
-  if (settings.tolerant_casts) options += ", cz.sql.cast.mode = 'tolerant'";
-  return options;
+  return fmt::format(", cz.sql.timezone = {}, cz.sql.cast.mode = '{}'", sql::QuoteText(settings.time_zone),
+                     settings.tolerant_casts ? "tolerant" : "strict");
 }
 
 }  // namespace

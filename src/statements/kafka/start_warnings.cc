@@ -56,11 +56,24 @@ void WarnOfOverlaps(Invocation& call, const iceberg::Table& table, const flow::P
   }
 }
 
-void WarnOfEarlyTime(Invocation& call, std::string_view option, const flow::Reset& start) {
+void CheckStartTime(Invocation& call, std::string_view option, const flow::Reset& start) {
   constexpr int64_t kEarly1973 = 100'000'000'000;
-  if (start.timestamp_ms <= kEarly1973 / 1000 || start.timestamp_ms >= kEarly1973) return;
-  call.warnings.push_back(fmt::format("{} counts milliseconds, so {} is {}", option, start.timestamp_ms,
-                                      FormatTime(call, start.timestamp_ms)));
+  constexpr int64_t kYear10000 = 253'402'300'800'000;
+  const int64_t millis = start.timestamp_ms;
+  if (start.kind != flow::Reset::kTimestamp) return;
+  if (millis >= kYear10000) {
+    throw Error(kInvalid, "{} counts milliseconds, so {} is after the year 9999", option, millis)
+        .Hint("Divide microseconds by 1000, or write a time such as '2026-03-02 08:00:00'");
+  }
+  if (millis > NowMillis()) {
+    call.warnings.push_back(
+        fmt::format("{} is {}, which is in the future. Where no record is that late, loading starts at the "
+                    "topic's end, without waiting for that time",
+                    option, FormatTime(call, millis)));
+  } else if (millis > 0 && millis < kEarly1973) {
+    call.warnings.push_back(
+        fmt::format("{} counts milliseconds, so {} is {}", option, millis, FormatTime(call, millis)));
+  }
 }
 
 }  // namespace lakepipe::statements

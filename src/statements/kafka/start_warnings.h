@@ -12,7 +12,8 @@ void WarnOfPassedRecords(Invocation& call, kafka::Broker& broker, const kafka::T
 void WarnOfGroupMembers(Invocation& call, kafka::Broker& broker, const std::string& group);
 void WarnOfOverlaps(Invocation& call, const iceberg::Table& table, const flow::Position& position);
 
-// For a time that is likely to be in seconds.
-void WarnOfEarlyTime(Invocation& call, std::string_view option, const flow::Reset& start);
+// For a time that is likely to be in another unit: it warns of one before 1973 or in the future, and refuses
+// one after the year 9999.
+void CheckStartTime(Invocation& call, std::string_view option, const flow::Reset& start);
 
 }  // namespace lakepipe::statements

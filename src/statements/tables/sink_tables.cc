@@ -52,6 +52,11 @@ std::vector<sql::ColumnDefinition> CompareColumns(const iceberg::Table& table, c
   return lacking;
 }
 
+void WarnThatPartitioningStays(Invocation& call, const store::Connector& sink) {
+  call.warnings.push_back(
+      fmt::format("the table {} exists, and keeps its own partitioning", sink.table.ToString()));
+}
+
 void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, const store::Connector& sink) {
   if (sink.partitioning.empty()) return;
   auto columns = query::ColumnsOf(*table.metadata);
@@ -59,8 +64,7 @@ void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, cons
   const auto declared = DefineTable(call, sink.table, columns, sink.partitioning).spec.fields;
   constexpr auto kTransform = &iceberg::PartitionField::transform;
   if (std::ranges::equal(table.metadata->spec().fields, declared, {}, kTransform, kTransform)) return;
-  call.warnings.push_back(
-      fmt::format("the table {} exists, and keeps its own partitioning", sink.table.ToString()));
+  WarnThatPartitioningStays(call, sink);
 }
 
 iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
@@ -76,19 +80,70 @@ iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
   return catalog.CreateTable(sink.table, std::move(definition));
 }
 
+// Empty if the table's column is as the new declaration wants it.
+std::string WhatStays(const sql::ColumnDefinition& before, const sql::ColumnDefinition& declared,
+                      const sql::ColumnDefinition& column) {
+  const bool is_same_storage = query::StorageType(declared.type) == query::StorageType(column.type);
+  if (is_same_storage && declared.type != before.type && declared.type != column.type)
+    return "is " + Upper(column.type.ToString());
+  if (before.not_null && !declared.not_null && column.not_null) return "is NOT NULL";
+  if (before.default_value && !declared.default_value && column.default_value) return "has a default";
+  return before.generated && !declared.generated && column.generated ? "is generated" : "";
+}
+
+void RequireChangesApply(Invocation& call, const iceberg::Table& table, const store::Connector& old,
+                         const store::Connector& sink) {
+  const auto columns = query::ColumnsOf(*table.metadata);
+  for (const sql::ColumnDefinition& declared : sink.columns) {
+    const auto before = std::ranges::find(old.columns, declared.name, &sql::ColumnDefinition::name);
+    const auto column = std::ranges::find(columns, declared.name, &sql::ColumnDefinition::name);
+    if (before == old.columns.end() || column == columns.end()) continue;
+    std::string stays = Mismatch(declared, *column, planning::Evolves(sink));
+    if (stays.empty()) stays = WhatStays(*before, declared, *column);
+    if (!stays.empty()) {
+      throw Error(kUnsupported, "the column {} of table {} {}, and replacing the sink does not change that",
+                  sql::QuoteName(declared.name), table.name.ToString(), stays)
+          .Hint("Keep it as it is, and add a column under another name")
+          .At(declared.span);
+    }
+    if (declared.comment != before->comment && declared.comment != column->comment)
+      call.warnings.push_back(
+          fmt::format("the table keeps its own comment on {}", sql::QuoteName(declared.name)));
+  }
+  if (!old.partitioning.empty() && sink.partitioning.empty()) WarnThatPartitioningStays(call, sink);
+}
+
+// Gives the columns that the table has yet to get.
+std::vector<sql::ColumnDefinition> HoldAgainstTable(Invocation& call, const iceberg::Table& table,
+                                                    const store::Connector& sink) {
+  auto lacking = CompareColumns(table, sink);
+  WarnOfOtherPartitioning(call, table, sink);
+  // Schema evolution adds a column when a flow first fills it.
+  if (planning::Evolves(sink)) lacking.clear();
+  return lacking;
+}
+
 }  // namespace
 
 iceberg::Table EnsureSinkTable(Invocation& call, const store::Connector& sink,
-                               const std::vector<sql::ColumnDefinition>& columns, MissingColumns missing) {
+                               const std::vector<sql::ColumnDefinition>& columns) {
   const auto table = planning::FindSinkTable(call.environment, sink);
   if (!table) return CreateSinkTable(call, sink, columns);
-  const auto lacking = CompareColumns(*table, sink);
-  WarnOfOtherPartitioning(call, *table, sink);
-  // Schema evolution adds a column when a flow first fills it.
-  if (lacking.empty() || planning::Evolves(sink)) return *table;
-  if (missing == MissingColumns::kRefuse) RefuseColumn(*table, lacking[0], "is missing");
-  ChangeTable(call, *table, lacking, {});
-  return table->catalog->Reload(*table);
+  if (const auto lacking = HoldAgainstTable(call, *table, sink); !lacking.empty())
+    RefuseColumn(*table, lacking[0], "is missing");
+  return *table;
+}
+
+void FollowSinkChange(Invocation& call, const store::Connector& old, const store::Connector& sink) {
+  if (sink.columns.empty()) return;
+  const auto table = sink.table == old.table ? planning::FindSinkTable(call.environment, sink) : std::nullopt;
+  if (!table) {
+    EnsureSinkTable(call, sink, sink.columns);
+    return;
+  }
+  RequireChangesApply(call, *table, old, sink);
+  if (const auto lacking = HoldAgainstTable(call, *table, sink); !lacking.empty())
+    ChangeTable(call, *table, lacking, {});
 }
 
 }  // namespace lakepipe::statements

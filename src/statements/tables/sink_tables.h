@@ -5,12 +5,12 @@
 // The table behind a sink.
 namespace lakepipe::statements {
 
-enum class MissingColumns { kRefuse, kAdd };
-
 // Creates the table with `columns` if it is missing, and holds the sink's own columns against it if it is
 // not.
 iceberg::Table EnsureSinkTable(Invocation& call, const store::Connector& sink,
-                               const std::vector<sql::ColumnDefinition>& columns,
-                               MissingColumns missing = MissingColumns::kRefuse);
+                               const std::vector<sql::ColumnDefinition>& columns);
+// For a sink's replacement. It adds the new columns, and refuses a change to one that the table would not
+// follow.
+void FollowSinkChange(Invocation& call, const store::Connector& old, const store::Connector& sink);
 
 }  // namespace lakepipe::statements

@@ -20,8 +20,12 @@ TEST(Print, GivesBackWhatParsesToTheSame) {
         "CREATE OR REPLACE STREAMING PIPELINE p COMMENT 'c' WITH () AS INSERT INTO t SELECT 1",
         "ALTER PIPE 'id' SET OPTIONS ('k' = 'v')", "ALTER STREAMING PIPELINE p REFRESH",
         "RESTART PIPELINE 'id'", "DROP TABLE IF EXISTS t PURGE",
-        "CREATE TABLE s (\n  n int NOT NULL,\n  m int GENERATED ALWAYS AS (n + 1)\n)\nWITH ('k' = "
-        "'v')\nPARTITIONED BY (n, bucket(4, m))"})
+        R"(CREATE TABLE s (
+  n int NOT NULL,
+  m int GENERATED ALWAYS AS (n + 1)
+)
+WITH ('k' = 'v')
+PARTITIONED BY (n, bucket(4, m)))"})
     EXPECT_EQ(print(ParseStatement(text)), text);
 }
 

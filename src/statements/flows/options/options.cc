@@ -43,12 +43,15 @@ Asked ReadNewPipelineOptions(Invocation& call, const sql::Options& options, stor
 flow::Reset PipelineResetOf(Invocation& call, const sql::Option& option) {
   if (const auto start =
           planning::ParseStart(option.value, TimeZone::Named(call.session.settings.time_zone))) {
-    WarnOfEarlyTime(call, "reset_offsets", *start);
+    CheckStartTime(call, "reset_offsets", *start);
     return *start;
   }
-  // Of these, only the first can be left.
-  planning::ChoiceOption(option, {"valid", "earliest", "latest"});
-  return {flow::Reset::kValid};
+  if (EqualsIgnoreCase(Trim(option.value), "valid")) return {flow::Reset::kValid};
+  throw Error(kInvalid, "reset_offsets cannot be '{}'", Excerpt(option.value))
+      .Hint(
+          "Use valid, earliest, latest, or a time such as '2025-01-25 07:21:28' or, in milliseconds, "
+          "1737789688000")
+      .At(option.span);
 }
 
 }  // namespace

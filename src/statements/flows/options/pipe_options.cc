@@ -78,9 +78,11 @@ flow::Reset PipeResetOf(Invocation& call, std::string_view text) {
   const auto start = planning::ParseStart(text, TimeZone::Named(call.session.settings.time_zone));
   if (!start) {
     throw Error(kInvalid, "RESET_KAFKA_GROUP_OFFSETS cannot be '{}'", Excerpt(Lower(Trim(text))))
-        .Hint("Use none, valid, earliest, latest, or a time in milliseconds such as 1737789688000");
+        .Hint(
+            "Use none, valid, earliest, latest, or a time such as '2025-01-25 07:21:28' or, in milliseconds, "
+            "1737789688000");
   }
-  WarnOfEarlyTime(call, "RESET_KAFKA_GROUP_OFFSETS", *start);
+  CheckStartTime(call, "RESET_KAFKA_GROUP_OFFSETS", *start);
   return *start;
 }
 
