@@ -3,6 +3,7 @@
 #include "base/cancellation.h"
 #include "base/log.h"
 #include "flow/flow.h"
+#include "flow/letters/dead_letters.h"
 #include "flow/position/lineage.h"
 #include "flow/position/position_commit.h"
 #include "planning/spelling.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 // The life of a flow, and every step that it may take.
 namespace lakepipe::flow {
 

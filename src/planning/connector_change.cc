@@ -8,6 +8,8 @@
 #include "planning/sources/flow_source.h"
 #include "planning/tables/names.h"
 #include "planning/tables/sinks.h"
+#include "query/table_columns.h"
+#include "sql/table_names.h"
 
 namespace lakepipe::planning {
 namespace {
@@ -37,61 +39,115 @@ void RequireStillDeclared(const Strings& filled, const store::Connector& old,
   }
 }
 
-struct Change {
-  const Environment& environment;  // With the replacement.
-  const iceberg::Table& table;
-  Routes before;
-};
-
-void RequireRunsAsBefore(const Change& change, const store::Flow& flow) {
-  query::Target target = TargetOf(change.table, change.before.columns);
-  target.fields_by_name = flow.target.by_name;
-  // A struct that has gained a field may now be matched by position.
-  target.matching = query::Target::kListed;
-  RequireRunnable(
-      change.environment.engine,
-      query::CompileFlow(*QueryOf(flow), ResolverOf(change.environment, flow), flow.query.settings, target),
-      change.table);
-}
-
-// As CREATE would.
-store::Flow MatchedAnew(const Change& change, store::Flow flow) {
-  if (flow.spelling == sql::FlowSpelling::kPipe) throw Error(kInvalid, "its query would give other columns");
-  ReadFlowBody(change.environment, sql::ParseFlowBody(flow.query.text, flow.spelling), flow);
-  RequireSameRoutes(change.before, RoutesOf(change.environment, flow, change.table));
-  return flow;
-}
-
-store::Flow WithoutNewColumns(store::Flow flow, const store::Connector& old,
-                              const store::Connector& replacement) {
-  for (const sql::ColumnDefinition& column : replacement.columns) {
-    if (replacement.is_source &&
-        !std::ranges::contains(old.columns, column.name, &sql::ColumnDefinition::name))
-      flow.source.unselected.push_back(column.name);
+// The replacement of a table that the query joins adds its new columns to that table.
+void RequireRoomInJoin(const Environment& environment, const store::Flow& flow,
+                       const store::Connector& sink) {
+  const auto table = FindSinkTable(environment, sink);
+  if (!table) return;
+  const sql::ColumnUse use = sql::ColumnUseIn(*QueryOf(flow));
+  const auto held = query::ColumnsOf(*table->metadata);
+  for (const sql::ColumnDefinition& column : sink.columns) {
+    if (std::ranges::contains(held, column.name, &sql::ColumnDefinition::name)) continue;
+    if (!use.has_star && !use.has_natural_join && !use.names.contains(column.name)) continue;
+    throw Error(kInvalid, "the new column {} could change what its query means", sql::QuoteName(column.name))
+        .Hint("First replace the {} with one that names each column with its table, in place of *",
+              flow.kind());
   }
-  return flow;
 }
 
-// For a flow that neither had nor has schema evolution.
-store::Flow FollowFixed(const Change& change, const store::Flow& flow, const store::Connector& old,
-                        const store::Connector& replacement) {
-  const auto gives_the_same = [&](const store::Flow& candidate) {
-    return RoutesOf(change.environment, candidate, change.table).outputs == change.before.outputs;
-  };
-  if (gives_the_same(flow)) {
-    RequireRunsAsBefore(change, flow);
+// Makes the flow go on with a replacement. Nobody has written a new query, so no value may change its place.
+class Follower {
+ public:
+  Follower(const Environment& environment, const store::Flow& flow, const iceberg::Table& table,
+           const store::Connector& old, const store::Connector& replacement)
+      : environment_(environment),
+        table_(table),
+        old_(old),
+        replacement_(replacement),
+        before_(RoutesOf(environment.WithoutDrafts(), flow, table)) {}
+
+  store::Flow WithoutEvolution(const store::Flow& flow) const {
+    const bool is_unchanged = GivesSameOutputs(flow);
+    if (is_unchanged && flow.source.unselected.empty()) return Runnable(flow);
+    try {
+      return MatchedAnew(flow);
+    } catch (const Error& error) {
+      // A script gives a new column to the source before it gives it to the sink.
+      const store::Flow narrowed = WithoutNewColumns(flow);
+      if (!error.is_refusal() || !GivesSameOutputs(narrowed)) throw;
+      return Runnable(narrowed);
+    }
+  }
+
+  // New outputs go by their names.
+  store::Flow WithEvolution(store::Flow flow, bool had_it) const {
+    if (!had_it) flow.target.output_names = OutputsIn(before_);
+    flow.source.unselected.clear();
+    RequireEvolvable(environment_, flow, table_);
+    if (before_.empty()) return flow;
+    const Routes after = RoutesOf(environment_, flow, table_);
+    RequireNoneMoved(before_, after);
+    RequireNewOnesByName(before_, after);
+    // What came from the message under its own name comes back with the next message that has it.
+    Routes lasting = before_;
+    std::erase_if(lasting,
+                  [&](const Route& route) { return route.output == route.column && !IsDropped(route); });
+    Routes declared = after;
+    std::erase_if(declared, [&](const Route& route) { return IsDropped(route); });
+    RequireNoneEmptied(lasting, declared);
     return flow;
   }
-  try {
-    return MatchedAnew(change, flow);
-  } catch (const Error& error) {
-    // A script gives a new column to the source before it gives it to the sink.
-    store::Flow narrowed = WithoutNewColumns(flow, old, replacement);
-    if (!error.is_refusal() || !gives_the_same(narrowed)) throw;
-    RequireRunsAsBefore(change, narrowed);
-    return narrowed;
+
+  // As CREATE would.
+  store::Flow MatchedAnew(store::Flow flow) const {
+    if (flow.spelling == sql::FlowSpelling::kPipe)
+      throw Error(kInvalid, "its query would give other columns");
+    ReadFlowBody(environment_, sql::ParseFlowBody(flow.query.text, flow.spelling), flow);
+    RequireSameRoutes(flow);
+    return flow;
   }
-}
+
+ private:
+  bool GivesSameOutputs(const store::Flow& flow) const {
+    return OutputsIn(RoutesOf(environment_, flow, table_)) == OutputsIn(before_);
+  }
+
+  // Whether it starts at a metadata or generated column that the replacement lacks.
+  bool IsDropped(const Route& route) const {
+    const auto column = std::ranges::find(old_.columns, route.output[0], &sql::ColumnDefinition::name);
+    return old_.is_source && column != old_.columns.end() &&
+           (!column->metadata.empty() || column->generated) &&
+           !std::ranges::contains(replacement_.columns, column->name, &sql::ColumnDefinition::name);
+  }
+
+  store::Flow WithoutNewColumns(store::Flow flow) const {
+    for (const sql::ColumnDefinition& column : replacement_.columns) {
+      if (old_.is_source && !std::ranges::contains(old_.columns, column.name, &sql::ColumnDefinition::name))
+        flow.source.unselected.push_back(column.name);
+    }
+    return flow;
+  }
+
+  store::Flow Runnable(const store::Flow& flow) const {
+    RequireRunnable(environment_.engine, CompileStored(environment_, flow, table_), table_);
+    RequireSameRoutes(flow);
+    return flow;
+  }
+
+  void RequireSameRoutes(const store::Flow& flow) const {
+    if (before_.empty()) return;
+    const Routes after = RoutesOf(environment_, flow, table_);
+    RequireNoneMoved(before_, after);
+    RequireNewOnesByName(before_, after);
+    RequireNoneEmptied(before_, after);
+  }
+
+  const Environment& environment_;
+  const iceberg::Table& table_;
+  const store::Connector& old_;
+  const store::Connector& replacement_;
+  const Routes before_;  // None if the flow could not run, so that the replacement is its repair.
+};
 
 std::string AdviceOn(const store::Flow& flow, const store::Connector& replacement, bool ends_evolution) {
   if (ends_evolution)
@@ -121,14 +177,17 @@ store::Flow FollowReplacement(const Environment& environment, const store::Flow&
   const iceberg::Table table = Writes(flow, old) ? RequireSameTable(environment, flow, old, replacement)
                                                  : TargetTableOf(environment, flow);
   if (old.is_source) RequireSamePlaces(flow, old, replacement);
+  if (!old.is_source && std::ranges::contains(flow.query.tables_read, old.name))
+    RequireRoomInJoin(environment, flow, replacement);
   const bool evolved = Evolves(stored, flow);
   const bool evolves = Evolves(environment, flow);
   if (evolved && evolves && (!old.is_source || replacement.generation == old.generation)) return next;
   try {
     if (!evolves && flow.target.sink == old.name)
       RequireStillDeclared(FilledColumns(table, flow.target), old, replacement);
-    const Change change{environment, table, RoutesOf(stored, flow, table)};
-    return evolved || evolves ? MatchedAnew(change, next) : FollowFixed(change, next, old, replacement);
+    const Follower follower(environment, flow, table, old, replacement);
+    if (evolves) return follower.WithEvolution(next, evolved);
+    return evolved ? follower.MatchedAnew(next) : follower.WithoutEvolution(next);
   } catch (const Error& error) {
     if (!error.is_refusal()) throw;
     // Its own hint is for whoever writes the query.

@@ -12,6 +12,7 @@
 #include "planning/sources/sources.h"
 #include "planning/tables/names.h"
 #include "planning/tables/relations.h"
+#include "planning/tables/sinks.h"
 #include "query/table_columns.h"
 #include "query/types.h"
 
@@ -112,9 +113,12 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
                               SettledTarget(target_, outputs));
   }
 
+  void Check() const { Change(target_, columns_); }
+
   EvolvedColumns Describe() const {
-    EvolvedColumns described;
-    for (const Column& output : Outputs(target_, columns_)) described.filled.push_back(output.name);
+    EvolvedColumns described{.outputs = NamedOutputs(columns_)};
+    for (const Column& output : AsColumnsOf(target_, described.outputs))
+      described.filled.push_back(output.name);
     for (const std::string& name : columns_.names) described.from_source.push_back(Lower(name));
     described.takes_new = PassesNewColumnsOn(columns_);
     return described;
@@ -335,6 +339,10 @@ query::Target FirstEvolvingTarget(const iceberg::Table& table, const query::Targ
 EvolvedColumns ColumnsAsEvolved(const Environment& environment, const store::Flow& flow,
                                 const iceberg::Table& target) {
   return Evolution(environment, flow, target).Describe();
+}
+
+void RequireEvolvable(const Environment& environment, const store::Flow& flow, const iceberg::Table& target) {
+  Evolution(environment, flow, target).Check();
 }
 
 query::Plan CompileEvolving(const Environment& environment, const store::Flow& flow,

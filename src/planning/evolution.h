@@ -20,13 +20,17 @@ query::Target FirstEvolvingTarget(const iceberg::Table& table, const query::Targ
                                   store::Flow& flow);
 
 struct EvolvedColumns {
-  Strings filled;          // The target's columns that the flow fills now.
-  Strings from_source;     // The source's columns.
-  bool takes_new = false;  // Whether a new field of the source would become a column.
+  Strings filled;                      // The target's columns that the flow fills now.
+  std::vector<query::Column> outputs;  // One for each of those.
+  Strings from_source;                 // The source's columns.
+  bool takes_new = false;              // Whether a new field of the source would become a column.
 };
 // Throws if the flow could not run.
 EvolvedColumns ColumnsAsEvolved(const Environment& environment, const store::Flow& flow,
                                 const iceberg::Table& target);
+
+// Throws if the table could not be made to take the flow's rows. It changes nothing.
+void RequireEvolvable(const Environment& environment, const store::Flow& flow, const iceberg::Table& target);
 
 // Throws kSchemaChanged after making room in the table, now or when the plan meets a wider message.
 query::Plan CompileEvolving(const Environment& environment, const store::Flow& flow,

@@ -199,23 +199,35 @@ class BodyReader {
       if (after.takes_new && !std::ranges::contains(after.from_source, name)) after.filled.push_back(name);
     }
     RequireStillFilled(body_, *table_, before.filled, after.filled);
-    RequireSameOutputsStay();
+    RequireSameRoutes(replacement);
   }
 
-  // The sink's columns may have changed their order under a query that has not.
-  void RequireSameOutputsStay() const {
-    const auto says_where = [](const store::Flow& flow) {
-      return flow.written.lists_columns || flow.target.by_name;
-    };
-    if (says_where(flow_) || says_where(*old_) || flow_.target.column_ids == old_->target.column_ids) return;
+  // For a pipeline, whose source and sink can have changed under the query.
+  void RequireSameRoutes(const store::Flow& replacement) const {
+    if (!flow_.source.is_connector() || body_.by_name) return;
     const Routes before = RoutesOf(environment_.WithoutDrafts(), *old_, *table_);
-    const Routes after = RoutesOf(environment_, flow_, *table_);
+    const Routes after = RoutesOf(environment_, replacement, *table_);
+    const bool is_listed = !body_.columns.empty();
+    const bool has_star = sql::ColumnUseIn(*body_.query).has_star;
+    const auto& old_ids = old_->target.column_ids;
+    const bool keeps_order =
+        std::ranges::equal(old_ids, flow_.target.column_ids | std::views::take(old_ids.size()));
+    const auto takes_over = [&](const Route& route) {
+      const bool is_implied = route.is_field() || (has_star && !is_listed);
+      return is_implied && std::ranges::contains(before, route.column, &Route::column) &&
+             std::ranges::contains(input_->source->columns, route.output[0], &sql::ColumnDefinition::name);
+    };
     try {
-      if (before.outputs == after.outputs) RequireSameRoutes(before, after);
+      // Otherwise an output moves only where the user has moved it.
+      if (!is_listed && (has_star || !keeps_order)) RequireNoneMoved(before, after);
+      if (flow_.source.connector != old_->source.connector)
+        RequireNewOnesByName(before, after | std::views::filter(takes_over) | std::ranges::to<Routes>());
     } catch (const Error& error) {
       throw Error(error)
-          .Hint("Columns are matched by position. List them in the query's order: INSERT INTO {} (...)",
-                Join(body_.table.parts, "."))
+          .Hint(
+              "Say where each value goes: list the columns, as in INSERT INTO {} (...), and give a struct's "
+              "fields their column's names",
+              Join(body_.table.parts, "."))
           .At(body_.table.span);
     }
   }

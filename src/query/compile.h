@@ -94,6 +94,8 @@ Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, co
 
 // Refuses outputs that would fill those columns by position although one is named like another column.
 void RefuseSwappedColumns(const Plan& outputs, const Strings& filled, const Target& target);
+// Whether a struct with the `given` fields fills one with the `wanted` fields by name, and not by position.
+bool FieldsGoByName(const Strings& given, const Strings& wanted, bool is_asked);
 // Refuses an output that goes by its expression's text.
 void RequireNames(const Plan& outputs);
 

@@ -6,8 +6,7 @@ namespace {
 struct TableFinder {
   std::vector<Name> found;
   Strings defined;  // By the WITH clauses in scope.
-  bool has_star = false;
-  bool goes_by_position = false;
+  ColumnUse use;
 
   void Visit(const Query& query) {
     const size_t outer = defined.size();
@@ -15,7 +14,7 @@ struct TableFinder {
       Visit(cte);
       defined.push_back(cte.alias);
     }
-    goes_by_position |= !query.operands.empty();
+    use.goes_by_position |= !query.operands.empty();
     for (const QueryPointer& operand : query.operands) Visit(*operand);
     for (const SelectItem& item : query.items) Visit(item.expr);
     if (query.from) Visit(*query.from);
@@ -30,7 +29,8 @@ struct TableFinder {
     const Strings& parts = reference.name.parts;
     if (reference.kind == TableRef::kTable && (parts.size() > 1 || !std::ranges::contains(defined, parts[0])))
       found.push_back(reference.name);
-    goes_by_position |= reference.kind != TableRef::kLateralView && !reference.column_aliases.empty();
+    use.goes_by_position |= reference.kind != TableRef::kLateralView && !reference.column_aliases.empty();
+    use.has_natural_join |= reference.natural;
     if (reference.query) Visit(*reference.query);
     if (reference.expr) Visit(*reference.expr);
     for (const std::vector<Expr>& row : reference.rows) {
@@ -40,7 +40,8 @@ struct TableFinder {
   }
 
   void Visit(const Expr& expr) {
-    has_star |= expr.kind == Expr::kStar;
+    use.has_star |= expr.kind == Expr::kStar;
+    if (expr.kind == Expr::kColumn) use.names.insert(Lower(expr.text));
     for (const Expr& arg : expr.args) Visit(arg);
     if (expr.query) Visit(*expr.query);
     if (expr.filter) Visit(*expr.filter);
@@ -63,10 +64,10 @@ std::vector<Name> TablesNamedIn(const Query& query) {
   return std::move(finder.found);
 }
 
-bool MatchesStarByPosition(const Query& query) {
+ColumnUse ColumnUseIn(const Query& query) {
   TableFinder finder;
   finder.Visit(query);
-  return finder.has_star && finder.goes_by_position;
+  return std::move(finder.use);
 }
 
 }  // namespace lakepipe::sql

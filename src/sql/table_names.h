@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sql/ast.h"
 
 // What a query's text says of the tables that it reads, without knowing any.
@@ -7,7 +9,14 @@ namespace lakepipe::sql {
 
 // At any depth, in the order of the text. Those that a WITH clause defines are left out.
 std::vector<Name> TablesNamedIn(const Query& query);
-// Whether it has a *, and a set operation or a list of column aliases that may take it by position.
-bool MatchesStarByPosition(const Query& query);
+
+// How it gets at their columns, at any depth.
+struct ColumnUse {
+  bool has_star = false;
+  bool has_natural_join = false;
+  bool goes_by_position = false;  // In a set operation, or under a list of aliases.
+  std::set<std::string> names;
+};
+ColumnUse ColumnUseIn(const Query& query);
 
 }  // namespace lakepipe::sql

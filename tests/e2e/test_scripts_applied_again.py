@@ -140,7 +140,8 @@ def test_a_new_column_that_has_no_place_is_left_out_with_a_warning(server, kafka
     kafka.send(topic := kafka.create_topic(), [{"n": 1, "a": "x"}])
     apply(server, script(kafka, topic))
     [warning] = apply(server, script(kafka, topic, "(a STRING, n BIGINT)")[:1])
-    assert "pipeline public.p has no column for a" in warning
+    assert "pipeline public.p leaves out a" in warning
+    server.execute(server.value("SHOW CREATE PIPELINE p").replace("CREATE", "CREATE OR REPLACE", 1))
     kafka.send(topic, [{"n": 2, "a": "y"}])
     server.execute("ALTER PIPELINE p REFRESH")
     assert server.rows("SELECT * FROM t ORDER BY n") == [[1], [2]]

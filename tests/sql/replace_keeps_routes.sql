@@ -15,7 +15,7 @@ WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format =
 -- ! the field alt would take the place of lon
 CREATE OR REPLACE TABLE people (id INT, country STRING, loc STRUCT<lat: DOUBLE, lon: DOUBLE>)
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json', source.offset = 'earliest');
--- ! country would go into the column phone, which phone has filled
+-- ! country would go into phone
 -- ! declare the new one beside the old
 
 -- A sink does not promise what its table does not do.
@@ -47,7 +47,7 @@ CREATE TABLE u (id INT, a STRING, b STRING) WITH (connector = 'iceberg');
 CREATE STREAMING PIPELINE q AS INSERT INTO u SELECT id, upper(phone), lower(country) FROM people;
 CREATE OR REPLACE TABLE u (id INT, b STRING, a STRING) WITH (connector = 'iceberg');
 CREATE OR REPLACE STREAMING PIPELINE q AS INSERT INTO u SELECT id, upper(phone), lower(country) FROM people WHERE id > 0;
--- ! upper(phone) would go into the column b
+-- ! upper(phone) would go into b, and no longer into a
 SHOW CREATE PIPELINE q;
 -- ~ (id, a, b) SELECT
 CREATE OR REPLACE STREAMING PIPELINE q AS INSERT INTO u (id, a, b) SELECT id, upper(phone), lower(country) FROM people;
@@ -64,19 +64,24 @@ WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format =
 -- ! the column phone would take the place of country
 CREATE OR REPLACE TABLE pairs (country STRING, phone STRING, loc STRUCT<lat: DOUBLE, lon: DOUBLE, alt: DOUBLE>)
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
--- ! field lat would go into the field lon
+-- ! place.lat would go into place.lon
 
--- Under schema evolution the sink can go first, and the old column keeps its values.
-CREATE TABLE grown (id INT, phone STRING)
+-- Under schema evolution a new column goes by its name, and the old ones keep their places.
+CREATE TABLE grown (id INT, phone STRING, seen BIGINT METADATA FROM 'offset_id')
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
-CREATE TABLE w (id INT, phone STRING) WITH (connector = 'iceberg', schema_evolution = true);
+CREATE TABLE w (id INT, tel STRING, seen BIGINT) WITH (connector = 'iceberg');
 CREATE STREAMING PIPELINE s AS INSERT INTO w SELECT * FROM grown;
-CREATE OR REPLACE TABLE grown (id INT, country STRING)
+CREATE OR REPLACE TABLE w WITH (connector = 'iceberg', schema_evolution = true);
+CREATE OR REPLACE TABLE grown (id INT, country STRING, phone STRING, seen BIGINT METADATA FROM 'offset_id')
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
--- ! country would go into the column phone
-CREATE OR REPLACE TABLE w (id INT, country STRING) WITH (connector = 'iceberg', schema_evolution = true);
-CREATE OR REPLACE TABLE grown (id INT, country STRING)
+CREATE OR REPLACE TABLE grown (id INT, country STRING, phone STRING)
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
+-- ! nothing would fill seen
+CREATE OR REPLACE TABLE grown (id ARRAY<INT>, country STRING, phone STRING, seen BIGINT METADATA FROM 'offset_id')
+WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
+-- ! could not go on
+CREATE OR REPLACE STREAMING PIPELINE s AS INSERT INTO w SELECT * FROM grown;
+-- ! phone would go into phone, and no longer into tel
 -- @send {"id":4,"phone":"p4","country":"FI"}
-SELECT id, phone, country FROM w;
--- => [4, "p4", "FI"]
+SELECT id, tel, country, seen FROM w;
+-- => [4, "p4", "FI", 3]

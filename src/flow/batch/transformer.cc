@@ -10,6 +10,7 @@
 #include "base/arrow/retype.h"
 #include "base/arrow/status.h"
 #include "base/arrow/take.h"
+#include "iceberg/spec/metadata.h"
 #include "iceberg/spec/required_fields.h"
 
 namespace lakepipe::flow {

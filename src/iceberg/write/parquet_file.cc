@@ -15,6 +15,7 @@
 #include "base/arrow/status.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/io/lease.h"
 #include "iceberg/spec/required_fields.h"
 
 namespace lakepipe::iceberg {

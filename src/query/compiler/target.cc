@@ -69,10 +69,7 @@ Value Rearranged(Binder& binder, const Value& value, const Type& to, const Targe
   if (to.kind == Type::kArray) return each(value);
   if (to.kind == Type::kMap) return BuildMap(MapKeys(value), each(MapValues(value)));
   const Strings& given = value.type.names;
-  const bool by_name = (target.fields_by_name || given.size() < to.names.size()) &&
-                       std::ranges::all_of(given, [&](const std::string& name) {
-                         return PlaceIn(to.names, name) < to.names.size();
-                       });
+  const bool by_name = FieldsGoByName(given, to.names, target.fields_by_name);
   if (!by_name) CheckFieldNames(given, to.names, target.matching);
   if (!by_name && given.size() != to.names.size()) return value;
   for (size_t i = 0; by_name && i < given.size(); ++i) {
@@ -256,6 +253,11 @@ Block Complete(Compilation& compilation, const Relation& assigned, const Target&
 
 Value StoreInColumn(Binder& binder, const Value& value, const Type& to, const Target& target) {
   return binder.Store(Rearranged(binder, value, to, target), to);
+}
+
+bool FieldsGoByName(const Strings& given, const Strings& wanted, bool is_asked) {
+  const auto is_wanted = [&](const std::string& name) { return PlaceIn(wanted, name) < wanted.size(); };
+  return (is_asked || given.size() < wanted.size()) && std::ranges::all_of(given, is_wanted);
 }
 
 void RequireNames(const Plan& outputs) {

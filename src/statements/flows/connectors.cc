@@ -53,10 +53,10 @@ std::string TopicIdAfterMove(Invocation& call, const store::Connector& old,
   return kafka::Connect(input.settings())->Describe(input.topics.at(0), Deadline(limits::kKafkaTimeout)).id;
 }
 
-void WarnOfUnselected(Invocation& call, const store::Flow& flow, const Strings& before) {
-  if (flow.source.unselected.empty() || flow.source.unselected == before) return;
-  call.warnings.push_back(fmt::format("{} has no column for {}, and leaves that out until it is replaced",
-                                      flow.Label(), Excerpt(Join(flow.source.unselected), 400)));
+void WarnOfUnselected(Invocation& call, const store::Flow& flow) {
+  if (flow.source.unselected.empty()) return;
+  call.warnings.push_back(fmt::format("{} leaves out {} until it is replaced", flow.Label(),
+                                      Excerpt(Join(flow.source.unselected), 400)));
 }
 
 // The flows that use it, as they are to be stored.
@@ -68,9 +68,8 @@ std::vector<store::Flow> CheckUsers(Invocation& call, const store::Connector& ol
   std::vector<store::Flow> flows = UsersOf(call, old);
   for (store::Flow& flow : flows) {
     try {
-      const Strings unselected = flow.source.unselected;
       flow = planning::FollowReplacement(tried, flow, replacement, topic_id);
-      WarnOfUnselected(call, flow, unselected);
+      WarnOfUnselected(call, flow);
     } catch (const Error& error) {
       if (!error.is_refusal()) throw;
       throw Error(error.code() == kLimitExceeded ? kLimitExceeded : kInUse,

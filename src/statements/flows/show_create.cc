@@ -1,7 +1,5 @@
 #include "statements/flows/show_create.h"
 
-#include <ranges>
-
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/flow_body.h"
@@ -24,16 +22,27 @@ Strings ColumnsToList(const planning::Environment& environment, const store::Flo
   const Strings by_position = planning::PositionalColumns(
       planning::TargetFor({}, table, environment.FindConnector(flow.target.sink)));
   // Without a list, CREATE refuses an output that has the name of another column.
-  const auto is_crossed = [&](const auto& route) {
-    const auto& [output, column] = route;
-    return output != column && std::ranges::contains(filled, output);
+  const auto is_crossed = [&](const planning::Route& route) {
+    return !route.is_field() && !route.is_by_name() && std::ranges::contains(filled, route.output[0]);
   };
-  const Strings outputs = planning::RoutesOf(environment, flow, table).outputs;
   const bool needs_list =
-      by_position != filled || std::ranges::any_of(std::views::zip(outputs, filled), is_crossed);
+      by_position != filled || std::ranges::any_of(planning::RoutesOf(environment, flow, table), is_crossed);
   return needs_list || was_listed ? filled : Strings();
 } catch (const Error&) {
   return flow.target.columns;
+}
+
+// `select`, less the outputs that the stored flow's * leaves out.
+std::string WithoutUnselected(const planning::Environment& environment, store::Flow flow,
+                              const std::string& select) {
+  if (flow.source.unselected.empty()) return select;
+  const iceberg::Table table = planning::TargetTableOf(environment, flow);
+  const Strings given = planning::OutputsIn(planning::RoutesOf(environment, flow, table));
+  flow.source.unselected.clear();
+  Strings extra = planning::OutputsIn(planning::RoutesOf(environment, flow, table));
+  std::erase_if(extra, [&](const std::string& name) { return std::ranges::contains(given, name); });
+  return extra.empty() ? select
+                       : fmt::format("SELECT * EXCEPT{} FROM ({})", sql::PrintNameList(extra), select);
 }
 
 std::string PortableInsert(const planning::Environment& environment, const store::Flow& pipeline) {
@@ -43,9 +52,11 @@ std::string PortableInsert(const planning::Environment& environment, const store
   const Strings columns =
       is_as_written ? body.columns : ColumnsToList(environment, pipeline, !body.columns.empty());
   const Span select = body.query->span;
-  return fmt::format("INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
-                     body.by_name ? " BY NAME" : sql::PrintNameList(columns),
-                     planning::WithFullNames(body.TextOf(select), select.begin, *body.query, pipeline));
+  return fmt::format(
+      "INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
+      body.by_name ? " BY NAME" : sql::PrintNameList(columns),
+      WithoutUnselected(environment, pipeline,
+                        planning::WithFullNames(body.TextOf(select), select.begin, *body.query, pipeline)));
 }
 
 std::string SettingsAsOptions(const query::Settings& settings) {

@@ -1,5 +1,7 @@
 #include "statements/tables/queries.h"
 
+#include <nlohmann/json.hpp>
+
 #include "planning/sources/sources.h"
 #include "planning/sources/streams.h"
 #include "planning/tables/relations.h"
