@@ -92,9 +92,10 @@ class Follower {
     Routes lasting = before_;
     std::erase_if(lasting,
                   [&](const Route& route) { return route.output == route.column && !IsDropped(route); });
-    Routes declared = after;
-    std::erase_if(declared, [&](const Route& route) { return IsDropped(route); });
-    RequireNoneEmptied(lasting, declared);
+    Routes kept = after;
+    std::erase_if(
+        kept, [&](const Route& route) { return IsDropped(route) || !std::ranges::contains(lasting, route); });
+    RequireNoneEmptied(lasting, kept);
     return flow;
   }
 

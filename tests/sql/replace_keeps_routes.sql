@@ -77,6 +77,9 @@ WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format =
 CREATE OR REPLACE TABLE grown (id INT, country STRING, phone STRING)
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
 -- ! nothing would fill seen
+CREATE OR REPLACE TABLE grown (id INT, country STRING, seen BIGINT METADATA FROM 'offset_id')
+WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
+-- ! nothing would fill tel
 CREATE OR REPLACE TABLE grown (id ARRAY<INT>, country STRING, phone STRING, seen BIGINT METADATA FROM 'offset_id')
 WITH (connector = 'kafka', connection = 'bus', topic = 'routed_people', format = 'json');
 -- ! could not go on
