@@ -123,15 +123,19 @@ if(LAKEPIPE_SANITIZER STREQUAL thread)
 endif()
 lakepipe_layer(cli lakepipe_server lakepipe_backup CLI11::CLI11 ${edit_LIBRARY})
 
+add_executable(lakepipe src/cli/main.cc)
+# Where layers instantiate the same template, the first on the link line wins, and should be a fast one.
+target_link_libraries(lakepipe PRIVATE lakepipe_formats lakepipe_iceberg lakepipe_query lakepipe_flow lakepipe_cli)
 if(NOT LAKEPIPE_SANITIZER)
-  # No record passes through these layers, and code for size compiles in little more than half the time.
-  foreach(layer db store maintenance planning control statements backup generated server cli)
+  # No record passes through these layers. Less optimization compiles in 60% of the time, or in 45%.
+  foreach(layer db store generated server cli)
     target_compile_options(lakepipe_${layer} PRIVATE -Os)
   endforeach()
+  foreach(layer maintenance planning control statements backup)
+    target_compile_options(lakepipe_${layer} PRIVATE -Og)
+  endforeach()
+  target_compile_options(lakepipe PRIVATE -Og)
 endif()
-
-add_executable(lakepipe src/cli/main.cc)
-target_link_libraries(lakepipe PRIVATE lakepipe_cli)
 # jemalloc finds its settings through the dynamic symbol table.
 target_link_options(lakepipe PRIVATE -Wl,--export-dynamic-symbol=malloc_conf)
 
