@@ -55,7 +55,7 @@ test: check e2e
 
 # Three processes fill two cores, since tests also wait.
 e2e: build-all jars viewers
-	$(PYTHON) -m pytest $(or $(ARGS),--numprocesses 3 --dist loadfile -m 'not long')
+	$(PYTHON) -m pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder -m 'not long')
 
 test-long: build-all jars
 	$(PYTHON) -m pytest --numprocesses 3 --dist loadfile -m long

@@ -18,6 +18,21 @@ os.environ |= {
     "AWS_REGION": "us-east-1",
     "AWS_DEFAULT_REGION": "us-east-1",
 }
+# These JVMs do too little to earn back their optimizing compiler.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
+
+SLOWEST_FILES = {
+    "test_cluster",
+    "test_cluster_statements",
+    "test_simulation",
+    "test_recovery",
+    "test_lakehouse",
+}
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no process is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST_FILES)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -16,18 +15,17 @@ def simulate(first, count, program="simulation", *words):
 
 
 @pytest.mark.timeout(1200)
-def test_a_thousand_seeds_meet_every_kind_of_fault():
-    with ThreadPoolExecutor() as pool:
-        results = list(pool.map(simulate, [1, 501], [500, 500]))
-    for result in results:
-        assert result.returncode == 0, result.stdout
-        tally = {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
-        for kind in (
-            "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
-            "compacted files", "expired snapshots", "replayed letters", "rebalances", "members given up on",
-            "halts", "stops",
-        ):  # fmt: skip
-            assert tally[kind] >= 20, tally
+@pytest.mark.parametrize("first", [1, pytest.param(501, marks=pytest.mark.long)])
+def test_five_hundred_seeds_meet_every_kind_of_fault(first):
+    result = simulate(first, 500)
+    assert result.returncode == 0, result.stdout
+    tally = {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
+    for kind in (
+        "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
+        "compacted files", "expired snapshots", "replayed letters", "rebalances", "members given up on",
+        "halts", "stops",
+    ):  # fmt: skip
+        assert tally[kind] >= 20, tally
 
 
 def test_lasting_faults_of_kafka_and_of_a_cluster_have_their_outcomes():
