@@ -205,22 +205,25 @@ class BodyReader {
   // For a pipeline, whose source and sink can have changed under the query.
   void RequireSameRoutes(const store::Flow& replacement) const {
     if (!flow_.source.is_connector() || body_.by_name) return;
-    const Routes before = RoutesOf(environment_.WithoutDrafts(), *old_, *table_);
-    const Routes after = RoutesOf(environment_, replacement, *table_);
     const bool is_listed = !body_.columns.empty();
     const bool has_star = sql::ColumnUseIn(*body_.query).has_star;
     const auto& old_ids = old_->target.column_ids;
     const bool keeps_order =
         std::ranges::equal(old_ids, flow_.target.column_ids | std::views::take(old_ids.size()));
+    // Otherwise an output moves only where the user has moved it.
+    const bool may_have_moved = !is_listed && (has_star || !keeps_order);
+    const bool has_other_source = flow_.source.connector != old_->source.connector;
+    if (!may_have_moved && !has_other_source) return;
+    const Routes before = RoutesOf(environment_.WithoutDrafts(), *old_, *table_);
+    const Routes after = RoutesOf(environment_, replacement, *table_);
     const auto takes_over = [&](const Route& route) {
       const bool is_implied = route.is_field() || (has_star && !is_listed);
       return is_implied && std::ranges::contains(before, route.column, &Route::column) &&
              std::ranges::contains(input_->source->columns, route.output[0], &sql::ColumnDefinition::name);
     };
     try {
-      // Otherwise an output moves only where the user has moved it.
-      if (!is_listed && (has_star || !keeps_order)) RequireNoneMoved(before, after);
-      if (flow_.source.connector != old_->source.connector)
+      if (may_have_moved) RequireNoneMoved(before, after);
+      if (has_other_source)
         RequireNewOnesByName(before, after | std::views::filter(takes_over) | std::ranges::to<Routes>());
     } catch (const Error& error) {
       throw Error(error)

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/names.h"
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/flow_spec.h"
@@ -21,8 +22,7 @@ void AddRoutes(Routes& routes, const Route& route, const Type& from, const Type&
   }
   const bool by_name = asks_by_name || query::FieldsGoByName(from.names, to.names, false);
   for (size_t i = 0; i < from.names.size(); ++i) {
-    const auto has_its_name = [&](const std::string& name) { return EqualsIgnoreCase(name, from.names[i]); };
-    const size_t place = by_name ? std::ranges::find_if(to.names, has_its_name) - to.names.begin() : i;
+    const size_t place = by_name ? PlaceIn(to.names, from.names[i]) : i;
     if (place >= to.names.size()) continue;
     Route inner = route;
     inner.output.push_back(Lower(from.names[i]));

@@ -1,5 +1,6 @@
 #include "formats/avro/avro_resolver.h"
 
+#include "base/names.h"
 #include "base/text.h"
 #include "formats/registry/schema_readers.h"
 #include "formats/values/value_types.h"
@@ -19,9 +20,8 @@ std::optional<size_t> MemberNumber(std::string_view name) {
 }
 
 int PlaceOf(const Strings& names, std::string_view name) {
-  const auto found =
-      std::ranges::find_if(names, [&](const std::string& one) { return EqualsIgnoreCase(one, name); });
-  return found == names.end() ? -1 : static_cast<int>(found - names.begin());
+  const size_t place = PlaceIn(names, name);
+  return place == names.size() ? -1 : static_cast<int>(place);
 }
 
 bool IsPromotion(const Node& one, const Node& other) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "base/names.h"
 #include "base/text.h"
 #include "formats/values/digits.h"
 #include "formats/values/value_types.h"
@@ -133,9 +134,8 @@ std::optional<std::string> Spell(const JsonNode& node, const JsonNode* schema, c
 const ValueType* PartOf(const ValueType* column, std::string_view key) {
   if (column == nullptr || column->shape == ValueType::kScalar) return nullptr;
   if (column->shape != ValueType::kStruct) return &column->children.back();
-  const auto found = std::ranges::find_if(
-      column->names, [&](const std::string& name) { return EqualsIgnoreCase(name, key); });
-  return found == column->names.end() ? nullptr : &column->children[found - column->names.begin()];
+  const size_t place = PlaceIn(column->names, key);
+  return place == column->names.size() ? nullptr : &column->children[place];
 }
 
 class PayloadWriter {

@@ -1,6 +1,7 @@
 #include "formats/values/value_types.h"
 
 #include "base/error.h"
+#include "base/names.h"
 #include "base/text.h"
 
 namespace lakepipe::formats {
@@ -23,9 +24,8 @@ ValueType DecimalOf(int precision, int scale) {
 }
 
 ValueType* FieldNamed(ValueType& fields, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      fields.names, [&](const std::string& known) { return EqualsIgnoreCase(known, name); });
-  return found == fields.names.end() ? nullptr : &fields.children[found - fields.names.begin()];
+  const size_t place = PlaceIn(fields.names, name);
+  return place == fields.names.size() ? nullptr : &fields.children[place];
 }
 
 void AddField(ValueType& fields, std::string_view name, std::optional<ValueType> type) {

@@ -4,6 +4,8 @@
 #include "query/compiler/binder.h"
 
 // Finds what a name in an expression means.
+#include "base/names.h"
+
 namespace lakepipe::query {
 namespace {
 
@@ -48,13 +50,12 @@ Value FieldNamed(Binder& binder, const Value& owner, const std::string& name) {
   }
   if (type.kind != Type::kStruct)
     throw Error(kInvalid, "{} has no field {}", Upper(type.ToString()), sql::QuoteName(name));
-  const auto found = std::ranges::find_if(
-      type.names, [&](const std::string& field) { return EqualsIgnoreCase(field, name); });
-  if (found == type.names.end()) {
+  const size_t place = PlaceIn(type.names, name);
+  if (place == type.names.size()) {
     throw Error(kNotFound, "unknown field {}", sql::QuoteName(name))
         .Hint("{}", Suggest(name, type.names, "The fields are " + Join(type.names)));
   }
-  return StructField(owner, found - type.names.begin());
+  return StructField(owner, place);
 }
 
 std::optional<Value> Binder::FindColumn(const Strings& qualifier, const std::string& name) {

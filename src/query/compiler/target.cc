@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/names.h"
 #include "query/compiler/binder.h"
 #include "query/table_columns.h"
 
@@ -34,12 +35,6 @@ std::vector<const ColumnDefinition*> FilledColumns(const Target& target, const S
 
 bool HoldsStruct(const Type& type) {
   return type.kind == Type::kStruct || std::ranges::any_of(type.children, HoldsStruct);
-}
-
-size_t PlaceIn(const Strings& names, const std::string& name) {
-  return std::ranges::find_if(names,
-                              [&](const std::string& other) { return EqualsIgnoreCase(name, other); }) -
-         names.begin();
 }
 
 // For fields that are about to go by position.

@@ -57,10 +57,11 @@ void WarnThatPartitioningStays(Invocation& call, const store::Connector& sink) {
       fmt::format("the table {} exists, and keeps its own partitioning", sink.table.ToString()));
 }
 
-void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, const store::Connector& sink) {
+void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, const store::Connector& sink,
+                             const std::vector<sql::ColumnDefinition>& lacking) {
   if (sink.partitioning.empty()) return;
   auto columns = query::ColumnsOf(*table.metadata);
-  std::ranges::copy(CompareColumns(table, sink), std::back_inserter(columns));
+  std::ranges::copy(lacking, std::back_inserter(columns));
   const auto declared = DefineTable(call, sink.table, columns, sink.partitioning).spec.fields;
   constexpr auto kTransform = &iceberg::PartitionField::transform;
   if (std::ranges::equal(table.metadata->spec().fields, declared, {}, kTransform, kTransform)) return;
@@ -117,7 +118,7 @@ void RequireChangesApply(Invocation& call, const iceberg::Table& table, const st
 std::vector<sql::ColumnDefinition> HoldAgainstTable(Invocation& call, const iceberg::Table& table,
                                                     const store::Connector& sink) {
   auto lacking = CompareColumns(table, sink);
-  WarnOfOtherPartitioning(call, table, sink);
+  WarnOfOtherPartitioning(call, table, sink, lacking);
   // Schema evolution adds a column when a flow first fills it.
   if (planning::Evolves(sink)) lacking.clear();
   return lacking;
