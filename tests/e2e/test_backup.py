@@ -149,7 +149,7 @@ def test_a_backup_leaves_a_released_directory_to_its_release(tmp_path):
 
 def test_a_backup_of_a_busy_server_goes_on_exactly_once(server, kafka, load, tmp_path):
     topic = kafka.create_topic()
-    load(topic)
+    load(topic, "MAX_SKIP_BATCH_COUNT_ON_ERROR = 1000000")
     sent = itertools.count()
     finished = threading.Event()
 

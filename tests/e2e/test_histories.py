@@ -111,7 +111,7 @@ def test_a_rollback_to_a_tagged_compaction_goes_on(server, feed):
 
 def test_a_snapshot_does_not_grow_with_the_partitions(server, kafka, load):
     topic = kafka.create_topic(100)
-    load(topic, "PIPE_EXECUTION_PAUSED = true")
+    load(topic, "PIPE_EXECUTION_PAUSED = true", interval=3600)
     producer = kafka.producer()
     commits = []
     for _ in range(2):
