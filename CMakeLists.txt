@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(LAKEPIPE_SANITIZER "" CACHE STRING "Value for -fsanitize, or empty")
 
-foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC cpr prometheus-cpp)
+foreach(package Arrow Parquet simdjson fmt spdlog nlohmann_json CLI11 httplib GTest protobuf gRPC cpr prometheus-cpp roaring absl)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
@@ -64,7 +64,8 @@ lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::
                simdjson::simdjson OpenSSL::Crypto cpr::cpr ${curl_LIBRARY})
 lakepipe_layer(db lakepipe_base ${sqlite3_LIBRARY} ${pq_LIBRARY})
 lakepipe_layer(avro lakepipe_base ZLIB::ZLIB)
-lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc ${aws-cpp-sdk-core_LIBRARY}
+lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings
+               ${aws-cpp-sdk-core_LIBRARY}
                ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})

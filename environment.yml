@@ -27,6 +27,7 @@ dependencies:
   - icu=78
   - openssl=3
   - xxhash=0.8
+  - croaring=4
   - zlib=1
   - cpr=1.14
   - prometheus-cpp=1.3

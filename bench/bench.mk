@@ -1,6 +1,6 @@
 export LAKEPIPE_PEER_JARS := $(CACHE)/peers-$(call digest,bench/peers/pom.xml)
 
-.PHONY: bench bench-live bench-commits bench-committers
+.PHONY: bench bench-live bench-queries bench-commits bench-committers
 
 bench: build-all jars
 	@scripts/setup.sh peers $(LAKEPIPE_PEER_JARS)
@@ -14,3 +14,6 @@ bench-commits: build jars
 
 bench-committers: build jars
 	PYTHONPATH=tests $(PYTHON) bench/committers.py $(ARGS)
+
+bench-queries: build-all jars
+	PYTHONPATH=tests $(PYTHON) bench/queries.py $(ARGS)

@@ -16,6 +16,7 @@ LAYERS = [
     ["statements/flows"],
     ["statements/flows/options"],
     ["statements/tables", "statements/kafka", "statements/admin"],
+    ["statements/rows"],
     ["statements/core"],
     ["control"],
     ["planning"],
@@ -47,8 +48,8 @@ LAYERS = [
     ["base"],
 ]
 DEPTH = {room: depth for depth, rooms in enumerate(LAYERS) for room in rooms}
-# The binder calls the functions, and they call it back.
-ANNEXES = {"query/functions": "query/compiler"}
+# The binder calls the functions, and they call it back. The parser is what the syntax tree's headers declare.
+ANNEXES = {"query/functions": "query/compiler", "sql/parser": "sql"}
 # These know nothing of each other, whatever their depth.
 STRANGERS = {"kafka", "formats", "iceberg"}
 MOST_FILES = 28
@@ -56,6 +57,7 @@ LIBRARY_HOMES = {
     "librdkafka/": {"kafka"},
     "parquet/": {"iceberg"},
     "aws/": {"iceberg"},
+    "roaring/": {"iceberg"},
     "cpr/": {"base"},
     "query/engine/duckdb_api.h": {"query"},
     "sqlite3.h": {"db"},

@@ -12,6 +12,7 @@
 #include "flow/position/log_checks.h"
 #include "flow/position/overlap.h"
 #include "flow/position/position_format.h"
+#include "iceberg/read/deletes.h"
 
 namespace lakepipe::audit {
 namespace {
@@ -105,11 +106,21 @@ void CheckOtherFlows(const std::string& key, Audit& audit) {
   }
 }
 
+int64_t RowsRemovedByOthers(const iceberg::Snapshot& snapshot) {
+  const auto net = [&](const char* more, const char* fewer) {
+    return flow::FigureOf(snapshot, more) - flow::FigureOf(snapshot, fewer);
+  };
+  const int64_t from_files = net("deleted-records", "added-records");
+  // A compaction leaves out the rows that were deleted before, and may keep their deletes.
+  const bool folds = snapshot.summary.contains("operation") && snapshot.summary.at("operation") == "replace";
+  if (iceberg::IsOurs(snapshot) || folds) return 0;
+  return from_files + net("added-position-deletes", "removed-position-deletes");
+}
+
 // Other writers' rows can make up for deleted ones in the table's count, but not in a snapshot's.
 void CheckDeletions(const std::string& key, Audit& audit) {
   audit.table.metadata->VisitAncestors([&](const iceberg::Snapshot& snapshot) {
-    const int64_t removed =
-        flow::FigureOf(snapshot, "deleted-records") - flow::FigureOf(snapshot, "added-records");
+    const int64_t removed = RowsRemovedByOthers(snapshot);
     if (removed > 0)
       audit.findings.push_back(
           {"ROWS_DELETED", fmt::format("snapshot {} removed {} rows", snapshot.id, removed)});
@@ -129,31 +140,36 @@ void CheckFiles(Audit& audit) {
     stored.insert(iceberg::FileName(file.uri));
   std::unordered_set<std::string_view> seen;
   int64_t rows = 0;
-  bool has_deletes = false;
+  int64_t deleted = 0;
+  bool has_equality_deletes = false;
+  iceberg::DeleteLoader deletes(table);
   for (const iceberg::ScanFile& file : audit.files) {
     Cancellation::Check();
     rows += file.records;
-    has_deletes |= !file.deletes.empty();
+    has_equality_deletes |= file.has_equality_deletes();
     if (!seen.insert(file.path).second)
       audit.findings.push_back({"FILE_TWICE", "the table lists " + file.path + " twice"});
     try {
       if (!stored.contains(iceberg::FileName(file.path))) table.io->Open(file.path);
+      if (!file.deletes.empty()) deleted += deletes.PositionsOf(file).size();
     } catch (const Error& error) {
       audit.findings.push_back({"FILE_MISSING", error.message()});
     }
   }
   const flow::Baseline& baseline = audit.position.baseline;
   const int64_t written = audit.position.activity.totals.rows - baseline.flow_rows;
-  if (rows < baseline.table_rows + written) {
+  const int64_t surplus = rows - deleted - baseline.table_rows - written;
+  if (surplus + deleted < 0) {
     audit.findings.push_back(
         {"ROWS_MISSING", fmt::format("the table's files hold {} rows, but it had {} and has been given {}",
-                                     rows, baseline.table_rows, written)});
-  } else if (rows > baseline.table_rows + written) {
-    audit.not_checked.push_back(
-        fmt::format("{} rows from other writers", rows - baseline.table_rows - written));
+                                     rows - deleted, baseline.table_rows, written)});
+  } else if (surplus < 0) {
+    audit.findings.push_back({"ROWS_DELETED", fmt::format("another engine has deleted {} rows", -surplus)});
+  } else if (surplus > 0) {
+    audit.not_checked.push_back(fmt::format("{} rows from other writers", surplus));
   }
-  if (has_deletes)
-    audit.findings.push_back({"ROWS_DELETED", "another engine has added delete files to the table"});
+  if (has_equality_deletes)
+    audit.findings.push_back({"ROWS_DELETED", "another engine has added equality deletes to the table"});
 }
 
 void CheckKafka(const flow::Spec& spec, Audit& audit) try {

@@ -96,6 +96,9 @@ class Comparison {
     if (reread < audit_.position.activity.totals.read)
       audit_.not_checked.emplace_back(
           "the values of rows before reread_from, or whose records Kafka has compacted away");
+    if (const int64_t excused = std::min(letters_missing_, letters_erased_); excused > 0)
+      audit_.not_checked.push_back(
+          fmt::format("{} rejected records whose letters DELETE may have erased", excused));
     if (columns_ && columns_->empty()) return;
     if (!expected_.empty()) Report(MatchTable());
   }
@@ -118,6 +121,8 @@ class Comparison {
         letters_.emplace_back(partitions.Value(row), offsets.Value(row));
     }
     std::ranges::sort(letters_);
+    letters_erased_ = services_.dead_letters.letters().table().metadata->IntegerProperty(
+        flow::DeadLetters::kErasedProperty, 0);
   }
 
   void Reread(int32_t number, PartitionAudit& partition) {
@@ -156,6 +161,7 @@ class Comparison {
     const flow::Transformer::Outcome outcome = transformer_.Apply(records);
     for (const auto& [index, reason] : spec_.drops_bad_records ? query::Rejections() : outcome.rejections) {
       if (std::ranges::contains(partition.findings, "LETTER_MISSING", &Finding::status)) break;
+      if (++letters_missing_ <= letters_erased_) continue;
       partition.findings.push_back(
           {"LETTER_MISSING", fmt::format("offset {} is rejected now, but is no dead letter: {}",
                                          records[index].offset, reason)});
@@ -224,6 +230,14 @@ class Comparison {
       all_differ &= last - first == 1;
       first = last;
     }
+    const flow::Baseline& baseline = audit_.position.baseline;
+    int64_t all_missing = 0;
+    for (const auto& [partition, count] : missing) all_missing += count;
+    if (all_missing > 0 && all_missing <= baseline.rows_changed) {
+      missing.clear();
+      audit_.not_checked.push_back(
+          fmt::format("{} rows that statements have deleted or updated", all_missing));
+    }
     const char* doubt = transformer_.reads_tables() ? ", unless a joined table has changed" : "";
     for (const auto& [partition, count] : missing)
       audit_.partitions[partition].findings.push_back(
@@ -231,9 +245,8 @@ class Comparison {
            fmt::format("the table lacks {} of the rows that the query gives now{}", count, doubt)});
     // Rows that were not read again may be equal to those that were. That is no excuse when the query's rows
     // all differ, and the table has more than it was given.
-    const flow::Baseline& baseline = audit_.position.baseline;
     const int64_t unread = baseline.table_rows + audit_.position.activity.totals.rows - baseline.flow_rows -
-                           std::ssize(expected_);
+                           std::ssize(expected_) + std::min(all_missing, baseline.rows_changed);
     if (all_surplus > 0 && all_surplus + (all_differ ? others : 0) <= unread) {
       surplus.clear();
       audit_.not_checked.push_back(fmt::format(
@@ -254,6 +267,8 @@ class Comparison {
   int64_t most_rows_;
 
   std::vector<std::pair<int32_t, int64_t>> letters_;
+  int64_t letters_erased_ = 0;  // Of any flow.
+  int64_t letters_missing_ = 0;
   std::optional<std::vector<int>> columns_;
   std::vector<Expected> expected_;
 };

@@ -66,13 +66,25 @@ void Encode(std::string& out, const Json& schema, const Json& value) {
   } else if (type == "record") {
     static const Json kNull;
     for (const Json& field : schema.at("fields")) {
-      const auto member = value.find(field.at("name").get_ref<const std::string&>());
+      auto member = value.find(field.at("name").get_ref<const std::string&>());
+      if (member == value.end() && field.value("field-id", 0) >= kFirstKeyedId)
+        member = value.find(field["field-id"].dump());
       Encode(out, field.at("type"), member == value.end() ? kNull : *member);
     }
   } else if (type == "array") {
     if (!value.empty()) WriteLong(out, static_cast<int64_t>(value.size()));
     for (const Json& item : value) Encode(out, schema.at("items"), item);
     WriteLong(out, 0);
+  } else if (type == "map") {
+    if (!value.empty()) WriteLong(out, static_cast<int64_t>(value.size()));
+    for (const auto& [key, item] : value.items()) {
+      WriteBytes(out, key);
+      Encode(out, schema.at("values"), item);
+    }
+    WriteLong(out, 0);
+  } else if (type == "enum") {
+    const Json& symbols = schema.at("symbols");
+    WriteLong(out, std::find(symbols.begin(), symbols.end(), value) - symbols.begin());
   } else {
     throw Error(kInternal, "cannot write the Avro type {}", type);
   }

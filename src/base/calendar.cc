@@ -220,6 +220,21 @@ std::optional<int32_t> ParseDate(std::string_view text) {
   return ReadDate(cursor);
 }
 
+std::optional<int64_t> ParseTimeOfDay(std::string_view text) {
+  constexpr size_t kFractionDigits = 6;
+  text = Trim(text);
+  const std::string_view fraction = text.contains('.') ? text.substr(text.find('.') + 1) : "";
+  const bool is_finer = fraction.find_first_not_of('0', kFractionDigits) != std::string_view::npos;
+  if (is_finer || !text.contains(':') || text.find_first_not_of("0123456789:.") != std::string_view::npos)
+    return std::nullopt;
+  return ParseLocalTimestamp("1970-01-01 " + std::string(text));
+}
+
+std::string FormatTimeOfDay(int64_t micros) {
+  const std::string timestamp = FormatTimestamp(micros);
+  return timestamp.substr(timestamp.find(' ') + 1);
+}
+
 std::string FormatDate(int64_t days) {
   const CivilDate date = DateFromDays(days);
   const std::string_view sign = date.year < 0 ? "-" : date.year > 9999 ? "+" : "";

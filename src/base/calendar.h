@@ -52,6 +52,11 @@ std::optional<int64_t> ParseTimestamp(std::string_view text, const TimeZone& zon
 std::optional<int64_t> ParseLocalTimestamp(std::string_view text);
 std::optional<int32_t> ParseDate(std::string_view text);
 
+// 8:00[:00[.123456]], in microseconds since midnight.
+std::optional<int64_t> ParseTimeOfDay(std::string_view text);
+
+// 08:00:00, with six more digits when there is a fraction.
+std::string FormatTimeOfDay(int64_t micros);
 std::string FormatDate(int64_t days);
 // 2026-03-02 08:00:00, with six more digits when there is a fraction.
 std::string FormatTimestamp(int64_t local);

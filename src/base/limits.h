@@ -46,6 +46,8 @@ inline constexpr std::chrono::milliseconds kKafkaProbeTimeout{2000};
 inline constexpr std::chrono::seconds kKafkaStall{30};
 
 inline constexpr int kCommitAttempts = 100;
+inline constexpr int kChangeAttempts = 10;
+inline constexpr int kViewDepth = 32;
 inline constexpr size_t kOpenFilesPerWriter = 32;
 inline constexpr int kVirtualClusterThreads = 256;
 

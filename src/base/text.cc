@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <utility>
 
 // Declared here because simdjson.h takes seconds to compile. It picks a vector kernel at run time.
 namespace simdjson {
@@ -201,15 +202,19 @@ std::vector<std::string_view> Characters(std::string_view text) {
 }
 
 size_t EditDistance(std::string_view a, std::string_view b) {
+  const auto one = Characters(a);
   const auto other = Characters(b);
   std::vector<size_t> row(other.size() + 1);
   std::iota(row.begin(), row.end(), size_t{0});
-  for (const std::string_view character : Characters(a)) {
-    size_t diagonal = row[0]++;
+  std::vector<size_t> above;
+  std::vector<size_t> two_above;
+  for (size_t i = 1; i <= one.size(); ++i) {
+    two_above = std::exchange(above, row);
+    row[0] = i;
     for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (character == other[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+      row[j] = std::min({above[j - 1] + (one[i - 1] == other[j - 1] ? 0 : 1), above[j] + 1, row[j - 1] + 1});
+      const bool is_swap = i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1];
+      if (is_swap) row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
   }
   return row.back();
@@ -218,7 +223,8 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 std::string Suggest(std::string_view word, const Strings& candidates, std::string_view otherwise) {
   word = word.substr(0, 256);
   const std::string* nearest = nullptr;
-  size_t least = std::max<size_t>(2, word.size() / 3) + 1;
+  // Two slips make any short word of another.
+  size_t least = std::max<size_t>(1, word.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
     if (const size_t distance = EditDistance(Lower(word), Lower(candidate)); distance < least) {
       least = distance;

@@ -36,6 +36,7 @@ bool IsUtf8(std::string_view text);
 size_t CountCodePoints(std::string_view text);
 std::string_view FirstCodePoints(std::string_view text, size_t count);
 std::vector<std::string_view> Characters(std::string_view text);
+// A swap of two neighbours counts as one edit.
 size_t EditDistance(std::string_view a, std::string_view b);
 void AppendCodePoint(std::string& out, char32_t code_point);
 // Decodes the first code point of valid, non-empty UTF-8.

@@ -51,12 +51,16 @@ std::vector<iceberg::Table> TablesToMaintain(const planning::Environment& enviro
   return list;
 }
 
-std::set<std::string> PendingLetterFiles(const planning::Environment& environment) {
+std::set<std::string> PendingLetterFiles(const planning::Environment& environment,
+                                         const flow::DeadLetters& dead_letters) {
   std::set<std::string> names;
   for (const store::Flow& flow : environment.definitions.List<store::Flow>()) {
-    const auto table = environment.catalogs.Of(flow.target.table.name).FindTable(flow.target.table.name);
-    const auto position = table ? flow::LastWrittenPosition(*table, flow.position_key) : std::nullopt;
+    const auto table = planning::FindLinked(environment, flow.target.table);
+    auto position = table ? flow::LastWrittenPosition(*table, flow.position_key) : std::nullopt;
     if (!position) continue;
+    const std::string position_id = flow::PositionId(*table, flow.position_key);
+    dead_letters.letters().ForgetDelivered(position_id, position->letters.pending_letters);
+    dead_letters.closures().ForgetDelivered(position_id, position->letters.pending_closures);
     for (const auto& files : {position->letters.pending_letters, position->letters.pending_closures}) {
       for (const flow::LetterFile& file : files) names.insert(iceberg::FileName(file.path));
     }

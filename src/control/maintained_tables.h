@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "control/supervisor.h"
+#include "flow/letters/dead_letters.h"
 #include "iceberg/spec/table.h"
 #include "planning/core/environment.h"
 
@@ -16,6 +17,7 @@ std::vector<iceberg::Table> TablesToMaintain(const planning::Environment& enviro
                                              Supervisor& supervisor);
 
 // The names of staged files that a position names, and that may not be in their own table yet.
-std::set<std::string> PendingLetterFiles(const planning::Environment& environment);
+std::set<std::string> PendingLetterFiles(const planning::Environment& environment,
+                                         const flow::DeadLetters& dead_letters);
 
 }  // namespace lakepipe::control

@@ -39,6 +39,23 @@ std::shared_ptr<flow::WorkerPool> WorkerPools::Named(const std::string& name) {
   return pools_[name].threads;
 }
 
+query::SpareThreads WorkerPools::SpareThreadsOf(const std::string& name) {
+  struct Borrowed {
+    Borrowed(std::shared_ptr<flow::WorkerPool> from, std::function<bool()> step)
+        : pool(std::move(from)), task(*pool, account, std::move(step)) {}
+
+    std::shared_ptr<flow::WorkerPool> pool;
+    flow::WorkerPool::Account account{.is_spare = true};
+    flow::WorkerPool::Task task;
+  };
+  const std::scoped_lock lock(mutex_);
+  if (!pools_.contains(name)) return {};
+  const auto pool = pools_[name].threads;
+  return {pool->threads(), [pool](std::function<bool()> step) -> std::function<void()> {
+            return [borrowed = std::make_shared<Borrowed>(pool, std::move(step))] { borrowed->task.Wake(); };
+          }};
+}
+
 std::map<std::string, store::PoolLoad> WorkerPools::Loads() {
   std::map<std::string, store::PoolLoad> loads;
   const std::scoped_lock lock(mutex_);

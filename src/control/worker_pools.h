@@ -1,6 +1,7 @@
 #pragma once
 
 #include "flow/workers/worker_pool.h"
+#include "query/sources/parallel_scan.h"
 #include "store/definitions.h"
 #include "store/nodes.h"
 
@@ -16,6 +17,8 @@ class WorkerPools {
   void Refresh();
   // Throws kNotFound.
   std::shared_ptr<flow::WorkerPool> Named(const std::string& name);
+  // None if it does not exist.
+  query::SpareThreads SpareThreadsOf(const std::string& name);
   std::map<std::string, store::PoolLoad> Loads();
 
  private:

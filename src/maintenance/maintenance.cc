@@ -27,8 +27,8 @@ constexpr auto kFirstRound = 30s;
 constexpr auto kRoundInterval = 1h;
 constexpr auto kOrphanInterval = 24h;
 // A quick check leaves larger files to the rounds, so that it costs little beside loading.
-constexpr iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true};
-constexpr iceberg::CompactionPolicy kThorough{5, INT64_MAX, true};
+constexpr iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true, 0.2, false};
+constexpr iceberg::CompactionPolicy kThorough{5, INT64_MAX, true, 0, false};
 // By default. An hour of commits that are 5 s apart, with their compactions, is under the most.
 constexpr int64_t kLeastSnapshots = 200;
 constexpr int64_t kMostSnapshots = 1000;
@@ -70,9 +70,9 @@ int64_t OrphanAge(const TableMetadata& table) {
   return table.IntegerProperty(Setting("orphan-age-ms"), kDefaultOrphanAge.count());
 }
 
-int64_t DataFiles(const TableMetadata& table) {
+int64_t TotalOf(const TableMetadata& table, const char* name) {
   auto head = table.CurrentSnapshot();
-  return head ? ParseInteger(head->summary["total-data-files"]).value_or(INT32_MAX) : 0;
+  return head ? ParseInteger(head->summary[name]).value_or(INT32_MAX) : 0;
 }
 
 template <typename Work>
@@ -255,9 +255,9 @@ void Maintenance::RunSteps(TableState& state, const Table& known, bool thorough,
 }
 
 int64_t Maintenance::CompactIfDue(TableState& state, const Table& table, bool thorough) {
-  const int64_t files = DataFiles(*table.metadata);
+  const int64_t files = TotalOf(*table.metadata, "total-data-files");
   state.files_after_compaction = std::min(state.files_after_compaction, files);
-  if (!thorough && files != INT32_MAX &&
+  if (!thorough && files != INT32_MAX && TotalOf(*table.metadata, "total-delete-files") == 0 &&
       std::cmp_less(files - state.files_after_compaction, kQuick.least_files))
     return 0;
   const iceberg::Compacted compacted = Compact(table, thorough ? kThorough : kQuick, !thorough);
@@ -275,8 +275,7 @@ iceberg::Compacted Maintenance::Compact(const Table& table, const iceberg::Compa
     const iceberg::Compacted step = DespiteConflicts(
         table, [&](const Table& head) { return iceberg::CompactOnce(head, policy, memory_); });
     all = {all.files_removed + step.files_removed, all.files_added + step.files_added,
-           all.bytes_removed + step.bytes_removed, all.bytes_added + step.bytes_added,
-           step.has_more && step.files_added < step.files_removed};
+           all.bytes_removed + step.bytes_removed, all.bytes_added + step.bytes_added, step.has_more};
   } while (all.has_more && !one_step);
   return all;
 }
@@ -295,6 +294,12 @@ int64_t Maintenance::RemoveOrphans(const Table& table, int64_t age_ms) {
   return iceberg::RemoveFiles(table, iceberg::FindOrphans(table, NowMillis() - age_ms, folders, spared));
 }
 
+std::shared_ptr<void> Maintenance::Hold(const Table& table) {
+  const auto state = StateOf(table);
+  state->mutex.lock();
+  return {nullptr, [state](void*) { state->mutex.unlock(); }};
+}
+
 iceberg::Compacted Maintenance::Optimize(const Table& table) {
   const auto state = StateOf(table);
   const std::scoped_lock lock(state->mutex);
@@ -311,6 +316,7 @@ Maintenance::Vacuumed Maintenance::Vacuum(const Table& table, std::optional<int6
   const std::scoped_lock lock(state->mutex);
   iceberg::Retention retention = CappedRetention(*table.metadata);
   if (retain_ms) retention = {*retain_ms, retention.min_snapshots};
+  if (retain_ms) DespiteConflicts(table, iceberg::ForgetRemovedFiles);
   const Expired expired =
       DespiteConflicts(table, [&](const Table& head) { return Expire(head, retention, 1); });
   Vacuumed result{expired.snapshots};

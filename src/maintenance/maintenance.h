@@ -35,6 +35,9 @@ class Maintenance {
   // Call it after each commit.
   void Notice(const iceberg::Table& table);
 
+  // Keeps every node's maintenance away from the table for as long as the result lasts.
+  std::shared_ptr<void> Hold(const iceberg::Table& table);
+
   iceberg::Compacted Optimize(const iceberg::Table& table);
   // `retain_ms` replaces the table's own age limits. Only if it is less than an hour do files go at once.
   Vacuumed Vacuum(const iceberg::Table& table, std::optional<int64_t> retain_ms);

@@ -4,6 +4,45 @@
 
 namespace lakepipe::planning {
 
+namespace {
+
+// By a field's present id: its rank among all in the order of their first appearance, and its name then.
+using FirstSights = std::map<int, std::pair<size_t, std::string>>;
+
+void NoteFirstSights(const iceberg::TableMetadata& table, const std::vector<iceberg::Field>& fields,
+                     FirstSights& sights) {
+  for (const iceberg::Field& field : fields) {
+    if (const iceberg::Field* now = query::FindFieldOrSuccessor(table, field.id))
+      sights.try_emplace(now->id, sights.size(), field.name);
+    NoteFirstSights(table, field.children, sights);
+  }
+}
+
+query::Target::Former AsFirstSeen(const iceberg::Field& field, const sql::Type& type,
+                                  const FirstSights& sights) {
+  const bool is_struct = type.kind == sql::Type::kStruct;
+  std::map<std::pair<size_t, size_t>, std::string> places;
+  for (size_t i = 0; i < field.children.size(); ++i) {
+    const auto seen = sights.find(field.children[i].id);
+    const bool is_known = is_struct && seen != sights.end();
+    places[{is_known ? seen->second.first : SIZE_MAX, i}] =
+        is_known ? seen->second.second : field.children[i].name;
+  }
+  query::Target::Former former{type, type};
+  for (size_t place = 0; const auto& [key, name] : places) {
+    const query::Target::Former child =
+        AsFirstSeen(field.children[key.second], type.children[key.second], sights);
+    former.type.children[place] = child.type;
+    former.with_new_names.children[place] = child.with_new_names;
+    if (is_struct) former.type.names[place] = name;
+    if (is_struct) former.with_new_names.names[place] = type.names[key.second];
+    ++place;
+  }
+  return former;
+}
+
+}  // namespace
+
 query::Target TargetFor(const sql::Insert& insert, const std::string& name,
                         std::vector<sql::ColumnDefinition> columns) {
   using query::Target;
@@ -50,9 +89,8 @@ std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span
 
 Strings CurrentNames(const iceberg::Table& table, const Strings& names, const std::vector<int>& ids) {
   Strings current = names;
-  const auto& fields = table.metadata->schema().fields;
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (const auto field = std::ranges::find(fields, ids[i], &iceberg::Field::id); field != fields.end())
+    if (const iceberg::Field* field = query::FindFieldOrSuccessor(*table.metadata, ids[i]))
       current[i] = Lower(field->name);
   }
   return current;
@@ -60,6 +98,22 @@ Strings CurrentNames(const iceberg::Table& table, const Strings& names, const st
 
 Strings FilledColumns(const iceberg::Table& table, const store::FlowTarget& target) {
   return CurrentNames(table, target.columns, target.column_ids);
+}
+
+FormerTypes FormerTypesOf(const iceberg::Table& table, const store::FlowTarget& target) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  if (target.schema_id < 0 || target.schema_id == metadata.schema().id) return {};
+  FirstSights sights;
+  for (int id = target.schema_id; const auto schema = metadata.FindSchema(id); ++id)
+    NoteFirstSights(metadata, schema->fields, sights);
+  FormerTypes types;
+  const auto columns = query::ColumnsOf(metadata);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const query::Target::Former former = AsFirstSeen(metadata.schema().fields[i], columns[i].type, sights);
+    if (former.type != columns[i].type || former.with_new_names != columns[i].type)
+      types[columns[i].name] = former;
+  }
+  return types;
 }
 
 std::vector<int> IdsOf(const iceberg::Table& table, const Strings& names) {

@@ -23,6 +23,9 @@ std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span
 // The present names of the columns that a flow fills.
 Strings CurrentNames(const iceberg::Table& table, const Strings& names, const std::vector<int>& ids);
 Strings FilledColumns(const iceberg::Table& table, const store::FlowTarget& target);
+// For each column whose fields have been renamed or moved since the flow's query was written.
+using FormerTypes = decltype(query::Target::former);
+FormerTypes FormerTypesOf(const iceberg::Table& table, const store::FlowTarget& target);
 std::vector<int> IdsOf(const iceberg::Table& table, const Strings& names);
 
 // The columns that a query has to fill by position.

@@ -44,7 +44,7 @@ void RequireRoomInJoin(const Environment& environment, const store::Flow& flow,
                        const store::Connector& sink) {
   const auto table = FindSinkTable(environment, sink);
   if (!table) return;
-  const sql::ColumnUse use = sql::ColumnUseIn(*QueryOf(flow));
+  const sql::ColumnUse use = sql::ColumnUseIn(*QueryOf(environment, flow));
   const auto held = query::ColumnsOf(*table->metadata);
   for (const sql::ColumnDefinition& column : sink.columns) {
     if (std::ranges::contains(held, column.name, &sql::ColumnDefinition::name)) continue;
@@ -177,7 +177,7 @@ store::Flow FollowReplacement(const Environment& environment, const store::Flow&
   RequireSamePosition(environment, flow, next, topic_id);
   const iceberg::Table table = Writes(flow, old) ? RequireSameTable(environment, flow, old, replacement)
                                                  : TargetTableOf(environment, flow);
-  if (old.is_source) RequireSamePlaces(flow, old, replacement);
+  if (old.is_source) RequireSamePlaces(environment, flow, old, replacement);
   if (!old.is_source && std::ranges::contains(flow.query.tables_read, old.name))
     RequireRoomInJoin(environment, flow, replacement);
   const bool evolved = Evolves(stored, flow);

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/names.h"
 #include "formats/columns/guess.h"
 #include "formats/values/value_types.h"
 #include "iceberg/spec/validation.h"
@@ -60,9 +61,7 @@ ValueType TypeOf(const sql::ColumnDefinition& column) {
 iceberg::Table Updated(iceberg::Table table, const std::optional<iceberg::TableUpdate>& update) {
   if (!update) return table;
   iceberg::RequireReadable(*table.metadata, *update);
-  table.metadata =
-      std::make_shared<const iceberg::TableMetadata>(table.metadata->Apply(*update, table.metadata_file));
-  return table;
+  return iceberg::WithUpdate(std::move(table), *update);
 }
 
 // The outputs under the names of the columns that they fill. A new one goes by its own.
@@ -83,6 +82,15 @@ query::Target SettledTarget(const iceberg::Table& table, const std::vector<Colum
   return target;
 }
 
+void TakeLeafTypes(ValueType& guess, const ValueType& column) {
+  if (guess.shape != column.shape) return;
+  if (guess.shape == ValueType::kScalar) guess.scalar = column.scalar;
+  for (size_t i = 0; i < guess.children.size(); ++i) {
+    const size_t place = guess.shape == ValueType::kStruct ? PlaceIn(column.names, guess.names[i]) : i;
+    if (place < column.children.size()) TakeLeafTypes(guess.children[i], column.children[place]);
+  }
+}
+
 class Evolution : public std::enable_shared_from_this<Evolution> {
  public:
   Evolution(const Environment& environment, const store::Flow& flow, iceberg::Table target)
@@ -91,7 +99,7 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
         target_(std::move(target)),
         source_(SourceTableOf(environment, flow)),
         declared_(SourceInput(environment, source_).table.format->columns),
-        query_(QueryOf(flow)),
+        query_(QueryOf(environment, flow)),
         columns_(ColumnsIn(target_)) {}
 
   query::Plan Compile() {
@@ -146,10 +154,31 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
            formats::CountFields(RecordedColumns(table)) < formats::CountFields(columns_);
   }
 
+  // A type that was only guessed gives way to the one that ALTER COLUMN has given its column.
+  void FollowRetypedColumns(const iceberg::Table& table, ValueType& recorded) const {
+    if (SourceInput(environment_, source_).table.format->encoding != formats::MessageFormat::kJson) return;
+    const Strings guessed = GuessedColumns(source_);
+    const auto is_guess = [&](const std::string& name) {
+      return PlaceIn(declared_.names, name) == declared_.names.size() ||
+             std::ranges::contains(guessed, "*") || PlaceIn(guessed, name) < guessed.size();
+    };
+    const auto columns = query::ColumnsOf(*table.metadata);
+    const std::vector<Column> named = NamedOutputs(recorded);
+    const std::vector<Column> outputs = AsColumnsOf(table, named);
+    for (size_t i = 0; i < named.size(); ++i) {
+      ValueType* field = formats::FieldNamed(recorded, named[i].name);
+      const auto column = std::ranges::find(columns, outputs[i].name, &sql::ColumnDefinition::name);
+      if (field != nullptr && column != columns.end() && named[i].type == query::SqlType(*field) &&
+          is_guess(named[i].name))
+        TakeLeafTypes(*field, TypeOf(*column));
+    }
+  }
+
   // What the table has a column or a field for already is read as that, and is not guessed anew.
   ValueType ColumnsIn(const iceberg::Table& table) const {
     ValueType recorded = RecordedColumns(table);
     if (recorded.names.empty()) return recorded;
+    FollowRetypedColumns(table, recorded);
     const std::vector<Column> outputs = Outputs(table, recorded);
     const bool takes_new = PassesNewColumnsOn(recorded);
     ValueType columns = recorded;

@@ -12,6 +12,7 @@
 #include "planning/tables/names.h"
 #include "planning/tables/relations.h"
 #include "planning/tables/sinks.h"
+#include "planning/tables/views.h"
 #include "sql/script.h"
 #include "sql/table_names.h"
 
@@ -68,16 +69,17 @@ class BodyReader {
         body_(body),
         flow_(flow),
         settings_(flow.query.settings),
-        sink_(environment.FindConnector(Qualify(settings_, body.table))) {}
+        sink_(environment.FindConnector(Qualify(settings_, body.table))),
+        query_(ExpandViews(environment, settings_, body.query, &views_)) {}
 
   CheckedBody Read() {
     FindTable();
+    RecordText();
     const std::optional<query::Target> target = DecideTarget();
     query::Plan plan = Compile(target);
     if (!input_) RefuseWithoutKafka();
     if (!is_pipe()) RequireRowWise(plan, *body_.query);
     RecordSource();
-    RecordText();
     flow_.target.by_name = body_.by_name;
     if (target) flow_.target.columns = plan.filled_columns;
     if (table_) CheckAgainstTable(plan);
@@ -105,7 +107,13 @@ class BodyReader {
     if (!table_ && sink_->columns.empty()) return std::nullopt;
     if (!table_) return TargetFor(body_, sink_->name.ToString(), sink_->columns);
     query::Target typed = TargetFor(body_, *table_, sink_);
-    if (!Evolves(environment_, flow_)) return typed;
+    // A script that is applied again means what it meant, whatever fields have been renamed or moved since.
+    const bool is_same_query = old_ && old_->query.text == flow_.query.text && old_->target.schema_id >= 0;
+    flow_.target.schema_id = is_same_query ? old_->target.schema_id : table_->metadata->schema().id;
+    if (!Evolves(environment_, flow_)) {
+      typed.former = FormerTypesOf(*table_, flow_.target);
+      return typed;
+    }
     const auto compile = [&](bool is_grown) {
       reads_grown_source_ = is_grown;
       return Compile(std::nullopt);
@@ -115,10 +123,10 @@ class BodyReader {
 
   query::Plan Compile(const std::optional<query::Target>& target) {
     input_.reset();
-    flow_.query.tables_read.clear();
+    flow_.query.tables_read = views_;
     const auto resolver = [&](const sql::TableRef& reference) { return Resolve(reference); };
-    return target ? query::CompileFlow(*body_.query, resolver, settings_, *target)
-                  : query::CompileTracingRecords(*body_.query, resolver, settings_, nullptr);
+    return target ? query::CompileFlow(*query_, resolver, settings_, *target)
+                  : query::CompileTracingRecords(*query_, resolver, settings_, nullptr);
   }
 
   ResolvedTable Resolve(const sql::TableRef& reference) {
@@ -180,7 +188,7 @@ class BodyReader {
     const Span select = body_.query->span;
     flow_.written.lists_columns = !body_.columns.empty();
     flow_.query.text =
-        is_pipe() ? sql::OnOneLine(WithFullNames(body_.TextOf(select), select.begin, *body_.query, flow_))
+        is_pipe() ? sql::OnOneLine(WithFullNames(body_.TextOf(select), select.begin, *body_.query, settings_))
                   : body_.text;
   }
 
@@ -206,7 +214,7 @@ class BodyReader {
   void RequireSameRoutes(const store::Flow& replacement) const {
     if (!flow_.source.is_connector() || body_.by_name) return;
     const bool is_listed = !body_.columns.empty();
-    const bool has_star = sql::ColumnUseIn(*body_.query).has_star;
+    const bool has_star = sql::ColumnUseIn(*query_).has_star;
     const auto& old_ids = old_->target.column_ids;
     const bool keeps_order =
         std::ranges::equal(old_ids, flow_.target.column_ids | std::views::take(old_ids.size()));
@@ -240,6 +248,8 @@ class BodyReader {
   store::Flow& flow_;
   const query::Settings settings_;
   const std::optional<store::Connector> sink_;
+  std::vector<ObjectName> views_;
+  const sql::QueryPointer query_;  // With them expanded.
   std::optional<iceberg::Table> table_;
   std::optional<store::Flow> old_;  // The one that it would replace.
   std::optional<KafkaInput> input_;
@@ -277,12 +287,10 @@ void RequireSamePosition(const Environment& environment, const store::Flow& old,
 }
 
 std::string WithFullNames(std::string text, size_t text_begin, const sql::Query& query,
-                          const store::Flow& flow) {
-  for (const sql::Name& name : sql::TablesNamedIn(query) | std::views::reverse) {
-    const ObjectName full = Qualify(flow.query.settings, name);
-    if (std::ranges::contains(flow.query.tables_read, full))
-      text.replace(name.span.begin - text_begin, name.span.end - name.span.begin, store::QuoteFullName(full));
-  }
+                          const query::Settings& settings) {
+  for (const sql::Name& name : sql::TablesNamedIn(query) | std::views::reverse)
+    text.replace(name.span.begin - text_begin, name.span.end - name.span.begin,
+                 store::QuoteFullName(Qualify(settings, name)));
   return text;
 }
 

@@ -25,8 +25,8 @@ CheckedBody ReadFlowBody(const Environment& environment, const sql::FlowBody& bo
 void RequireSamePosition(const Environment& environment, const store::Flow& old,
                          const store::Flow& replacement, const std::string& topic_id);
 
-// `text` with each of the flow's tables under its full name. `text_begin` is where the spans have it.
+// `text` with each of the query's tables under its full name. `text_begin` is where the spans have it.
 std::string WithFullNames(std::string text, size_t text_begin, const sql::Query& query,
-                          const store::Flow& flow);
+                          const query::Settings& settings);
 
 }  // namespace lakepipe::planning

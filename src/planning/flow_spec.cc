@@ -44,7 +44,9 @@ query::Plan CompileStored(const Environment& environment, const store::Flow& flo
   if (Evolves(environment, flow)) return CompileEvolving(environment, flow, target);
   query::Target settled = TargetOf(target, FilledColumns(target, flow.target));
   settled.fields_by_name = flow.target.by_name;
-  return query::CompileFlow(*QueryOf(flow), ResolverOf(environment, flow), flow.query.settings, settled);
+  settled.former = FormerTypesOf(target, flow.target);
+  return query::CompileFlow(*QueryOf(environment, flow), ResolverOf(environment, flow), flow.query.settings,
+                            settled);
 }
 
 void RequireRunnable(query::Engine& engine, const query::Plan& plan, const iceberg::Table& target) {

@@ -53,12 +53,14 @@ void RequireSameFieldOrder(const std::string& path, const Type& before, const Ty
 Routes RoutesOf(const Environment& environment, const store::Flow& flow, const iceberg::Table& table) try {
   const bool evolves = Evolves(environment, flow);
   const auto fixed = [&] {
-    const query::Plan plan = query::CompileTracingRecords(*QueryOf(flow), ResolverOf(environment, flow),
-                                                          flow.query.settings, nullptr);
+    const query::Plan plan = query::CompileTracingRecords(
+        *QueryOf(environment, flow), ResolverOf(environment, flow), flow.query.settings, nullptr);
     return EvolvedColumns{FilledColumns(table, flow.target), plan.columns};
   };
   const EvolvedColumns now = evolves ? ColumnsAsEvolved(environment, flow, table) : fixed();
-  const auto columns = query::ColumnsOf(*table.metadata);
+  auto columns = query::ColumnsOf(*table.metadata);
+  for (const auto& [name, former] : evolves ? FormerTypes() : FormerTypesOf(table, flow.target))
+    std::ranges::find(columns, name, &sql::ColumnDefinition::name)->type = former.type;
   Routes routes;
   for (size_t i = 0; i < now.outputs.size(); ++i) {
     const Route route{{Lower(now.outputs[i].name)}, {i < now.filled.size() ? now.filled[i] : ""}};
@@ -111,14 +113,14 @@ void RequireNoneEmptied(const Routes& before, const Routes& after) {
   }
 }
 
-void RequireSamePlaces(const store::Flow& flow, const store::Connector& source,
-                       const store::Connector& replacement) {
+void RequireSamePlaces(const Environment& environment, const store::Flow& flow,
+                       const store::Connector& source, const store::Connector& replacement) {
   for (const sql::ColumnDefinition& column : source.columns) {
     const auto now = std::ranges::find(replacement.columns, column.name, &sql::ColumnDefinition::name);
     if (now != replacement.columns.end())
       RequireSameFieldOrder(sql::QuoteName(column.name), column.type, now->type);
   }
-  const sql::ColumnUse use = sql::ColumnUseIn(*QueryOf(flow));
+  const sql::ColumnUse use = sql::ColumnUseIn(*QueryOf(environment, flow));
   if (!use.has_star || !use.goes_by_position) return;
   for (const auto& [before, after] : std::views::zip(source.columns, replacement.columns)) {
     if (before.name == after.name) continue;

@@ -30,7 +30,7 @@ void RequireNewOnesByName(const Routes& before, const Routes& after);
 void RequireNoneEmptied(const Routes& before, const Routes& after);
 
 // Inside a query, structs meet by position, and so do the columns of a UNION or under a list of aliases.
-void RequireSamePlaces(const store::Flow& flow, const store::Connector& source,
-                       const store::Connector& replacement);
+void RequireSamePlaces(const Environment& environment, const store::Flow& flow,
+                       const store::Connector& source, const store::Connector& replacement);
 
 }  // namespace lakepipe::planning

@@ -57,6 +57,13 @@ struct Target {
   Span span;
   bool fields_by_name = false;  // Otherwise a struct's fields go by position, unless there are too few.
   Matching matching = kSettled;
+
+  // A column whose fields have been renamed or moved since the query was written.
+  struct Former {
+    Type type;  // With the names and the order of that time.
+    Type with_new_names;
+  };
+  std::map<std::string, Former> former;
 };
 
 struct Plan {
@@ -91,6 +98,16 @@ Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settin
 // Like a flow's plan, but with the meaning that the query has outside a flow.
 Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                            const Target* target);
+
+// What a change does with a row.
+enum class RowAction { kKeep, kDelete, kUpdate, kInsert };
+
+// A DELETE, an UPDATE or a MERGE. Its first source is the target's. Its last columns are those of
+// ChangeColumn, and the target's come before them unless it only deletes. A row that several source rows
+// match comes as often.
+Plan CompileChange(const sql::ChangeRows& change, const Resolver& resolver, const Settings& settings,
+                   const Target& target);
+enum ChangeColumn { kChangedRowId, kChangedFile, kChangedPosition, kRowAction, kChangeColumns };
 
 // Refuses outputs that would fill those columns by position although one is named like another column.
 void RefuseSwappedColumns(const Plan& outputs, const Strings& filled, const Target& target);

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "formats/values/value_types.h"
+#include "iceberg/spec/defaults.h"
 #include "query/types.h"
 
 namespace lakepipe::query {
@@ -33,7 +34,41 @@ using Pair = std::pair<Type::Kind, TypeId>;
 
 std::string PropertyOf(const iceberg::Field& field) { return fmt::format("lakepipe.column.{}", field.id); }
 
+constexpr const char* kSuccessorsProperty = "lakepipe.field-successors";
+
+// Empty if the table has no such property.
+Json VersionedProperty(const iceberg::Properties& properties, const std::string& key) {
+  if (!properties.contains(key) || properties.at(key).empty()) return Json::object();
+  Json json = Json::parse(properties.at(key), nullptr, false);
+  if (json.is_object() && json.value("version", 0) == kFormatVersion) return json;
+  throw Error(kUnsupported, "the table property {} was written by a newer release, or is damaged", key);
+}
+
+std::string WriteDefaultOf(const iceberg::Field& field) {
+  return iceberg::HasDefault(field, iceberg::kWriteDefault) ? field.attributes.at(iceberg::kWriteDefault)
+                                                            : "";
+}
+
+// SQL for a default in Iceberg's JSON.
+std::string DefaultAsSql(const Json& value, const iceberg::Field& field) {
+  if (field.type == TypeId::kStruct) {
+    Strings members;
+    for (const iceberg::Field& child : field.children) {
+      const std::string own = WriteDefaultOf(child);
+      members.push_back(sql::QuoteText(child.name) + ", " +
+                        (own.empty() ? "NULL" : DefaultAsSql(Json::parse(own), child)));
+    }
+    return "named_struct(" + Join(members) + ")";
+  }
+  if (field.type == TypeId::kBinary || field.type == TypeId::kFixed)
+    return "X" + sql::QuoteText(value.get<std::string>());
+  if (iceberg::IsNested(field.type)) return "parse_json(" + sql::QuoteText(value.dump()) + ")";
+  return value.is_string() ? sql::QuoteText(value.get<std::string>()) : value.dump();
+}
+
 Type TypeOf(const iceberg::Field& field) {
+  if (field.type == TypeId::kTime) return Type::Time();
+  if (field.type == TypeId::kFixed) return Type::Fixed(field.precision);
   Type type(std::ranges::find(kPairs, field.type, &Pair::second)->first);
   type.precision = field.precision;
   type.scale = field.scale;
@@ -49,7 +84,9 @@ iceberg::Field FieldOf(const std::string& name, const Type& type, bool required)
   if (pair == std::end(kPairs))
     throw Error(kInvalid, "a table cannot hold the type {}", Upper(type.ToString())).Hint("Cast the value");
   iceberg::Field field{.name = name,
-                       .type = pair->second,
+                       .type = type.is_time      ? TypeId::kTime
+                               : type.is_fixed() ? TypeId::kFixed
+                                                 : pair->second,
                        .required = required,
                        .precision = type.precision,
                        .scale = type.scale};
@@ -64,8 +101,32 @@ iceberg::Field FieldOf(const std::string& name, const Type& type, bool required)
   return field;
 }
 
+std::vector<sql::ColumnDefinition> ColumnsIn(const iceberg::Schema& schema,
+                                             const iceberg::Properties& properties) {
+  std::vector<sql::ColumnDefinition> columns;
+  for (const iceberg::Field& field : schema.fields) {
+    sql::ColumnDefinition& column =
+        columns.emplace_back(Lower(field.name), TypeOf(field), field.required, field.doc);
+    column.is_uuid = field.type == TypeId::kUuid;
+    const Json extras = VersionedProperty(properties, PropertyOf(field));
+    // Another engine may have changed the column's type or its default since.
+    if (const Type declared =
+            extras.empty() ? column.type : sql::ParseType(extras.at("type").get<std::string>());
+        StorageType(declared) == column.type)
+      column.type = declared;
+    const std::string write_default = WriteDefaultOf(field);
+    if (extras.contains("default") && extras.value(iceberg::kWriteDefault, "") == write_default) {
+      column.default_value = sql::StoredExpr{extras["default"]};
+    } else if (!write_default.empty()) {
+      column.default_value = sql::StoredExpr{DefaultAsSql(Json::parse(write_default), field)};
+    }
+    if (extras.contains("generated")) column.generated = sql::StoredExpr{extras["generated"]};
+  }
+  return columns;
+}
+
 void WidenField(iceberg::Field& field, const Type& type) {
-  if (field.type == TypeId::kUuid) return;
+  if (field.type == TypeId::kUuid || field.type == TypeId::kTime || field.type == TypeId::kFixed) return;
   iceberg::Field wider = FieldOf(field.name, type, false);
   field.type = wider.type;
   field.precision = wider.precision;
@@ -79,33 +140,63 @@ void WidenField(iceberg::Field& field, const Type& type) {
 
 Type StorageType(const Type& type) {
   return MapLeaves(type, [](const Type& leaf) {
-    return leaf.is_textual()                               ? Type::kString
+    return leaf.is_textual() && !leaf.is_time              ? Type::kString
            : leaf.is_integer() && leaf.integer_bits() < 32 ? Type::kInt
                                                            : leaf;
   });
 }
 
+std::vector<sql::ColumnDefinition> ColumnsOf(const iceberg::TableDefinition& table) {
+  return ColumnsIn(table.schema, table.properties);
+}
+
 std::vector<sql::ColumnDefinition> ColumnsOf(const iceberg::TableMetadata& table) {
-  std::vector<sql::ColumnDefinition> columns;
-  for (const iceberg::Field& field : table.schema().fields) {
-    sql::ColumnDefinition& column =
-        columns.emplace_back(Lower(field.name), TypeOf(field), field.required, field.doc);
-    column.is_uuid = field.type == TypeId::kUuid;
-    const std::string stored = table.Property(PropertyOf(field));
-    if (stored.empty()) continue;
-    const Json extras = Json::parse(stored, nullptr, false);
-    if (!extras.is_object() || extras.value("version", 0) != kFormatVersion) {
-      throw Error(kUnsupported, "the table property {} was written by a newer release, or is damaged",
-                  PropertyOf(field));
-    }
-    // Another engine may have changed the column's type since.
-    if (const Type declared = sql::ParseType(extras.at("type").get<std::string>());
-        StorageType(declared) == column.type)
-      column.type = declared;
-    if (extras.contains("default")) column.default_value = sql::StoredExpr{extras["default"]};
-    if (extras.contains("generated")) column.generated = sql::StoredExpr{extras["generated"]};
+  return ColumnsIn(table.schema(), table.properties());
+}
+
+iceberg::Field FieldFor(const sql::ColumnDefinition& column) {
+  iceberg::Field field =
+      Located(column.span, [&] { return FieldOf(column.name, StorageType(column.type), column.not_null); });
+  if (column.is_uuid) field.type = TypeId::kUuid;
+  field.doc = column.comment;
+  return field;
+}
+
+void RecordColumn(iceberg::Properties& properties, const iceberg::Field& field,
+                  const sql::ColumnDefinition* column) {
+  properties.erase(PropertyOf(field));
+  if (column == nullptr ||
+      (StorageType(column->type) == column->type && !column->default_value && !column->generated))
+    return;
+  Json extras = {{"version", kFormatVersion}, {"type", column->type.ToString()}};
+  if (column->default_value) extras["default"] = column->default_value->text;
+  if (!WriteDefaultOf(field).empty()) extras[iceberg::kWriteDefault] = WriteDefaultOf(field);
+  if (column->generated) extras["generated"] = column->generated->text;
+  properties[PropertyOf(field)] = extras.dump();
+}
+
+void RecordSuccessor(iceberg::Properties& properties, int old_id, int new_id) {
+  Json json = VersionedProperty(properties, kSuccessorsProperty);
+  json["version"] = kFormatVersion;
+  json["ids"][std::to_string(old_id)] = new_id;
+  // RESTORE can bring the old one back.
+  json["earlier_ids"][std::to_string(new_id)] = old_id;
+  properties[kSuccessorsProperty] = json.dump();
+}
+
+const iceberg::Field* FindFieldOrSuccessor(const iceberg::TableMetadata& table, int id) {
+  if (const iceberg::Field* field = iceberg::FindField(table.schema().fields, id)) return field;
+  const Json json = VersionedProperty(table.properties(), kSuccessorsProperty);
+  std::set<int> tried;
+  for (std::vector<int> next = {id}; !next.empty();) {
+    const int known = next.back();
+    next.pop_back();
+    if (const iceberg::Field* field = iceberg::FindField(table.schema().fields, known)) return field;
+    if (!tried.insert(known).second) continue;
+    for (const char* links : {"ids", "earlier_ids"})
+      next.push_back(json.value(links, Json::object()).value(std::to_string(known), id));
   }
-  return columns;
+  return nullptr;
 }
 
 void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDefinition>& columns) {
@@ -119,19 +210,10 @@ void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDe
       throw Error(kAlreadyExists, "the table already has a column {}", sql::QuoteName(column.name))
           .At(column.span);
     }
-    fields.push_back(Located(
-        column.span, [&] { return FieldOf(column.name, StorageType(column.type), column.not_null); }));
-    fields.back().doc = column.comment;
+    fields.push_back(FieldFor(column));
   }
   table.last_column_id = iceberg::AssignFieldIds(fields, table.last_column_id);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const sql::ColumnDefinition& column = columns[i];
-    if (StorageType(column.type) == column.type && !column.default_value && !column.generated) continue;
-    Json extras = {{"version", kFormatVersion}, {"type", column.type.ToString()}};
-    if (column.default_value) extras["default"] = column.default_value->text;
-    if (column.generated) extras["generated"] = column.generated->text;
-    table.properties[PropertyOf(fields[first + i])] = extras.dump();
-  }
+  for (size_t i = 0; i < columns.size(); ++i) RecordColumn(table.properties, fields[first + i], &columns[i]);
 }
 
 std::optional<iceberg::TableUpdate> MakeRoomFor(const iceberg::TableMetadata& table,

@@ -3,6 +3,8 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -86,8 +88,9 @@ Type MapLeaves(Type type, const std::function<Type(Type)>& change) {
 }
 
 Type WithoutLengths(const Type& type) {
-  return MapLeaves(type,
-                   [](const Type& leaf) { return leaf.kind == Type::kString ? Type(Type::kString) : leaf; });
+  return MapLeaves(type, [](const Type& leaf) {
+    return leaf.kind == Type::kString || leaf.kind == Type::kBinary ? Type(leaf.kind) : leaf;
+  });
 }
 
 Type AsDecimal(const Type& type) {
@@ -97,6 +100,16 @@ Type AsDecimal(const Type& type) {
                        : type.kind == Type::kInt      ? 10
                                                       : 20,
                        0);
+}
+
+bool CanCoerce(const Type& from, const Type& to) {
+  if (from == to || from.kind == Type::kNull || from.kind == Type::kJson || to.kind == Type::kJson)
+    return true;
+  if (from.is_nested() || to.is_nested()) {
+    return from.kind == to.kind && std::ranges::equal(from.children, to.children, CanCoerce);
+  }
+  return from.kind == Type::kString || to.kind == Type::kString || (from.is_numeric() && to.is_numeric()) ||
+         (from.is_datetime() && to.is_datetime());
 }
 
 std::optional<Type> CommonType(const Type& a, const Type& b) {

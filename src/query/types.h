@@ -13,11 +13,14 @@ std::shared_ptr<arrow::DataType> ArrowType(const Type& type);
 
 // Applies `change` to every type inside `type` that is not nested.
 Type MapLeaves(Type type, const std::function<Type(Type)>& change);
-// Without the lengths of VARCHAR and CHAR, which only table columns have.
+// Without what only table columns have: the lengths of VARCHAR, CHAR and FIXED, and the form of a TIME.
 Type WithoutLengths(const Type& type);
 
 // The decimal that holds every value of an integer type. A decimal stays as it is.
 Type AsDecimal(const Type& type);
+// Whether Spark casts the one to the other without being asked.
+bool CanCoerce(const Type& from, const Type& to);
+
 // The type in which both can be compared or combined, by Spark's ANSI rules.
 std::optional<Type> CommonType(const Type& a, const Type& b);
 

@@ -84,6 +84,8 @@ struct Show {
   enum Subject {
     kSchemas,
     kTables,
+    kViews,
+    kTopics,
     kPipes,
     kPipelines,
     kConnections,
@@ -98,6 +100,7 @@ struct Show {
     kCreateFlow,
     kTableProperties,
     kSnapshots,
+    kPartitions,
     kAudit,  // VERIFY. DEEP sets `extended`.
     kTable,
     kPipe,
@@ -162,6 +165,7 @@ struct Query {
   std::vector<Expr> group_by;
   bool group_by_all = false;
   std::optional<Expr> having;
+  std::optional<Expr> qualify;
 
   std::vector<SortKey> order_by;
   std::optional<int64_t> limit;

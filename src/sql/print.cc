@@ -7,6 +7,7 @@ namespace {
 
 constexpr auto kObjectWords = NamesOf<ObjectKind>({{ObjectKind::kSchema, "SCHEMA"},
                                                    {ObjectKind::kTable, "TABLE"},
+                                                   {ObjectKind::kView, "VIEW"},
                                                    {ObjectKind::kPipe, "PIPE"},
                                                    {ObjectKind::kPipeline, "PIPELINE"},
                                                    {ObjectKind::kConnection, "CONNECTION"},
@@ -26,13 +27,15 @@ std::string PrintHead(const Create& create, std::string_view object) {
                      create.if_not_exists ? "IF NOT EXISTS " : "", PrintName(create.name));
 }
 
-std::string PrintPartitionEntry(const PartitionEntry& entry) {
-  if (entry.transform == "identity") return QuoteName(entry.column);
-  const std::string width = entry.width > 0 ? fmt::format("{}, ", entry.width) : "";
-  return fmt::format("{}({}{})", entry.transform, width, QuoteName(entry.column));
-}
-
 }  // namespace
+
+std::string PrintPartitionEntry(const PartitionEntry& entry) {
+  std::string column = QuoteName(entry.column);
+  for (const std::string& field : entry.fields) column += "." + QuoteName(field);
+  if (entry.transform == "identity") return column;
+  const std::string width = entry.width > 0 ? fmt::format("{}, ", entry.width) : "";
+  return fmt::format("{}({}{})", entry.transform, width, column);
+}
 
 std::string PrintComment(const std::string& comment) {
   return comment.empty() ? "" : " COMMENT " + QuoteText(comment);

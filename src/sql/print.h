@@ -10,6 +10,8 @@ std::string Print(const AlterFlow& statement);
 std::string Print(const CreateConnector& statement);
 std::string Print(const Drop& statement);
 
+std::string PrintPartitionEntry(const PartitionEntry& entry);
+
 // ('key' = 'value', ...)
 std::string PrintOptions(const Options& options);
 // Each of these starts with white space, and is empty if it has nothing to say.

@@ -30,6 +30,7 @@ struct PartitionEntry {
   std::string column;
   int width = 0;
   Span span;
+  Strings fields;  // Within the column.
 };
 
 // What every CREATE has.
@@ -50,6 +51,13 @@ struct CreateTable : Create {
   std::vector<ColumnDefinition> columns;
   std::vector<PartitionEntry> partitioning;
   QueryPointer query;
+  std::optional<Name> like;
+};
+
+struct CreateView : Create {
+  Strings columns;
+  QueryPointer query;
+  std::string text;  // Of the query, and nothing else.
 };
 
 // CREATE TABLE ... WITH (connector = ...)
@@ -68,12 +76,48 @@ struct CreateStream : Create {
   std::optional<Expr> as_of;
 };
 
-// INSERT INTO or COPY INTO.
+struct Assignment {
+  Name column;                // With the fields within it. Empty for a value that goes by position.
+  std::optional<Expr> value;  // Nothing for DEFAULT.
+};
+
+// INSERT INTO, INSERT OVERWRITE or COPY INTO.
 struct Insert {
   Name table;
   Strings columns;
   bool by_name = false;
   QueryPointer query;
+  bool overwrites = false;
+  std::vector<Assignment> partition;  // The columns that PARTITION (...) gives a value.
+};
+
+// A WHEN of a MERGE. DELETE and UPDATE have one, of the last kind.
+struct ChangeClause {
+  enum When { kMatched, kNotMatched, kNotMatchedBySource };
+  enum Action { kDelete, kUpdate, kInsert };
+
+  When when = kNotMatchedBySource;
+  Action action = kDelete;
+  std::optional<Expr> condition;
+  bool takes_all = false;  // SET * or INSERT *.
+  std::vector<Assignment> assignments;
+  Span span;
+};
+
+// DELETE, UPDATE or MERGE. TRUNCATE is a DELETE.
+struct ChangeRows {
+  TableRef target;
+  std::optional<TableRef> source;
+  std::optional<Expr> condition;  // WHERE, or ON.
+  std::vector<ChangeClause> clauses;
+};
+
+struct Explain {
+  std::variant<QueryPointer, Insert, ChangeRows> statement;
+};
+
+struct RestoreTable {
+  TableRef table;  // As of the version to go back to.
 };
 
 // The INSERT of a flow, which is stored as text.
@@ -99,10 +143,87 @@ struct AlterFlow {
   Options options;
 };
 
+// FIRST, or AFTER a sibling.
+struct ColumnPlace {
+  bool is_first = false;
+  std::optional<Name> after;
+};
+
+struct AddColumns {
+  struct Entry {
+    Name parent;  // Empty at the top.
+    ColumnDefinition column;
+    ColumnPlace place;
+  };
+  std::vector<Entry> entries;
+  bool if_not_exists = false;
+};
+
+struct DropColumns {
+  std::vector<Name> columns;
+  bool if_exists = false;
+};
+
+struct RenameColumn {
+  Name column;
+  std::string name;  // As written.
+};
+
+// It has one of these.
+struct AlterColumn {
+  Name column;
+  std::optional<Type> type;
+  std::optional<Expr> conversion;  // USING, beside a type.
+  std::optional<bool> not_null;
+  std::optional<std::string> comment;
+  std::optional<std::optional<StoredExpr>> default_value;
+  ColumnPlace place;
+};
+
+// ADD, DROP or REPLACE PARTITION FIELD.
+struct ChangePartitioning {
+  std::optional<PartitionEntry> dropped;
+  std::optional<PartitionEntry> added;
+  std::string name;
+};
+
+struct SetSortOrder {
+  struct Key {
+    PartitionEntry entry;
+    bool descending = false;
+    bool nulls_first = true;
+  };
+  std::vector<Key> keys;
+};
+
+struct ChangeProperties {
+  Options set;
+  Options unset;  // Without values.
+};
+
 struct AlterTable {
   Name name;
-  std::vector<ColumnDefinition> added_columns;
-  Options properties;
+  std::variant<AddColumns, DropColumns, RenameColumn, AlterColumn, ChangePartitioning, SetSortOrder,
+               ChangeProperties>
+      change;
+};
+
+struct RenameTable {
+  Name name;
+  Name new_name;
+};
+
+// CREATE, REPLACE or DROP TAG.
+struct ChangeTag {
+  Name table;
+  Name tag;  // As written.
+  bool drops = false;
+  // What it does if the tag is there, or is not.
+  enum Case { kDoIt, kDoNothing, kFail };
+  Case if_present = kFail;
+  Case if_absent = kDoIt;
+  std::optional<int64_t> snapshot_id;
+  std::optional<int64_t> retain_ms;
 };
 
 struct AlterVirtualCluster {
@@ -120,7 +241,17 @@ struct Maintain {
   std::optional<int64_t> retain_ms;
 };
 
-enum class ObjectKind { kSchema, kTable, kPipe, kPipeline, kConnection, kStream, kVirtualCluster, kCatalog };
+enum class ObjectKind {
+  kSchema,
+  kTable,
+  kView,
+  kPipe,
+  kPipeline,
+  kConnection,
+  kStream,
+  kVirtualCluster,
+  kCatalog
+};
 
 struct Drop {
   ObjectKind kind;
@@ -149,7 +280,11 @@ struct Set {
 using Statement =
     std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable, CreateConnection,
                  CreateStream, CreateVirtualCluster, CreateFlow, CreateConnector, AlterFlow, CreateCatalog,
-                 Maintain, AlterTable, AlterVirtualCluster, CloseLetters, Drop, Use, Set>;
+                 Maintain, AlterTable, AlterVirtualCluster, CloseLetters, Drop, Use, Set, ChangeRows, Explain,
+                 CreateView, RenameTable, ChangeTag, RestoreTable>;
+
+// What the rows of that partition pass. Nothing for the whole table.
+std::optional<Expr> PartitionCondition(const std::vector<Assignment>& partition);
 
 // These throw kSyntax with a position.
 Statement ParseStatement(std::string_view text);

@@ -21,6 +21,7 @@ struct TableFinder {
     if (query.where) Visit(*query.where);
     for (const Expr& key : query.group_by) Visit(key);
     if (query.having) Visit(*query.having);
+    if (query.qualify) Visit(*query.qualify);
     for (const SortKey& key : query.order_by) Visit(key.expr);
     defined.resize(outer);
   }
@@ -58,8 +59,8 @@ std::vector<Name> TablesNamedIn(const Query& query) {
   finder.Visit(query);
   std::ranges::sort(finder.found, {}, [](const Name& name) { return name.span.begin; });
   // The parser writes some expressions out more than once, such as the operand of BETWEEN.
-  const auto repeats =
-      std::ranges::unique(finder.found, {}, [](const Name& name) { return name.span.begin; });
+  const auto repeats = std::ranges::unique(
+      finder.found, {}, [](const Name& name) { return std::pair(name.span.begin, name.parts); });
   finder.found.erase(repeats.begin(), repeats.end());
   return std::move(finder.found);
 }

@@ -17,6 +17,18 @@ Type Type::Decimal(int precision, int scale) {
   return type;
 }
 
+Type Type::Time() {
+  Type type(kString);
+  type.is_time = true;
+  return type;
+}
+
+Type Type::Fixed(int bytes) {
+  Type type(kBinary);
+  type.precision = bytes;
+  return type;
+}
+
 Type Type::Array(Type element) {
   Type type(kArray);
   type.children = {std::move(element)};
@@ -58,6 +70,8 @@ std::string Type::ToString() const {
                                                 {kMap, "map"},
                                                 {kStruct, "struct"}});
   if (kind == kDecimal) return fmt::format("decimal({},{})", precision, scale);
+  if (is_time) return "time";
+  if (is_fixed()) return fmt::format("fixed({})", precision);
   if (kind == kString && precision > 0) return fmt::format("{}({})", padded ? "char" : "varchar", precision);
   if (!is_nested()) return std::string(kNames.Of(kind));
   Strings parts;

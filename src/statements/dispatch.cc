@@ -17,13 +17,17 @@
 #include "statements/kafka/external_tables.h"
 #include "statements/kafka/streams.h"
 #include "statements/kafka/topics.h"
+#include "statements/rows/changes.h"
+#include "statements/rows/insert.h"
+#include "statements/rows/queries.h"
+#include "statements/tables/alter.h"
 #include "statements/tables/catalogs.h"
-#include "statements/tables/insert.h"
+#include "statements/tables/history.h"
 #include "statements/tables/maintain.h"
-#include "statements/tables/queries.h"
 #include "statements/tables/schemas.h"
 #include "statements/tables/table_info.h"
 #include "statements/tables/tables.h"
+#include "statements/tables/views.h"
 
 namespace lakepipe::statements {
 namespace {
@@ -36,6 +40,10 @@ void DropRelation(Invocation& call, const sql::Drop& drop) {
       drop.name.is_id
           ? store::Connector::kKind
           : planning::KindOfRelation(call.environment, planning::Qualify(call.session.settings, drop.name));
+  if (kind == store::View::kKind)
+    throw Error(kInvalid, "{} is a view", Join(drop.name.parts, "."))
+        .Hint("Use DROP VIEW")
+        .At(drop.name.span);
   if (kind == store::Connector::kKind) return DropConnector(call, drop);
   if (kind == store::ExternalTable::kKind) return DropExternalTable(call, drop);
   DropTable(call, drop);
@@ -46,6 +54,7 @@ Result Execute(Invocation& call, const sql::Drop& drop) {
   switch (drop.kind) {
     case sql::ObjectKind::kSchema: DropSchema(call, drop); break;
     case sql::ObjectKind::kTable: DropRelation(call, drop); break;
+    case sql::ObjectKind::kView: DropView(call, drop); break;
     case sql::ObjectKind::kPipe: DropFlow(call, sql::FlowSpelling::kPipe, drop); break;
     case sql::ObjectKind::kPipeline: DropFlow(call, sql::FlowSpelling::kPipeline, drop); break;
     case sql::ObjectKind::kConnection: DropConnection(call, drop); break;
@@ -60,8 +69,9 @@ void CheckClauses(Invocation& call, const sql::Show& show) {
   using Show = sql::Show;
   if (show.like && show.form == Show::Form::kDescribe) throw Error(kInvalid, "DESC takes WHERE, but no LIKE");
   if (show.form != Show::Form::kList || show.name.parts.empty()) return;
-  if (std::ranges::contains(std::array{Show::kTables, Show::kPipes, Show::kPipelines, Show::kStreams},
-                            show.subject)) {
+  if (std::ranges::contains(
+          std::array{Show::kTables, Show::kViews, Show::kPipes, Show::kPipelines, Show::kStreams},
+          show.subject)) {
     RequireSchema(call, show.name);
   } else if (show.subject != Show::kJobs && show.subject != Show::kSchemas) {
     throw Error(kInvalid, "this SHOW takes no IN").At(show.name.span);
@@ -85,6 +95,8 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
   switch (show.subject) {
     case sql::Show::kSchemas: return ShowSchemas(call, show);
     case sql::Show::kTables: return ShowTables(call, show);
+    case sql::Show::kViews: return ShowViews(call, show);
+    case sql::Show::kPartitions: return ShowPartitions(call, show);
     case sql::Show::kTable: return DescribeTable(call, show);
     case sql::Show::kCreateTable: return ShowCreateTable(call, show);
     case sql::Show::kTableProperties: return ShowTableProperties(call, show);
@@ -98,6 +110,7 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
     case sql::Show::kCreateFlow: return ShowCreateFlow(call, show);
     case sql::Show::kDeadLetters: return ShowDeadLetters(call, show);
     case sql::Show::kAudit: return Verify(call, show);
+    case sql::Show::kTopics: return ShowTopics(call, show);
     case sql::Show::kTopic: return DescribeTopic(call, show);
     case sql::Show::kConnections: return ShowConnections(call, show);
     case sql::Show::kConnection: return DescribeConnection(call, show);

@@ -9,7 +9,7 @@
 #include "statements/dispatch.h"
 #include "statements/flows/dry_run.h"
 #include "statements/flows/show_pipelines.h"
-#include "statements/tables/queries.h"
+#include "statements/rows/queries.h"
 
 namespace lakepipe::statements {
 namespace {
@@ -168,6 +168,9 @@ void Service::Invoke(const Request& request, bool tracked, const std::function<v
                     job,
                     settings_.readers.contains(request.user),
                     Show};
+    call.environment.scans.threads = [pools = &context_->pools, name = session.virtual_cluster] {
+      return pools->SpareThreadsOf(name);
+    };
     if (!request.statement) sql::RefuseMasked(request.sql);
     work(call);
   };
@@ -184,12 +187,14 @@ Result Service::Execute(const Request& request) {
     }
     const sql::Statement statement =
         request.statement ? *request.statement : sql::ParseStatement(request.sql);
-    if (!std::holds_alternative<sql::QueryPointer>(statement) &&
-        !std::holds_alternative<sql::Set>(statement) && !std::holds_alternative<sql::Use>(statement))
+    const bool only_reads = std::holds_alternative<sql::QueryPointer>(statement) ||
+                            std::holds_alternative<sql::Explain>(statement);
+    if (!only_reads && !std::holds_alternative<sql::Set>(statement) &&
+        !std::holds_alternative<sql::Use>(statement))
       RequireAdmin(call, "change anything");
     result = Dispatch(call, statement);
     result.warnings = std::move(call.warnings);
-    if (!std::holds_alternative<sql::QueryPointer>(statement)) call.receipt.Finish(result);
+    if (!only_reads) call.receipt.Finish(result);
   });
   return result;
 }
@@ -206,7 +211,7 @@ std::vector<query::Column> Service::Analyze(const Request& request) {
   std::vector<query::Column> columns;
   Invoke(request, false, [&](Invocation& call) {
     call.receipt.RequireSameStatement();
-    columns = CompileQuery(call, *ParseAs<sql::QueryPointer>(request.sql, "a query")).columns;
+    columns = CompileQuery(call, ParseAs<sql::QueryPointer>(request.sql, "a query")).columns;
   });
   return columns;
 }
@@ -214,7 +219,7 @@ std::vector<query::Column> Service::Analyze(const Request& request) {
 void Service::Stream(const Request& request, const RowSink& sink) {
   Invoke(request, true, [&](Invocation& call) {
     call.receipt.RequireSameStatement();
-    const query::Plan plan = CompileQuery(call, *ParseAs<sql::QueryPointer>(request.sql, "a query"));
+    const query::Plan plan = CompileQuery(call, ParseAs<sql::QueryPointer>(request.sql, "a query"));
     sink.begin(plan.columns);
     query::PreparedQuery(context_->engine, plan.sql, plan.sources, query::ResultSchema(plan))
         .Run([&](const auto& rows) {
@@ -247,7 +252,7 @@ Result Service::Preview(const Request& request, int64_t limit) {
       query = body.query;
     }
     call.samples_sources = true;
-    query::Plan plan = CompileQuery(call, *query, target ? &*target : nullptr);
+    query::Plan plan = CompileQuery(call, query, target ? &*target : nullptr);
     plan.sql += fmt::format(" LIMIT {}", limit);
     result = RunQuery(call.context.engine, plan, call.session.settings);
     result.warnings = std::move(call.warnings);

@@ -14,7 +14,7 @@ namespace lakepipe::sql {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(FlowSpelling,
                              {{FlowSpelling::kPipe, "pipe"}, {FlowSpelling::kPipeline, "pipeline"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionEntry, transform, column, width)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PartitionEntry, transform, column, width, fields)
 
 void to_json(Json& json, const ColumnDefinition& column) {
   json = {{"name", column.name},         {"type", column.type.ToString()},
@@ -43,14 +43,14 @@ NLOHMANN_JSON_SERIALIZE_ENUM(DesiredState, {{DesiredState::kStopped, "stopped"},
 NLOHMANN_JSON_SERIALIZE_ENUM(Outcome::Kind, {{Outcome::Kind::kFailed, "failed"},
                                              {Outcome::Kind::kNone, "none"},
                                              {Outcome::Kind::kFinished, "finished"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLink, name, uuid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableLink, name, uuid, next_name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowSource, connector, end_offsets, unselected, name, brokers,
                                                 topic, group, kafka_options, value_type, value_schema_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowQuery, text, settings, tables_read)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowTarget, table, sink, columns, column_ids, output_names,
-                                                by_name)
+                                                by_name, schema_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CommitPolicy, interval_micros, initial_delay_ms,
                                                 batch_records, task_offsets, max_bad_records,
                                                 max_error_batches, workers, virtual_cluster)
@@ -64,7 +64,8 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, i
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Catalog, Definition, settings)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
-                                                        column_names)
+                                                        column_names, headers_type)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(View, Definition, text, outputs, columns)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Stream, Definition, table, holder, generation,
                                                         offsets, topic_id)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VirtualCluster, Definition, threads, type,
@@ -221,6 +222,7 @@ LAKEPIPE_STORED_BY_KIND(Connector);
 LAKEPIPE_STORED_BY_KIND(Connection);
 LAKEPIPE_STORED_BY_KIND(ExternalTable);
 LAKEPIPE_STORED_BY_KIND(Stream);
+LAKEPIPE_STORED_BY_KIND(View);
 LAKEPIPE_STORED_BY_KIND(VirtualCluster);
 
 }  // namespace lakepipe::store

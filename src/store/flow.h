@@ -38,6 +38,7 @@ struct FlowTarget {
   std::vector<int> column_ids;  // Their ids, which outlast a renaming.
   Strings output_names;         // Under schema evolution, the query's names for `columns`.
   bool by_name = false;         // The fields of its structs go by name.
+  int schema_id = -1;  // The table's, whose names and order of structs' fields the query was written for.
 };
 
 // When it commits, and with what means. flow::Spec explains the members; a source's or a sink's options

@@ -25,6 +25,7 @@ struct Definition {
 struct TableLink {
   ObjectName name;
   std::string uuid;
+  ObjectName next_name;  // While it is being renamed, it has one of the two.
 };
 
 // A source or a sink.
@@ -38,6 +39,13 @@ struct Connector : Definition {
   ObjectName table;        // A sink's.
   bool inferred = false;   // A source's columns came from its topic.
   int64_t generation = 0;  // Raised when a replacement declares other columns.
+};
+
+struct View : Definition {
+  static constexpr std::string_view kKind = "view";
+  std::string text;  // A query, in which every table has its full name.
+  Strings outputs;   // What the query called its columns when the view was made.
+  Strings columns;   // What the view calls them.
 };
 
 // An Iceberg REST catalog.
@@ -58,6 +66,7 @@ struct ExternalTable : Definition {
   std::string connection;
   Options options;
   Strings column_names;
+  std::string headers_type;  // If it is declared as another than the record's own.
 };
 
 struct Stream : Definition {

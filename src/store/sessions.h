@@ -8,6 +8,9 @@
 
 namespace lakepipe::store {
 
+// The one Spark option that statements follow: INSERT OVERWRITE is "static" or "dynamic".
+inline constexpr const char* kOverwriteMode = "spark.sql.sources.partitionOverwriteMode";
+
 struct Session {
   query::Settings settings;
   std::string virtual_cluster = kDefaultVirtualCluster;

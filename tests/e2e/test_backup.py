@@ -19,7 +19,7 @@ from pyiceberg.avro.file import AvroFile
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from harness.cluster import Cluster, wait_for_spread
-from harness.readers import iceberg_table, spark_attached
+from harness.readers import iceberg_table, rows_by_reader, spark_attached
 from harness.releases import BROKER, FIXTURES, replace_in_definitions, the_place
 from harness.server import Server, lakepipe
 from harness.wait import until
@@ -202,6 +202,21 @@ def test_what_other_engines_wrote_is_restored_too(server, spark, tmp_path):
         session = spark_attached(spark, new)
         assert [row.n for row in session.sql("SELECT n FROM t ORDER BY n").collect()] == [1, 3, 4]
         assert session.sql("SELECT sum(n) FROM t VERSION AS OF 'whole'").collect()[0][0] == 6
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_deleted_rows_stay_deleted_after_a_restore(server, spark, tmp_path, version):
+    server.execute(
+        f"CREATE TABLE t PARTITIONED BY (bucket(2, n)) TBLPROPERTIES ('format-version' = '{version}', "
+        "'lakepipe.maintenance.enabled' = 'false') AS SELECT explode(sequence(1, 20)) AS n"
+    )
+    server.execute("DELETE FROM t WHERE n % 3 = 0")
+    server.execute("CREATE VIEW v AS SELECT n FROM t")
+    expected = [[n] for n in range(1, 21) if n % 3]
+    with serving(back_up_and_restore(server, tmp_path)) as restored:
+        server.execute("DROP TABLE t")
+        assert restored.rows("SELECT n FROM v ORDER BY n") == expected
+        assert list(rows_by_reader(restored, spark).values()) == [expected] * 3
 
 
 def add_to_header(path, key, value):

@@ -8,8 +8,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-import duckdb
-import duckdb_extensions
+
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -20,7 +19,7 @@ from pyiceberg.schema import Schema
 
 from harness.http_stub import Stub, forward
 from harness.lakehouse import KEY, SECRET, in_sql
-from harness.readers import spark_on_rest
+from harness.readers import duckdb_attached, spark_on_rest
 from harness.server import Refused, Server
 from harness.wait import until, until_equal
 
@@ -132,12 +131,7 @@ def test_other_engines_attach_with_one_url(server, spark):
         "SELECT (SELECT sum(n) FROM `my shop`.t), count(*) FROM `my shop`.t.snapshots"
     ).first() == (1, 1)
 
-    duck = duckdb.connect(
-        config={"extension_directory": str(server.data.parent), "autoinstall_known_extensions": False}
-    )
-    for extension in ("httpfs", "avro", "iceberg"):
-        duckdb_extensions.import_extension(extension, con=duck)
-    duck.execute(f"ATTACH '' AS ours (TYPE iceberg, ENDPOINT '{url}', AUTHORIZATION_TYPE 'none')")
+    duck = duckdb_attached(server)
     assert duck.execute('SELECT n FROM ours."my shop".t').fetchall() == [(1,)]
 
 

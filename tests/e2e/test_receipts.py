@@ -113,12 +113,21 @@ def test_every_change_is_made_once(server, kafka):
         ("CREATE TABLE u AS SELECT 1 AS n", "SELECT count(*) FROM u", 1),
         ("CREATE TABLE u (n INT)", "SELECT count(*) FROM u", 0),
         ("ALTER TABLE t ADD COLUMN m INT", "SELECT count(*) FROM (DESC t)", 2),
-        ("DROP TABLE t", "SELECT count(*) FROM (SHOW TABLES)", 0),
+        ("ALTER TABLE t RENAME COLUMN n TO m", "SELECT count(m) FROM t", 0),
+        ("ALTER TABLE t RENAME TO u", "SELECT count(*) FROM u", 0),
+        ("UPDATE one SET n = n + 1", "SELECT n FROM one", 2),
+        ("MERGE INTO one USING (SELECT 1) ON false WHEN NOT MATCHED THEN INSERT VALUES (1)", "SELECT sum(n) FROM one", 2),
+        ("INSERT OVERWRITE one SELECT n + 1 FROM one", "SELECT n FROM one", 2),
+        ("CREATE OR REPLACE TABLE one AS SELECT n + 1 AS n FROM one", "SELECT n FROM one", 2),
+        ("ALTER TABLE one ALTER COLUMN n TYPE INT USING n + 1", "SELECT n FROM one", 2),
+        ("ALTER TABLE one CREATE TAG kept", "SELECT n FROM one VERSION AS OF 'kept'", 1),
+        ("DROP TABLE t", "SELECT count(*) FROM (SHOW TABLES LIKE 't')", 0),
         ("CREATE SCHEMA s", "SELECT count(*) FROM (SHOW SCHEMAS LIKE 's')", 1),
     ],
 )
 def test_a_crash_between_the_catalogs_commit_and_the_receipt(server, statement, check, expected):
     server.execute("CREATE TABLE t (n INT)")
+    server.execute("CREATE TABLE one AS SELECT 1 AS n")
     # Refusing the receipt's last write leaves exactly what such a crash leaves.
     with contextlib.closing(sqlite3.connect(server.data / "state.db")) as state:
         state.execute("CREATE TRIGGER crash BEFORE UPDATE ON receipts BEGIN SELECT raise(FAIL, 'crash'); END")

@@ -93,7 +93,7 @@ Target Manifests(const std::string& metadata) {
   return [=](std::string_view input) {
     io->bytes = input;
     Refusable([&] { iceberg::ReadManifestList(*io, {}); });
-    Refusable([&] { iceberg::ReadManifest(table, {}, true); });
+    Refusable([&] { iceberg::ReadManifest(table, {}, iceberg::Detail::kAll); });
   };
 }
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import duckdb
+import duckdb_extensions
 from pyiceberg.catalog.sql import SqlCatalog
 
 # PySpark deadlocks if one of its own threads happens to collect an old session.
@@ -23,6 +25,30 @@ def ledger(server, name):
     """The summaries of the commits that loaded batches, oldest first."""
     summaries = [snapshot.summary for snapshot in iceberg_table(server, name).snapshots()]
     return [summary for summary in summaries if summary["lakepipe.action"] == "load"]
+
+
+def duckdb_attached(server):
+    """A DuckDB connection in which the server's catalog is `ours`."""
+    duck = duckdb.connect(
+        config={"extension_directory": str(server.data.parent), "autoinstall_known_extensions": False}
+    )
+    for extension in ("httpfs", "avro", "iceberg"):
+        duckdb_extensions.import_extension(extension, con=duck)
+    duck.execute(f"ATTACH '' AS ours (TYPE iceberg, ENDPOINT '{server.url}/iceberg', AUTHORIZATION_TYPE 'none')")
+    return duck
+
+
+def rows_by_reader(server, spark, table="t"):
+    """What each engine reads, as tuples in the order of the first column."""
+    tables = {
+        "Spark": spark_attached(spark, server).table(table).toArrow(),
+        "PyIceberg": iceberg_table(server, table).scan().to_arrow(),
+        "DuckDB": duckdb_attached(server).sql(f"FROM ours.public.{table}").to_arrow_table(),
+    }
+    return {
+        reader: sorted((list(row.values()) for row in rows.to_pylist()), key=lambda row: row[0])
+        for reader, rows in tables.items()
+    }
 
 
 def start_spark(folder):

@@ -44,6 +44,9 @@ class CatalogLink final : public iceberg::Catalog {
     return *Own(shared_.CreateTable(name, std::move(definition)));
   }
   void DropTable(const Table& table, bool purge) override { shared_.DropTable(table, purge); }
+  void RenameTable(const Table& table, const iceberg::TableName& name) override {
+    shared_.RenameTable(table, name);
+  }
   Strings ListTables(const std::string& name) override { return shared_.ListTables(name); }
   Strings ListNamespaces() override { return shared_.ListNamespaces(); }
   bool CreateNamespace(const std::string& name) override { return shared_.CreateNamespace(name); }

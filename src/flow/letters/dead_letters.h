@@ -45,6 +45,8 @@ class DeadLetters {
     kClosedPositionId,
     kClosedCommitNumber
   };
+  // A property of the first table: how many of its rows statements have deleted.
+  static constexpr const char* kErasedProperty = "lakepipe.rows-erased";
   static constexpr std::string_view kReplayed = "replayed";
   static constexpr std::string_view kDiscarded = "discarded";
 

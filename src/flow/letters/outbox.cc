@@ -71,12 +71,6 @@ iceberg::Table OpenOrCreate(iceberg::Catalog& catalog, const iceberg::TableName&
   }
 }
 
-iceberg::Table WritingTo(iceberg::Table table, const std::string& folder) {
-  table.metadata = std::make_shared<const iceberg::TableMetadata>(
-      table.metadata->Apply({.properties = {{"write.data.path", folder}}}, table.metadata_file));
-  return table;
-}
-
 // Columns that somebody has added to the table stay empty.
 std::shared_ptr<arrow::RecordBatch> AsRowsOf(const iceberg::Table& table, arrow::ArrayVector columns) {
   const auto schema = iceberg::ToArrow(table.metadata->schema());
@@ -111,7 +105,8 @@ void Copy(const iceberg::Table& table, const std::string& position_id, const Let
 Outbox::Outbox(iceberg::Catalog& catalog, const iceberg::TableName& name, const Releases& releases,
                MemoryBudget& memory)
     : table_(OpenOrCreate(catalog, name, releases)),
-      staging_(WritingTo(table_, StagingFolder(*table_.metadata))),
+      staging_(iceberg::WithUpdate(table_,
+                                   {.properties = {{"write.data.path", StagingFolder(*table_.metadata)}}})),
       memory_(memory) {}
 
 std::vector<query::Column> Outbox::OwnerColumns() {

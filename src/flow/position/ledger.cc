@@ -21,7 +21,8 @@ constexpr auto kActionNames = NamesOf<Action>({{Action::kLoad, "load"},
                                                {Action::kReset, "reset"},
                                                {Action::kFence, "fence"},
                                                {Action::kClaim, "claim"},
-                                               {Action::kRestate, "restate"}});
+                                               {Action::kRestate, "restate"},
+                                               {Action::kChange, "change"}});
 
 std::string TextOf(const iceberg::Snapshot& snapshot, const std::string& name) {
   return snapshot.summary.contains(name) ? snapshot.summary.at(name) : "";

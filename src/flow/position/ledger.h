@@ -17,6 +17,7 @@ enum class Action {
   kFence,
   kClaim,
   kRestate,
+  kChange,  // By a statement that deleted, updated or converted rows.
 };
 
 void AddAction(iceberg::Properties& line, Action action);

@@ -76,10 +76,11 @@ struct Activity {
 struct Baseline {
   // When the flow was created or last reset.
   int64_t flow_rows = 0;
-  int64_t table_rows = 0;
+  int64_t table_rows = 0;  // With what statements that change rows have added and removed since.
   // The digest of the query that has loaded everything from `offsets` on.
   std::string query;
   kafka::Offsets offsets;
+  int64_t rows_changed = 0;  // Deleted or updated by those statements.
 };
 
 // How the position stands to the table's history. Only the first member is stored.

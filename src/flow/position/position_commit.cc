@@ -30,6 +30,46 @@ Position& PositionChange::Replace(const std::string& key, Position position) {
   return positions_[key] = std::move(position);
 }
 
+iceberg::Annotations PositionChange::Finish(Action action, bool adds_rows) {
+  AddAction(annotations_.summary, action);
+  for (auto& [key, position] : positions_) {
+    position.lineage = Lineage{adds_rows ? sequence_number_ : position.lineage.rows_sequence_number};
+    WritePosition(annotations_, key, position, sequence_number_);
+  }
+  return std::move(annotations_);
+}
+
+void PositionChange::RestateAll() {
+  for (const std::string& key : PositionKeys(head_)) {
+    try {
+      if (!positions_.contains(key)) Restate(key);
+    } catch (const Error& error) {
+      if (error.code() != kDataLoss) throw;
+    }
+  }
+}
+
+void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_files) {
+  change.annotations().summary.insert({{"lakepipe.rows-deleted", std::to_string(rows.deleted)},
+                                       {"lakepipe.rows-updated", std::to_string(rows.updated)},
+                                       {"lakepipe.rows-inserted", std::to_string(rows.inserted)}});
+  change.RestateAll();
+  for (auto& [key, position] : change.positions()) {
+    position.baseline.table_rows += rows.inserted - rows.deleted;
+    position.baseline.rows_changed += rows.deleted + rows.updated;
+    // The file that would prove the position may be among them.
+    if (removes_files) position.lineage.rows_sequence_number = iceberg::SequenceNumber::kNone;
+  }
+}
+
+void RestartComparison(const iceberg::Table& table) {
+  if (PositionKeys(table).empty()) return;
+  CommitPositions(table, Action::kRestate, {}, [](PositionChange& change) {
+    change.RestateAll();
+    for (auto& [key, position] : change.positions()) position.baseline.query.clear();
+  });
+}
+
 Committed CommitPositions(const iceberg::Table& table, Action action,
                           const std::vector<iceberg::DataFile>& files,
                           const std::function<void(PositionChange&)>& change) {
@@ -37,13 +77,9 @@ Committed CommitPositions(const iceberg::Table& table, Action action,
   const auto annotate = [&](const iceberg::Table& head, iceberg::SequenceNumber sequence_number) {
     PositionChange attempt(head, sequence_number);
     change(attempt);
-    AddAction(attempt.annotations().summary, action);
+    iceberg::Annotations annotations = attempt.Finish(action, !files.empty());
     committed.positions = std::move(attempt.positions());
-    for (auto& [key, position] : committed.positions) {
-      position.lineage = Lineage{files.empty() ? position.lineage.rows_sequence_number : sequence_number};
-      WritePosition(attempt.annotations(), key, position, sequence_number);
-    }
-    return std::move(attempt.annotations());
+    return annotations;
   };
   committed.table = iceberg::Append(table, files, annotate);
   return committed;

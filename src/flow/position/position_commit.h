@@ -28,10 +28,15 @@ class PositionChange {
   // Under a new epoch only if the table has been rolled back.
   Position& Restate(const std::string& key);
 
+  // The same for all that have not been asked for, and are not lost.
+  void RestateAll();
   // Under a new epoch, in place of whatever the table has.
   Position& Replace(const std::string& key, Position position);
 
   std::map<std::string, Position>& positions() { return positions_; }
+
+  // What the snapshot is to record. Call it once, and last.
+  iceberg::Annotations Finish(Action action, bool adds_rows);
 
  private:
   const iceberg::Table& head_;
@@ -50,6 +55,19 @@ struct Committed {
 Committed CommitPositions(const iceberg::Table& table, Action action,
                           const std::vector<iceberg::DataFile>& files,
                           const std::function<void(PositionChange&)>& change);
+
+// What a statement does to rows that flows may have loaded.
+struct RowCounts {
+  int64_t deleted = 0;
+  int64_t updated = 0;
+  int64_t inserted = 0;
+};
+
+// Enters it in the ledger line and in every position that the table has, so that an audit can tell it from
+// a loss. No offset moves. `removes_files` says whether data files leave the table.
+void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_files);
+// For when the same records would give other values from now on: a deep audit starts here.
+void RestartComparison(const iceberg::Table& table);
 
 // Raises the epoch, so that nobody who is still reading can commit, and returns the final position.
 Position FenceOthers(const iceberg::Table& table, const std::string& key);

@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LetterState, pending_letters, pe
                                                 replays, letter_spans, closed_letters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, partition, begin, end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, flow_rows, table_rows, query, offsets)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Baseline, flow_rows, table_rows, query, offsets, rows_changed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ownership, epoch, claims, flow)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceIdentity, brokers, topic, topic_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, offsets, leader_epochs, batch_begins)

@@ -28,7 +28,7 @@ std::optional<Position> PositionIn(const iceberg::Table& table, const iceberg::S
                                    const std::string& key);
 std::vector<std::string> PositionKeys(const iceberg::Table& table);
 
-// For CommitPositions() alone.
+// For PositionChange alone.
 void WritePosition(iceberg::Annotations& annotations, const std::string& key, const Position& position,
                    iceberg::SequenceNumber sequence_number);
 // Makes ReadPosition() go on throwing, once the snapshots that show the loss have expired.

@@ -44,7 +44,8 @@ void PrepareAudit(const iceberg::Table& table, const Position& before, const kaf
   if (std::ssize(jumps) > kJumpsKept) jumps.erase(jumps.begin(), jumps.end() - kJumpsKept);
   position.baseline = Baseline{.flow_rows = position.activity.totals.rows};
   if (const auto head = table.metadata->CurrentSnapshot(); head && head->summary.contains("total-records"))
-    position.baseline.table_rows = ParseInteger(head->summary.at("total-records")).value_or(0);
+    position.baseline.table_rows =
+        FigureOf(*head, "total-records") - FigureOf(*head, "total-position-deletes");
 }
 
 // Records between the old and the new offsets are not in the table, or will be twice.

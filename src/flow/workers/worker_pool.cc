@@ -9,9 +9,10 @@ namespace lakepipe::flow {
 void WorkerPool::Task::Wake() {
   const std::scoped_lock lock(pool_.mutex_);
   if (retired_ || std::exchange(wanted_, true) || running_) return;
-  if (pool_.IdleTooLong() && !pool_.settings_.auto_resume) pool_.settings_.suspended = true;
+  if (!account_.is_spare && pool_.IdleTooLong() && !pool_.settings_.auto_resume)
+    pool_.settings_.suspended = true;
   // Time not used while idle is not saved up, or a flow that woke with a backlog would shut out the rest.
-  account_.used = std::max(account_.used, pool_.least_used_);
+  if (!account_.is_spare) account_.used = std::max(account_.used, pool_.least_used_);
   pool_.ready_.push_back(this);
   pool_.work_available_.notify_all();
 }
@@ -71,11 +72,11 @@ void WorkerPool::Work(int index) {
       return closing_ || (!ready_.empty() && !settings_.suspended && index < settings_.threads);
     });
     if (closing_) return;
-    const auto next =
-        std::ranges::min_element(ready_, {}, [](const Task* task) { return task->account_.used; });
+    const auto next = std::ranges::min_element(
+        ready_, {}, [](const Task* task) { return std::pair(task->account_.is_spare, task->account_.used); });
     Task& task = **next;
     ready_.erase(next);
-    least_used_ = std::max(least_used_, task.account_.used);
+    if (!task.account_.is_spare) least_used_ = std::max(least_used_, task.account_.used);
     task.wanted_ = false;
     task.running_ = true;
     ++running_;
@@ -85,8 +86,9 @@ void WorkerPool::Work(int index) {
     const bool more = task.step_();
     lock.lock();
 
-    last_active_ = SteadyClock::now();
-    task.account_.used += last_active_ - start;
+    const auto end = SteadyClock::now();
+    if (!task.account_.is_spare) last_active_ = end;
+    task.account_.used += end - start;
     task.running_ = false;
     --running_;
     task.wanted_ |= more;

@@ -31,6 +31,8 @@ class WorkerPool {
   // The time that one flow's tasks have had. It must outlive them.
   struct Account {
     SteadyClock::duration used{0};
+    // A query's. It gets a thread only when no flow waits, and does not count as work that keeps it awake.
+    bool is_spare = false;
   };
 
   // Runs `step` whenever it has been woken, never twice at once, and again for as long as it returns true.

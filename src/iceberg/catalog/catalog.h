@@ -29,6 +29,9 @@ class Catalog {
   // them only with `purge`.
   virtual void DropTable(const Table& table, bool purge) = 0;
 
+  // Keeps its files where they are. Throws kAlreadyExists.
+  virtual void RenameTable(const Table& table, const TableName& name) = 0;
+
   // Applies `update` if the table is still at `base`, and returns nothing if it is not. After an exception
   // the outcome is unknown: keep every file and load the table again.
   virtual std::optional<Table> Commit(const Table& base, const TableUpdate& update) = 0;

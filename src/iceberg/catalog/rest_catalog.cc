@@ -27,6 +27,38 @@ Properties StorageSettings(Properties settings, const Json& loaded, const std::s
   return settings;
 }
 
+void AddLayout(const TableMetadata& base, const TableUpdate& update, Json& requirements, Json& updates) {
+  // Files are written for a schema, and a change of layout is planned against the present one.
+  if (update.schema || update.snapshot || update.spec || update.sort_order)
+    requirements.push_back({{"type", "assert-current-schema-id"}, {"current-schema-id", base.schema().id}});
+  if (update.format_version)
+    updates.push_back({{"action", "upgrade-format-version"}, {"format-version", *update.format_version}});
+  if (update.schema) {
+    requirements.push_back(
+        {{"type", "assert-last-assigned-field-id"}, {"last-assigned-field-id", base.last_column_id()}});
+    const bool is_new = !base.FindSchema(update.schema->id);
+    if (is_new) {
+      updates.push_back({{"action", "add-schema"},
+                         {"schema", SchemaToJson(*update.schema)},
+                         {"last-column-id", update.last_column_id}});
+    }
+    updates.push_back({{"action", "set-current-schema"}, {"schema-id", is_new ? -1 : update.schema->id}});
+  }
+  if (update.spec) {
+    requirements.push_back({{"type", "assert-default-spec-id"}, {"default-spec-id", base.spec().id}});
+    requirements.push_back({{"type", "assert-last-assigned-partition-id"},
+                            {"last-assigned-partition-id", base.last_partition_id()}});
+    const bool is_new = !std::ranges::contains(base.specs(), update.spec->id, &PartitionSpec::id);
+    if (is_new) updates.push_back({{"action", "add-spec"}, {"spec", PartitionSpecToJson(*update.spec)}});
+    updates.push_back({{"action", "set-default-spec"}, {"spec-id", is_new ? -1 : update.spec->id}});
+  }
+  if (const auto& order = update.sort_order) {
+    const bool is_known = base.HasSortOrder(order->id);
+    if (!is_known) updates.push_back({{"action", "add-sort-order"}, {"sort-order", SortOrderToJson(*order)}});
+    updates.push_back({{"action", "set-default-sort-order"}, {"sort-order-id", is_known ? order->id : -1}});
+  }
+}
+
 Json CommitRequest(const TableMetadata& base, const TableUpdate& update) {
   Json requirements = Json::array({{{"type", "assert-table-uuid"}, {"uuid", base.uuid()}}});
   const auto require_reference = [&](const std::string& name, const Json& id) {
@@ -34,29 +66,28 @@ Json CommitRequest(const TableMetadata& base, const TableUpdate& update) {
   };
   // No requirement can test a property, but positions change only together with main.
   if (!base.CurrentSnapshot()) require_reference("main", nullptr);
-  for (const auto& [name, reference] : base.references()) {
-    if (name == "main" || !update.removed_snapshots.empty()) require_reference(name, reference.snapshot_id);
+  auto references = base.references();
+  for (const auto& [name, reference] : references) {
+    if (name == "main" || !update.removed_snapshots.empty() || update.references.contains(name))
+      require_reference(name, reference.snapshot_id);
   }
-
   Json updates = Json::array();
-  if (update.schema) {
-    requirements.push_back({{"type", "assert-current-schema-id"}, {"current-schema-id", base.schema().id}});
-    requirements.push_back(
-        {{"type", "assert-last-assigned-field-id"}, {"last-assigned-field-id", base.last_column_id()}});
-    updates.push_back({{"action", "add-schema"},
-                       {"schema", base.NewSchemaJson(*update.schema)},
-                       {"last-column-id", update.last_column_id}});
-    updates.push_back({{"action", "set-current-schema"}, {"schema-id", -1}});
+  AddLayout(base, base.Numbered(update), requirements, updates);
+  const auto set_reference = [&](const std::string& name, const Reference& reference) {
+    updates.emplace_back(ReferenceToJson(reference))
+        .update({{"action", "set-snapshot-ref"}, {"ref-name", name}});
+  };
+  for (const auto& [name, reference] : update.references) {
+    if (!references.contains(name)) require_reference(name, nullptr);
+    set_reference(name, reference);
   }
   if (update.snapshot) {
-    updates.push_back({{"action", "add-snapshot"}, {"snapshot", base.NewSnapshotJson(*update.snapshot)}});
-    Json& move = updates.emplace_back(Json{{"action", "set-snapshot-ref"},
-                                           {"ref-name", "main"},
-                                           {"type", "branch"},
-                                           {"snapshot-id", update.snapshot->id}});
-    const Reference main = base.references()["main"];
-    if (main.min_snapshots) move["min-snapshots-to-keep"] = *main.min_snapshots;
-    if (main.max_snapshot_age_ms) move["max-snapshot-age-ms"] = *main.max_snapshot_age_ms;
+    updates.push_back({{"action", "add-snapshot"}, {"snapshot", SnapshotToJson(*update.snapshot)}});
+    references["main"].snapshot_id = update.snapshot->id;
+    set_reference("main", references["main"]);
+  }
+  if (!update.removed_properties.empty()) {
+    updates.push_back({{"action", "remove-properties"}, {"removals", update.removed_properties}});
   }
   for (const std::string& name : update.removed_references)
     updates.push_back({{"action", "remove-snapshot-ref"}, {"ref-name", name}});
@@ -118,14 +149,15 @@ class RestCatalog final : public Catalog {
   }
 
   Table CreateTable(const TableName& name, TableDefinition definition) override {
-    definition.properties.insert({{"format-version", "2"},
+    definition.properties.insert({{"format-version", std::to_string(definition.format_version)},
                                   {"write.metadata.delete-after-commit.enabled", "true"},
                                   {"write.parquet.compression-codec", "zstd"}});
-    const Json request = {
-        {"name", name.name},
-        {"schema", SchemaToJson(definition.schema)},
-        {"properties", definition.properties},
-        {"partition-spec", {{"spec-id", 0}, {"fields", PartitionFieldsToJson(definition.spec)}}}};
+    Json request = {{"name", name.name},
+                    {"schema", SchemaToJson(definition.schema)},
+                    {"properties", definition.properties},
+                    {"partition-spec", {{"spec-id", 0}, {"fields", PartitionFieldsToJson(definition.spec)}}}};
+    if (!definition.sort_order.fields.empty())
+      request["write-order"] = SortOrderToJson(definition.sort_order);
     RestClient::Answer answer = client_.Call("POST", client_.NamespacePath(name.schema) + "/tables", request);
     if (!Expect("create " + name.ToString(), answer, 409))
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
@@ -136,6 +168,15 @@ class RestCatalog final : public Catalog {
     // Never left out, since some servers then purge.
     const std::string path = fmt::format("{}?purgeRequested={}", PathOf(table.name), purge);
     Expect("drop " + table.name.ToString(), client_.Call("DELETE", path), 404);
+  }
+
+  void RenameTable(const Table& table, const TableName& name) override {
+    const auto identifier = [](const TableName& one) {
+      return Json{{"namespace", SplitList(one.schema, '.')}, {"name", one.name}};
+    };
+    const Json request = {{"source", identifier(table.name)}, {"destination", identifier(name)}};
+    if (!Expect("rename " + table.name.ToString(), client_.Call("POST", "tables/rename", request), 409))
+      throw Error(kAlreadyExists, "table {} already exists", name.ToString());
   }
 
   std::optional<Table> Commit(const Table& base, const TableUpdate& update) override {

@@ -138,6 +138,16 @@ class SqlCatalog final : public Catalog, public CommitTurns {
     cache_.erase(table.name);
   }
 
+  void RenameTable(const Table& table, const TableName& name) override {
+    if (FindTable(name)) throw Error(kAlreadyExists, "table {} already exists", name.ToString());
+    database_.Execute(
+        "UPDATE iceberg_tables SET table_namespace = ?, table_name = ? "
+        "WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?",
+        {name.schema, name.name, name_, table.name.schema, table.name.name});
+    const std::scoped_lock lock(cache_mutex_);
+    cache_.erase(table.name);
+  }
+
   std::optional<Table> Commit(const Table& base, const TableUpdate& update) override {
     TableMetadata next = base.metadata->Apply(update, base.metadata_file);
     const std::string file = WriteMetadata(next, VersionOf(base.metadata_file) + 1);

@@ -34,28 +34,13 @@ class ReferenceInliner {
   int copies_ = 0;
 };
 
-const Json* TypeOfField(const Json& record, std::string_view name) {
-  for (const Json& field : record.at("fields")) {
-    if (field.at("name") == name) return &field.at("type");
-  }
-  return nullptr;
-}
-
-// The reader keys partition values by their ids, and the writer wants their names.
-void NamePartitionValues(const Json& partition_type, Json& entry) {
-  Json& values = entry.at("data_file")["partition"];
-  Json named = Json::object();
-  for (const Json& field : partition_type.at("fields")) {
-    const std::string name = field.at("name");
-    const int id = field.value("field-id", 0);
-    if (const auto value = values.find(id >= avro::kFirstKeyedId ? std::to_string(id) : name);
-        value != values.end())
-      named[name] = *value;
-  }
-  values = std::move(named);
-}
-
 }  // namespace
+
+Json SchemaInHeader(const Properties& header) {
+  Json schema = Json::parse(header.at("avro.schema"));
+  ReferenceInliner().Inline(schema);
+  return schema;
+}
 
 AvroFile AvroFile::Parse(std::string_view bytes) {
   AvroFile file;
@@ -65,15 +50,8 @@ AvroFile AvroFile::Parse(std::string_view bytes) {
 }
 
 std::string AvroFile::Serialize() const {
-  Json schema = Json::parse(header.at("avro.schema"));
-  ReferenceInliner().Inline(schema);
-  const Json* data_file = TypeOfField(schema, "data_file");
-  const Json* partition = data_file != nullptr ? TypeOfField(*data_file, "partition") : nullptr;
-  return avro::WriteContainer(schema, header, records.size(), [&](size_t index) {
-    Json record = records[index];
-    if (partition != nullptr) NamePartitionValues(*partition, record);
-    return record;
-  });
+  const Json schema = SchemaInHeader(header);
+  return avro::WriteContainer(schema, header, records.size(), [&](size_t index) { return records[index]; });
 }
 
 }  // namespace lakepipe::iceberg

@@ -17,4 +17,7 @@ struct AvroFile {
   std::string Serialize() const;
 };
 
+// In a form that avro::WriteContainer() takes.
+Json SchemaInHeader(const Properties& header);
+
 }  // namespace lakepipe::iceberg

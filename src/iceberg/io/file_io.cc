@@ -67,11 +67,9 @@ class LocalFileIo final : public FileIo {
 
   std::shared_ptr<arrow::io::OutputStream> Create(const std::string& uri) override {
     const fs::path path = PathOf(uri);
-    {
-      // Otherwise a second writer could commit into a folder that the first has made but not yet synced.
-      const std::scoped_lock lock(directories_mutex_);
-      MakeDirectory(path.parent_path());
-    }
+    // Otherwise a second writer could commit into a folder that the first has made but not yet synced.
+    const std::scoped_lock lock(directories_mutex_);
+    MakeDirectory(path.parent_path());
     return std::make_shared<SyncedFile>(path);
   }
 
@@ -91,7 +89,14 @@ class LocalFileIo final : public FileIo {
   }
 
   void Discard(const std::string& uri) noexcept override {
-    if (IsLocal(uri)) unlink(PathOf(uri).c_str());
+    if (!IsLocal(uri)) return;
+    const fs::path path = PathOf(uri);
+    unlink(path.c_str());
+    // A partition's folder is named after a value of its rows, and goes with the last of them.
+    const std::scoped_lock lock(directories_mutex_);
+    fs::path folder = path.parent_path();
+    while (folder.filename().native().contains('=') && rmdir(folder.c_str()) == 0)
+      folder = folder.parent_path();
   }
 
   void DiscardFolder(const std::string& folder) noexcept override {

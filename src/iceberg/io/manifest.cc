@@ -11,7 +11,9 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/io/avro_file.h"
 #include "iceberg/io/lease.h"
+#include "iceberg/io/unknown_fields.h"
 #include "iceberg/spec/manifest_schema.h"
 
 namespace lakepipe::iceberg {
@@ -35,7 +37,8 @@ Datum DatumOf(const Field& field, const Json& value) {
   if (field.type == kFloat || field.type == kDouble) return value.get<double>();
   if (field.type == kUuid && value.get_ref<const std::string&>().size() != 16)
     return UuidBytes(value.get_ref<const std::string&>());
-  if (field.type == kString || field.type == kBinary || field.type == kUuid) return value.get<std::string>();
+  if (field.type == kString || field.type == kBinary || field.type == kUuid || field.type == kFixed)
+    return value.get<std::string>();
   return value.is_boolean() ? int64_t{value.get<bool>()} : value.get<int64_t>();
 }
 
@@ -74,10 +77,15 @@ Json ManifestEntry(const DataFile& file, const std::vector<Field>& partition) {
   Write(json, "sort_order_id", file.sort_order_id);
   Write(json, "key_metadata", file.key_metadata);
   Write(json, "referenced_data_file", file.referenced_data_file);
+  Write(json, "first_row_id", file.first_row_id);
+  Write(json, "content_offset", file.content_offset);
+  Write(json, "content_size_in_bytes", file.content_bytes);
+  AddUnknownValues(file.unknown_in_file, json);
   Json entry = {{"status", static_cast<int>(file.status)}, {"data_file", std::move(json)}};
   Write(entry, "snapshot_id", file.snapshot_id);
   Write(entry, "sequence_number", file.sequence_number);
   Write(entry, "file_sequence_number", file.file_sequence_number);
+  AddUnknownValues(file.unknown_in_entry, entry);
   return entry;
 }
 
@@ -127,6 +135,9 @@ DataFile FileOf(const Json& entry, const Manifest& manifest, const std::vector<F
   Read(json, "sort_order_id", file.sort_order_id);
   Read(json, "key_metadata", file.key_metadata);
   Read(json, "referenced_data_file", file.referenced_data_file);
+  Read(json, "first_row_id", file.first_row_id);
+  Read(json, "content_offset", file.content_offset);
+  Read(json, "content_size_in_bytes", file.content_bytes);
   for (const Field& field : partition)
     file.partition.push_back(DatumOf(field, json.at("partition").value(std::to_string(field.id), Json())));
   const auto read_metric = [&]<typename T>(const char* name, std::optional<T> ColumnMetrics::* metric) {
@@ -149,20 +160,39 @@ Manifest ManifestOf(Json entry) {
       entry[status + "_files_count"] = *old;
   }
   for (const char* key : {"content", "sequence_number", "min_sequence_number"}) entry.emplace(key, 0);
-  return {entry.at("manifest_path"),
-          entry.at("manifest_length"),
-          entry.at("partition_spec_id"),
-          entry["content"] != 0,
-          entry.value("added_snapshot_id", int64_t{0}),
-          entry["sequence_number"],
-          int64_t{entry.at("added_files_count").get<int>()} + entry.at("existing_files_count").get<int>(),
-          std::make_shared<const Json>(std::move(entry))};
+  Manifest manifest{
+      entry.at("manifest_path"),
+      entry.at("manifest_length"),
+      entry.at("partition_spec_id"),
+      entry["content"] != 0,
+      entry.value("added_snapshot_id", int64_t{0}),
+      entry["sequence_number"],
+      int64_t{entry.at("added_files_count").get<int>()} + entry.at("existing_files_count").get<int>()};
+  Read(entry, "first_row_id", manifest.first_row_id);
+  manifest.entry = std::make_shared<const Json>(std::move(entry));
+  return manifest;
 }
 
-void ReadRecords(FileIo& io, const std::string& path, const std::function<void(Json)>& take,
-                 const Strings& skipped = {}) try {
-  avro::ReadContainer(io.Read(path), take, skipped);
-} catch (const Json::exception& error) {
+constexpr int kNewestFormat = 3;
+
+// Of an entry's schema.
+Json& DataFileSchema(Json& entry_schema) {
+  for (Json& field : entry_schema.at("fields")) {
+    if (field.at("name") == "data_file") return field.at("type");
+  }
+  throw Error(kCorrupt, "a manifest has no field data_file");
+}
+
+const Strings& SkippedFor(Detail detail) {
+  static const std::map<Detail, Strings> kSkipped = {
+      {Detail::kWithoutMetrics, SplitList("column_sizes,value_counts,null_value_counts,nan_value_counts,"
+                                          "lower_bounds,upper_bounds,split_offsets")},
+      {Detail::kForPruning, SplitList("column_sizes,value_counts,split_offsets")},
+      {Detail::kAll, {}}};
+  return kSkipped.at(detail);
+}
+
+[[noreturn]] void ThrowMalformed(const std::string& path, const Json::exception& error) {
   throw Error(kCorrupt, "{} does not follow Iceberg's format: {}", path, Excerpt(error.what(), 200));
 }
 
@@ -172,13 +202,18 @@ Manifest WriteManifest(const Table& table, int spec_id, std::span<const DataFile
   const TableMetadata& metadata = *table.metadata;
   const std::vector<Field> partition = metadata.PartitionerOf(spec_id).fields();
   const bool deletes = files[0].content != DataFile::kData;
+  Json schema = ManifestSchema(partition, metadata.format_version());
+  for (const DataFile& file : files) {
+    AddUnknownSchemas(file.unknown_in_entry, schema);
+    if (file.unknown_in_file.schemas) AddUnknownSchemas(file.unknown_in_file, DataFileSchema(schema));
+  }
   const std::string bytes =
-      avro::WriteContainer(ManifestSchema(partition),
+      avro::WriteContainer(schema,
                            {{"schema", SchemaToJson(metadata.schema()).dump()},
                             {"schema-id", std::to_string(metadata.schema().id)},
                             {"partition-spec", PartitionFieldsToJson(metadata.SpecWithId(spec_id)).dump()},
                             {"partition-spec-id", std::to_string(spec_id)},
-                            {"format-version", "2"},
+                            {"format-version", std::to_string(metadata.format_version())},
                             {"content", deletes ? "deletes" : "data"}},
                            files.size(), [&](size_t i) { return ManifestEntry(files[i], partition); });
   const std::string path = fmt::format("{}/{}-m0.avro", metadata.metadata_location(), metadata.NewFileName());
@@ -211,35 +246,62 @@ Manifest WriteManifest(const Table& table, int spec_id, std::span<const DataFile
   return manifest;
 }
 
-std::vector<DataFile> ReadManifest(const Table& table, const Manifest& manifest, bool metrics) {
-  static const Strings kMetrics = SplitList(
-      "column_sizes,value_counts,null_value_counts,nan_value_counts,lower_bounds,upper_bounds,split_offsets");
+std::vector<DataFile> ReadManifest(const Table& table, const Manifest& manifest, Detail detail) try {
   const std::vector<Field> partition = table.metadata->PartitionerOf(manifest.spec_id).fields();
+  const std::string bytes = table.io->Read(manifest.path);
+  std::shared_ptr<const Json> unknown_in_entry;
+  std::shared_ptr<const Json> unknown_in_file;
+  if (detail == Detail::kAll) {
+    Json ours = ManifestSchema({}, kNewestFormat);
+    Json found = SchemaInHeader(avro::ReadHeader(bytes));
+    unknown_in_entry = UnknownSchemas(found, ours);
+    unknown_in_file = UnknownSchemas(DataFileSchema(found), DataFileSchema(ours));
+  }
   std::vector<DataFile> files;
-  ReadRecords(
-      *table.io, manifest.path,
-      [&](const Json& entry) { files.push_back(FileOf(entry, manifest, partition)); },
-      metrics ? Strings() : kMetrics);
+  const auto path = std::make_shared<const std::string>(manifest.path);
+  std::optional<int64_t> next_row_id = manifest.first_row_id;
+  const auto take = [&](const Json& entry) {
+    DataFile& file = files.emplace_back(FileOf(entry, manifest, partition));
+    file.manifest = path;
+    file.unknown_in_entry = TakeUnknown(unknown_in_entry, entry);
+    file.unknown_in_file = TakeUnknown(unknown_in_file, entry["data_file"]);
+    if (next_row_id && !file.first_row_id && file.status != DataFile::kDeleted)
+      file.first_row_id = std::exchange(*next_row_id, *next_row_id + file.records);
+  };
+  avro::ReadContainer(bytes, take, SkippedFor(detail));
   return files;
+} catch (const Json::exception& error) {
+  ThrowMalformed(manifest.path, error);
 }
 
-void WriteManifestList(FileIo& io, const Snapshot& snapshot, const std::vector<Manifest>& added,
+void WriteManifestList(FileIo& io, Snapshot& snapshot, const std::vector<Manifest>& added,
                        const std::vector<Manifest>& kept, Properties notes) {
+  const int format_version = snapshot.first_row_id ? 3 : 2;
+  Json schema = ManifestListSchema(format_version);
+  for (const Manifest& manifest : kept) AddUnknownSchemas(manifest.unknown, schema);
   const auto entry = [&](size_t i) {
-    if (i >= added.size()) return *kept[i - added.size()].entry;
-    Json own = *added[i].entry;
-    own["sequence_number"] = snapshot.sequence_number;
-    own["min_sequence_number"] =
-        std::min(own["min_sequence_number"].get<SequenceNumber>(), snapshot.sequence_number);
-    own["added_snapshot_id"] = snapshot.id;
-    return own;
+    const Manifest& manifest = i < added.size() ? added[i] : kept[i - added.size()];
+    Json json = *manifest.entry;
+    if (i < added.size()) {
+      json["sequence_number"] = snapshot.sequence_number;
+      json["min_sequence_number"] =
+          std::min(json["min_sequence_number"].get<SequenceNumber>(), snapshot.sequence_number);
+      json["added_snapshot_id"] = snapshot.id;
+    }
+    if (snapshot.first_row_id && !manifest.has_deletes && !manifest.first_row_id) {
+      json["first_row_id"] = *snapshot.first_row_id + snapshot.added_rows;
+      snapshot.added_rows +=
+          json.at("added_rows_count").get<int64_t>() + json.at("existing_rows_count").get<int64_t>();
+    }
+    return json;
   };
+  if (snapshot.first_row_id) notes["first-row-id"] = std::to_string(*snapshot.first_row_id);
   notes.insert({{"snapshot-id", std::to_string(snapshot.id)},
                 {"parent-snapshot-id", snapshot.parent_id ? std::to_string(*snapshot.parent_id) : "null"},
                 {"sequence-number", std::to_string(std::to_underlying(snapshot.sequence_number))},
-                {"format-version", "2"}});
+                {"format-version", std::to_string(format_version)}});
   io.Write(snapshot.manifest_list,
-           avro::WriteContainer(ManifestListSchema(), std::move(notes), added.size() + kept.size(), entry));
+           avro::WriteContainer(schema, std::move(notes), added.size() + kept.size(), entry));
 }
 
 Properties ReadNotes(FileIo& io, const Snapshot& snapshot) {
@@ -248,14 +310,20 @@ Properties ReadNotes(FileIo& io, const Snapshot& snapshot) {
   return notes;
 }
 
-std::vector<Manifest> ReadManifestList(FileIo& io, const Snapshot& snapshot) {
+std::vector<Manifest> ReadManifestList(FileIo& io, const Snapshot& snapshot) try {
   if (snapshot.manifest_list.empty())
     throw Error(kUnsupported, "snapshot {} has no manifest list, as in Iceberg format version 1",
                 snapshot.id);
+  static const Json kOurs = ManifestListSchema(kNewestFormat);
+  const std::string bytes = io.Read(snapshot.manifest_list);
+  const auto unknown = UnknownSchemas(SchemaInHeader(avro::ReadHeader(bytes)), kOurs);
   std::vector<Manifest> manifests;
-  ReadRecords(io, snapshot.manifest_list,
-              [&](Json entry) { manifests.push_back(ManifestOf(std::move(entry))); });
+  avro::ReadContainer(bytes, [&](Json entry) {
+    manifests.emplace_back(ManifestOf(std::move(entry))).unknown.schemas = unknown;
+  });
   return manifests;
+} catch (const Json::exception& error) {
+  ThrowMalformed(snapshot.manifest_list, error);
 }
 
 std::vector<Manifest> CurrentManifests(const Table& table) {

@@ -53,9 +53,10 @@ void WalkTable(const std::string& metadata_file, const std::function<std::string
       if (!IsLive(entry)) continue;
       const Json& file = entry.at("data_file");
       const std::string path = file.at("file_path");
-      if (HoldsPaths(entry) && Upper(file.at("file_format").get<std::string>()) != "PARQUET") {
-        throw Error(kUnsupported, "{} names deleted rows by path, and only Parquet can be given new paths",
-                    path)
+      const std::string format = Upper(file.at("file_format").get<std::string>());
+      if (HoldsPaths(entry) && format != "PARQUET" && format != "PUFFIN") {
+        throw Error(kUnsupported,
+                    "{} names deleted rows by path, and only Parquet and Puffin can be given new paths", path)
             .Hint("Compact the table with the engine that deleted them, and expire the older snapshots");
       }
       visit(path, file.at("file_size_in_bytes"));

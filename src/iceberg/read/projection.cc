@@ -11,7 +11,9 @@
 #include <algorithm>
 
 #include "base/arrow/status.h"
+#include "base/calendar.h"
 #include "base/ids.h"
+#include "iceberg/spec/defaults.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -29,12 +31,22 @@ std::shared_ptr<arrow::Array> UuidsAsText(const arrow::Array& array) {
   return Unwrap(texts.Finish());
 }
 
+std::shared_ptr<arrow::Array> TimesAsText(const arrow::Array& array) {
+  const auto micros = Unwrap(arrow::compute::Cast(array, arrow::time64(arrow::TimeUnit::MICRO),
+                                                  arrow::compute::CastOptions::Unsafe()));
+  arrow::StringBuilder texts;
+  for (const auto time : static_cast<const arrow::Time64Array&>(*micros))
+    Check(time ? texts.Append(FormatTimeOfDay(*time)) : texts.AppendNull());
+  return Unwrap(texts.Finish());
+}
+
 arrow::Result<std::shared_ptr<arrow::Array>> ConformPrimitive(const std::shared_ptr<arrow::Array>& array,
                                                               const std::shared_ptr<arrow::DataType>& type) {
   if (array->type()->Equals(type)) return array;
   if (array->type_id() == arrow::Type::FIXED_SIZE_BINARY && array->type()->byte_width() == kUuidBytes &&
       type->id() == arrow::Type::STRING)
     return UuidsAsText(*array);
+  if (arrow::is_time(array->type_id()) && type->id() == arrow::Type::STRING) return TimesAsText(*array);
   // The table's times have microseconds, and that is what every engine reads from a file with nanoseconds.
   auto options = arrow::compute::CastOptions::Safe();
   options.allow_time_truncate = array->type_id() == type->id();
@@ -43,6 +55,7 @@ arrow::Result<std::shared_ptr<arrow::Array>> ConformPrimitive(const std::shared_
 
 std::shared_ptr<arrow::Scalar> ScalarOf(const Datum& value, TypeId id,
                                         const std::shared_ptr<arrow::DataType>& type) {
+  if (id == TypeId::kTime) return arrow::MakeScalar(FormatTimeOfDay(std::get<int64_t>(value)));
   if (const auto* integer = std::get_if<int64_t>(&value)) return Unwrap(arrow::MakeScalar(type, *integer));
   if (const auto* real = std::get_if<double>(&value)) return Unwrap(arrow::MakeScalar(type, *real));
   if (const auto* unscaled = std::get_if<Int128>(&value)) {
@@ -55,6 +68,11 @@ std::shared_ptr<arrow::Scalar> ScalarOf(const Datum& value, TypeId id,
 }
 
 }  // namespace
+
+std::shared_ptr<arrow::Array> Repeated(const Datum& value, const Field& field, int64_t length) {
+  return Unwrap(arrow::MakeArrayFromScalar(*ScalarOf(value, field.type, ToArrow(field)->type()), length,
+                                           arrow::system_memory_pool()));
+}
 
 Projection::Projection(const DataFile& file, Schema wanted, std::shared_ptr<const NameMapping> names,
                        const PartitionSpec* spec)
@@ -155,11 +173,12 @@ bool Projection::HasPartitionValue(const Field& field) const {
 
 Projection::ArrayPointer Projection::Absent(const Field& field, const TypePointer& type,
                                             int64_t length) const {
-  if (!HasPartitionValue(field)) return Unwrap(arrow::MakeArrayOfNull(type, length));
-  if (field.type != TypeId::kStruct) {
-    return Unwrap(
-        arrow::MakeArrayFromScalar(*ScalarOf(partition_values_.at(field.id), field.type, type), length));
-  }
+  const bool is_in_partition = HasPartitionValue(field);
+  if (!is_in_partition && !HasDefault(field, kInitialDefault))
+    return Unwrap(arrow::MakeArrayOfNull(type, length));
+  if (field.type != TypeId::kStruct)
+    return Repeated(is_in_partition ? partition_values_.at(field.id) : DefaultOf(field, kInitialDefault),
+                    field, length);
   return arrow::MakeArray(arrow::ArrayData::Make(
       type, length, {nullptr}, Members({}, {}, nullptr, field.children, type->fields(), length), 0));
 }

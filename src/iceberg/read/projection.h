@@ -6,7 +6,8 @@
 namespace lakepipe::iceberg {
 
 // Turns one file's columns into the table's present ones. A field is found by its id or, if the file gives it
-// none, by the table's name mapping. One that the file lacks has its identity partition's value, or is NULL.
+// none, by the table's name mapping. One that the file lacks has its identity partition's value, or else its
+// initial default.
 class Projection {
  public:
   // `names` and `spec` may be null.
@@ -36,5 +37,8 @@ class Projection {
   std::shared_ptr<const NameMapping> names_;
   std::map<int, Datum> partition_values_;  // By the source's id, without NULLs.
 };
+
+// `value` is not NULL.
+std::shared_ptr<arrow::Array> Repeated(const Datum& value, const Field& field, int64_t length);
 
 }  // namespace lakepipe::iceberg

@@ -1,132 +1,116 @@
 #include "iceberg/read/table_reader.h"
 
-#include <arrow/array/array_binary.h>
-#include <arrow/record_batch.h>
+#include <arrow/array.h>
+#include <arrow/array/builder_primitive.h>
 
-#include <numeric>
+#include <algorithm>
 
 #include "base/arrow/status.h"
 #include "base/arrow/take.h"
 #include "base/cancellation.h"
-#include "base/limits.h"
+#include "iceberg/spec/metadata_columns.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
-const Schema kPositionDeletes = {
-    0, {{2147483546, "file_path", TypeId::kString}, {2147483545, "pos", TypeId::kLong}}};
-
-// A partitioner reads values at any depth, which is just what a key needs.
-Partitioner KeyFields(const Schema& schema, const std::vector<int>& field_ids) {
-  PartitionSpec spec;
-  for (const int id : field_ids) spec.fields.push_back({id});
-  return {schema, spec};
+// Where nothing is stored, row i has first + step * i.
+std::shared_ptr<arrow::Array> Inherited(const arrow::Array& stored, int64_t first, int64_t step) {
+  const auto& numbers = static_cast<const arrow::Int64Array&>(stored);
+  arrow::Int64Builder builder(arrow::system_memory_pool());
+  Check(builder.Reserve(numbers.length()));
+  for (int64_t i = 0; i < numbers.length(); ++i)
+    builder.UnsafeAppend(numbers.IsValid(i) ? numbers.Value(i) : first + step * i);
+  return Unwrap(builder.Finish());
 }
 
-std::string KeyOf(const Partitioner& fields, const arrow::RecordBatch& batch, int64_t row) {
-  PartitionValues values;
-  fields.Compute(batch, row, values);
-  std::string key;
-  fields.AppendKey(values, key);
-  return key;
+Schema ColumnsAt(const Schema& schema, const std::vector<int>& indexes) {
+  Schema columns;
+  for (const int index : indexes) columns.fields.push_back(schema.fields.at(index));
+  return columns;
 }
 
 }  // namespace
 
-TableReader::TableReader(Table table, std::vector<ScanFile> files, const std::vector<int>& columns,
-                         int64_t batch_rows)
-    : table_(std::move(table)), files_(std::move(files)), batch_rows_(batch_rows) {
-  for (const int column : columns) projection_.fields.push_back(table_.metadata->schema().fields.at(column));
+FileReader::FileReader(const Table& table, Schema columns, int64_t batch_rows)
+    : table_(table),
+      columns_(std::move(columns)),
+      schema_(ToArrow(columns_)),
+      batch_rows_(batch_rows),
+      deletes_(table) {}
+
+void FileReader::Open(const ScanFile& file, int number, const FilePart& part) {
+  file_ = &file;
+  number_ = number;
+  filters_.clear();
+  deleted_ = deletes_.PositionsOf(file);
+  Schema needed = columns_;
+  for (auto& [field_ids, keys] : deletes_.KeysOf(file)) {
+    AddColumnsOf(*table_.metadata, field_ids, needed);
+    filters_.push_back({KeyFields(needed, field_ids), std::move(keys)});
+  }
+  reader_.emplace(*table_.io, file, needed, batch_rows_, file.names, file.spec.get(), part);
 }
 
-void TableReader::AddRoots(const std::vector<int>& field_ids, Schema& schema) const {
-  for (const int id : field_ids) {
-    std::vector<int> path;
-    if (FindField(schema.fields, id, path) != nullptr) continue;
-    const Schema source = table_.metadata->SchemaWith({id});
-    FindField(source.fields, id, path);
-    schema.fields.push_back(source.fields[path[0]]);
-  }
-}
-
-const TableReader::Deleted& TableReader::Load(const DataFile& deletes) {
-  if (loaded_.contains(deletes.path)) return loaded_[deletes.path];
-  if ((loaded_rows_ += deletes.records) > limits::kDeletedRows) {
-    throw Error(kLimitExceeded, "more than {} deleted rows apply to one file of {}", limits::kDeletedRows,
-                table_.name.ToString())
-        .Hint("Compact the table with the engine that deleted them");
-  }
-  Deleted deleted{.rows = deletes.records};
-  Schema schema = deletes.content == DataFile::kPositionDeletes ? kPositionDeletes : Schema();
-  AddRoots(deletes.equality_ids, schema);
-  const Partitioner fields = KeyFields(schema, deletes.equality_ids);
-  for (ParquetReader reader(*table_.io, deletes, schema, batch_rows_); const auto batch = reader.Next();) {
-    for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      if (deletes.content == DataFile::kEqualityDeletes) {
-        deleted.keys.insert(KeyOf(fields, *batch, row));
-      } else {
-        deleted.positions[static_cast<const arrow::StringArray&>(*batch->column(0)).GetString(row)].push_back(
-            batch->column_data(1)->GetValues<int64_t>(1)[row]);
-      }
+std::optional<std::vector<int32_t>> FileReader::LiveRows(const arrow::RecordBatch& stored) const {
+  const int64_t first = reader_->position();
+  const std::vector<int64_t> deleted = deleted_.Within(first, first + stored.num_rows());
+  if (deleted.empty() && filters_.empty()) return std::nullopt;
+  std::vector<int32_t> live;
+  auto next_deleted = deleted.begin();
+  for (int32_t row = 0; row < stored.num_rows(); ++row) {
+    const auto has_its_key = [&](const KeyFilter& filter) {
+      const std::string key = KeyOf(filter.fields, stored, row);
+      return std::ranges::any_of(filter.deleted, [&](const auto* keys) { return keys->contains(key); });
+    };
+    if (next_deleted != deleted.end() && *next_deleted == first + row) {
+      ++next_deleted;
+    } else if (std::ranges::none_of(filters_, has_its_key)) {
+      live.push_back(row);
     }
   }
-  return loaded_[deletes.path] = std::move(deleted);
+  return live;
 }
 
-void TableReader::Open(const ScanFile& file) {
-  position_ = 0;
-  deleted_positions_.clear();
-  filters_.clear();
-  std::set<std::string_view> needed;
-  for (const auto& deletes : file.deletes) needed.insert(deletes->path);
-  std::erase_if(loaded_, [&](const auto& entry) {
-    const bool unneeded = loaded_rows_ > limits::kDeletedRows / 20 && !needed.contains(entry.first);
-    loaded_rows_ -= unneeded ? entry.second.rows : 0;
-    return unneeded;
-  });
+std::shared_ptr<arrow::Array> FileReader::Complete(const Field& column,
+                                                   const std::shared_ptr<arrow::Array>& stored) const {
+  if (column.id == kFileNumberField.id) return Repeated(int64_t{number_}, column, stored->length());
+  if (column.id == kFilePathField.id) return Repeated(file_->path, column, stored->length());
+  if (column.id == kPositionField.id) return Inherited(*stored, reader_->position(), 1);
+  if (!file_->first_row_id) return stored;
+  if (column.id == kRowIdField.id) return Inherited(*stored, *file_->first_row_id + reader_->position(), 1);
+  if (column.id == kLastUpdatedField.id)
+    return Inherited(*stored, std::to_underlying(*file_->sequence_number), 0);
+  return stored;
+}
 
-  Schema schema = projection_;
-  for (const auto& deletes : file.deletes) {
-    const Deleted& deleted = Load(*deletes);
-    if (const auto own = deleted.positions.find(file.path); own != deleted.positions.end())
-      deleted_positions_.insert(own->second.begin(), own->second.end());
-    if (deleted.keys.empty()) continue;
-    AddRoots(deletes->equality_ids, schema);
-    filters_.try_emplace(deletes->equality_ids, KeyFields(schema, deletes->equality_ids))
-        .first->second.deleted.push_back(&deleted);
+std::shared_ptr<arrow::RecordBatch> FileReader::Next() {
+  while (const auto stored = reader_ ? reader_->Next() : nullptr) {
+    Cancellation::Check();
+    const auto live = LiveRows(*stored);
+    if (live && live->empty()) continue;
+    if (columns_.fields.empty())
+      return arrow::RecordBatch::Make(schema_, live ? std::ssize(*live) : stored->num_rows(),
+                                      arrow::ArrayVector());
+    arrow::ArrayVector arrays;
+    for (int i = 0; i < schema_->num_fields(); ++i)
+      arrays.push_back(Complete(columns_.fields[i], stored->column(i)));
+    const auto rows = arrow::RecordBatch::Make(schema_, stored->num_rows(), std::move(arrays));
+    return live ? TakeRows(rows, *live) : rows;
   }
-  reader_.emplace(*table_.io, file, schema, batch_rows_, file.names, file.spec.get());
+  return nullptr;
 }
 
-bool TableReader::IsDeleted(const arrow::RecordBatch& batch, int64_t row) {
-  return deleted_positions_.contains(position_ + row) ||
-         std::ranges::any_of(filters_, [&](const auto& filter) {
-           const std::string key = KeyOf(filter.second.fields, batch, row);
-           return std::ranges::any_of(filter.second.deleted,
-                                      [&](const Deleted* deleted) { return deleted->keys.contains(key); });
-         });
-}
+TableReader::TableReader(const Table& table, std::vector<ScanFile> files, const std::vector<int>& columns,
+                         int64_t batch_rows)
+    : TableReader(table, std::move(files), ColumnsAt(table.metadata->schema(), columns), batch_rows) {}
 
 std::shared_ptr<arrow::RecordBatch> TableReader::Next() {
   while (true) {
+    if (auto rows = reader_.Next()) return rows;
+    if (next_file_ == std::ssize(files_)) return nullptr;
     Cancellation::Check();
-    auto batch = reader_ ? reader_->Next() : nullptr;
-    if (!batch) {
-      if (next_file_ == files_.size()) return nullptr;
-      Open(files_[next_file_++]);
-      continue;
-    }
-    if (deleted_positions_.empty() && filters_.empty()) return batch;
-    std::vector<int32_t> kept;
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
-      if (!IsDeleted(*batch, row)) kept.push_back(row);
-    }
-    position_ += batch->num_rows();
-    if (kept.empty()) continue;
-    std::vector<int> wanted(projection_.fields.size());
-    std::iota(wanted.begin(), wanted.end(), 0);
-    return wanted.empty() ? Unwrap(batch->SelectColumns({}))->Slice(0, std::ssize(kept))
-                          : TakeRows(Unwrap(batch->SelectColumns(wanted)), kept);
+    reader_.Open(files_[next_file_], next_file_);
+    ++next_file_;
   }
 }
 

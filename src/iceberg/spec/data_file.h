@@ -22,6 +22,12 @@ struct ColumnMetrics {
   std::optional<std::string> upper_bound;
 };
 
+// Fields of a manifest's or a list's record that we do not know, which are written back.
+struct UnknownFields {
+  std::shared_ptr<const Json> schemas;  // An array of Avro fields, or null.
+  std::shared_ptr<const Json> values;
+};
+
 struct DataFile {
   std::string path;
   int64_t records = 0;
@@ -39,6 +45,7 @@ struct DataFile {
   Status status = kAdded;
   std::string format = "PARQUET";
   int spec_id = 0;
+  std::shared_ptr<const std::string> manifest;  // Its path.
   // Absent ones are inherited from the commit.
   std::optional<int64_t> snapshot_id;
   std::optional<SequenceNumber> sequence_number;
@@ -47,6 +54,16 @@ struct DataFile {
   std::optional<int> sort_order_id;
   std::optional<std::string> key_metadata;
   std::optional<std::string> referenced_data_file;
+  std::optional<int64_t> first_row_id;
+  // Where a deletion vector is in its file.
+  std::optional<int64_t> content_offset;
+  std::optional<int64_t> content_bytes;
+  UnknownFields unknown_in_entry;
+  UnknownFields unknown_in_file;
+
+  bool is_vector() const { return format == "PUFFIN"; }
+  // Tells it from every other entry, since vectors share files.
+  std::string id() const { return content_offset ? path + "#" + std::to_string(*content_offset) : path; }
 };
 
 }  // namespace lakepipe::iceberg

@@ -48,6 +48,9 @@ Json AvroType(const Field& field) {
               {"name", fmt::format("uuid_{}", field.id)},
               {"size", 16},
               {"logicalType", "uuid"}};
+    case kFixed:
+      return {{"type", "fixed"}, {"name", fmt::format("fixed_{}", field.id)}, {"size", field.precision}};
+    case kTime: return {{"type", "long"}, {"logicalType", "time-micros"}};
     case kDate: return {{"type", "int"}, {"logicalType", "date"}};
     case kDecimal:
       return {{"type", "fixed"},
@@ -77,37 +80,42 @@ std::string AvroName(std::string_view name) {
 
 size_t DecimalBytes(const Field& field) { return arrow::DecimalType::DecimalSize(field.precision); }
 
-Json ManifestSchema(const std::vector<Field>& partition) {
+Json ManifestSchema(const std::vector<Field>& partition, int format_version) {
   std::vector<Json> partition_fields;
   partition_fields.reserve(partition.size());
   for (const Field& field : partition)
     partition_fields.push_back(Optional(field.id, AvroName(field.name), AvroType(field)));
-  const Json data_file = Record("r2", {
-                                          Required(134, "content", "int"),
-                                          Required(100, "file_path", "string"),
-                                          Required(101, "file_format", "string"),
-                                          Required(102, "partition", Record("r102", partition_fields)),
-                                          Required(103, "record_count", "long"),
-                                          Required(104, "file_size_in_bytes", "long"),
-                                          Optional(108, "column_sizes", ByFieldId(117, "long")),
-                                          Optional(109, "value_counts", ByFieldId(119, "long")),
-                                          Optional(110, "null_value_counts", ByFieldId(121, "long")),
-                                          Optional(137, "nan_value_counts", ByFieldId(138, "long")),
-                                          Optional(125, "lower_bounds", ByFieldId(126, "bytes")),
-                                          Optional(128, "upper_bounds", ByFieldId(129, "bytes")),
-                                          Optional(131, "key_metadata", "bytes"),
-                                          Optional(132, "split_offsets", List(133, "long")),
-                                          Optional(135, "equality_ids", List(136, "int")),
-                                          Optional(140, "sort_order_id", "int"),
-                                          Optional(143, "referenced_data_file", "string"),
-                                      });
+  Json data_file = Record("r2", {
+                                    Required(134, "content", "int"),
+                                    Required(100, "file_path", "string"),
+                                    Required(101, "file_format", "string"),
+                                    Required(102, "partition", Record("r102", partition_fields)),
+                                    Required(103, "record_count", "long"),
+                                    Required(104, "file_size_in_bytes", "long"),
+                                    Optional(108, "column_sizes", ByFieldId(117, "long")),
+                                    Optional(109, "value_counts", ByFieldId(119, "long")),
+                                    Optional(110, "null_value_counts", ByFieldId(121, "long")),
+                                    Optional(137, "nan_value_counts", ByFieldId(138, "long")),
+                                    Optional(125, "lower_bounds", ByFieldId(126, "bytes")),
+                                    Optional(128, "upper_bounds", ByFieldId(129, "bytes")),
+                                    Optional(131, "key_metadata", "bytes"),
+                                    Optional(132, "split_offsets", List(133, "long")),
+                                    Optional(135, "equality_ids", List(136, "int")),
+                                    Optional(140, "sort_order_id", "int"),
+                                    Optional(143, "referenced_data_file", "string"),
+                                });
+  if (format_version >= 3) {
+    data_file["fields"].insert(data_file["fields"].end(), {Optional(142, "first_row_id", "long"),
+                                                           Optional(144, "content_offset", "long"),
+                                                           Optional(145, "content_size_in_bytes", "long")});
+  }
   return Record("manifest_entry",
                 {Required(0, "status", "int"), Optional(1, "snapshot_id", "long"),
                  Optional(3, "sequence_number", "long"), Optional(4, "file_sequence_number", "long"),
                  Required(2, "data_file", data_file)});
 }
 
-const Json& ManifestListSchema() {
+Json ManifestListSchema(int format_version) {
   static const Json kSummary =
       Record("r508", {Required(509, "contains_null", "boolean"), Optional(518, "contains_nan", "boolean"),
                       Optional(510, "lower_bound", "bytes"), Optional(511, "upper_bound", "bytes")});
@@ -128,7 +136,9 @@ const Json& ManifestListSchema() {
                                                           Optional(507, "partitions", List(508, kSummary)),
                                                           Optional(519, "key_metadata", "bytes"),
                                                       });
-  return kSchema;
+  Json schema = kSchema;
+  if (format_version >= 3) schema["fields"].push_back(Optional(520, "first_row_id", "long"));
+  return schema;
 }
 
 }  // namespace lakepipe::iceberg

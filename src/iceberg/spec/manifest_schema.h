@@ -7,9 +7,8 @@
 // The Avro schemas of manifests and manifest lists, with the field ids that Iceberg's specification fixes.
 namespace lakepipe::iceberg {
 
-// The Avro schemas of manifests and their lists, with the field ids that readers go by.
-Json ManifestSchema(const std::vector<Field>& partition);
-const Json& ManifestListSchema();
+Json ManifestSchema(const std::vector<Field>& partition, int format_version);
+Json ManifestListSchema(int format_version);
 
 std::string AvroName(std::string_view name);
 size_t DecimalBytes(const Field& field);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/spec/table.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -32,12 +33,46 @@ std::optional<int64_t> NumberAt(const Json& json, const char* key) {
   return found->get<int64_t>();
 }
 
-void MoveMain(Json& document, const Snapshot& snapshot) {
-  document["snapshot-log"].push_back({{"snapshot-id", snapshot.id}, {"timestamp-ms", snapshot.timestamp_ms}});
-  document["current-snapshot-id"] = snapshot.id;
-  document["last-sequence-number"] = snapshot.sequence_number;
-  document["refs"]["main"]["snapshot-id"] = snapshot.id;
+void MoveMain(Json& document, int64_t snapshot_id, int64_t timestamp_ms) {
+  document["snapshot-log"].push_back({{"snapshot-id", snapshot_id}, {"timestamp-ms", timestamp_ms}});
+  document["current-snapshot-id"] = snapshot_id;
+  document["refs"]["main"]["snapshot-id"] = snapshot_id;
   document["refs"]["main"]["type"] = "branch";
+}
+
+// The id of an entry that `is_same`, or else one that none has.
+int IdAmong(const Json& list, const char* key, int least, const std::function<bool(const Json&)>& is_same) {
+  for (const Json& entry : list) {
+    if (is_same(entry)) return entry.at(key);
+    least = std::max(least, entry.at(key).get<int>() + 1);
+  }
+  return least;
+}
+
+// Makes it the current one of its list.
+void Adopt(Json& document, const char* list, const char* key, const char* current, const Json& entry) {
+  const auto has_id = [&](const Json& known) { return known.at(key) == entry[key]; };
+  if (std::ranges::none_of(ListAt(document, list), has_id)) document[list].push_back(entry);
+  document[current] = entry[key];
+}
+
+void ApplyLayout(Json& document, const TableUpdate& update) {
+  if (update.format_version) {
+    document["format-version"] = *update.format_version;
+    document.emplace("next-row-id", 0);
+    if (!NumberAt(document, "current-snapshot-id")) document.erase("current-snapshot-id");
+  }
+  if (update.schema) {
+    Adopt(document, "schemas", "schema-id", "current-schema-id", SchemaToJson(*update.schema));
+    document["last-column-id"] = update.last_column_id;
+  }
+  if (update.spec) {
+    Adopt(document, "partition-specs", "spec-id", "default-spec-id", PartitionSpecToJson(*update.spec));
+    for (const PartitionField& field : update.spec->fields)
+      document["last-partition-id"] = std::max(document.value("last-partition-id", 0), field.field_id);
+  }
+  if (update.sort_order)
+    Adopt(document, "sort-orders", "order-id", "default-sort-order-id", SortOrderToJson(*update.sort_order));
 }
 
 void ForgetSnapshots(Json& document, const std::set<int64_t>& ids) {
@@ -64,7 +99,10 @@ std::shared_ptr<const TableMetadata::StoredSnapshot> TableMetadata::Store(const 
                     json.value("sequence-number", SequenceNumber::kNone),
                     json.at("timestamp-ms"),
                     json.value("manifest-list", ""),
-                    json.value("summary", Properties())};
+                    json.value("summary", Properties()),
+                    NumberAt(json, "first-row-id"),
+                    NumberAt(json, "added-rows").value_or(0),
+                    NumberAt(json, "schema-id")};
   return std::make_shared<const StoredSnapshot>(std::move(snapshot), json.dump());
 }
 
@@ -76,12 +114,12 @@ TableMetadata::TableMetadata(Json document, StoredSnapshots snapshots)
   while (location_.ends_with('/')) location_.pop_back();
   definition_ = {SchemaFromJson(FindById(json.at("schemas"), "schema-id", json.at("current-schema-id"))),
                  SpecWithId(json.at("default-spec-id")), json.value("properties", Properties()),
-                 json.at("last-column-id")};
+                 json.at("last-column-id"), json.at("format-version")};
 }
 
 TableMetadata TableMetadata::FromJson(Json document) try {
-  if (document.at("format-version") != 2) {
-    throw Error(kUnsupported, "the table has Iceberg format version {}; only version 2 is supported",
+  if (document.at("format-version") != 2 && document["format-version"] != 3) {
+    throw Error(kUnsupported, "the table has Iceberg format version {}; only versions 2 and 3 are supported",
                 document["format-version"].dump());
   }
   StoredSnapshots snapshots;
@@ -100,10 +138,8 @@ TableMetadata TableMetadata::Parse(std::string_view text) try {
 
 TableMetadata TableMetadata::Create(const TableDefinition& definition, const std::string& uuid,
                                     const std::string& location) {
-  const Json spec = {{"spec-id", definition.spec.id}, {"fields", PartitionFieldsToJson(definition.spec)}};
-  const Json unsorted = {{"order-id", 0}, {"fields", Json::array()}};
-  return FromJson(Json{
-      {"format-version", 2},
+  Json document = {
+      {"format-version", definition.format_version},
       {"table-uuid", uuid},
       {"location", location},
       {"last-sequence-number", 0},
@@ -111,26 +147,35 @@ TableMetadata TableMetadata::Create(const TableDefinition& definition, const std
       {"last-column-id", definition.last_column_id},
       {"schemas", Json::array({SchemaToJson(definition.schema)})},
       {"current-schema-id", definition.schema.id},
-      {"partition-specs", Json::array({spec})},
+      {"partition-specs", Json::array({PartitionSpecToJson(definition.spec)})},
       {"default-spec-id", definition.spec.id},
       {"last-partition-id", kFirstPartitionFieldId - 1 + definition.spec.fields.size()},
-      {"sort-orders", Json::array({unsorted})},
-      {"default-sort-order-id", 0},
+      {"sort-orders", Json::array({SortOrderToJson(definition.sort_order)})},
+      {"default-sort-order-id", definition.sort_order.id},
       {"properties", definition.properties},
-  });
+  };
+  if (definition.format_version >= 3) document["next-row-id"] = 0;
+  return FromJson(std::move(document));
 }
 
 TableMetadata TableMetadata::Apply(const TableUpdate& update, const std::string& own_location) const {
   Json next = *document_;
   for (const auto& [key, value] : update.properties) next["properties"][key] = value;
-  if (update.schema) {
-    next["current-schema-id"] = next["schemas"].emplace_back(NewSchemaJson(*update.schema))["schema-id"];
-    next["last-column-id"] = update.last_column_id;
-  }
+  for (const std::string& key : update.removed_properties) next["properties"].erase(key);
+  ApplyLayout(next, Numbered(update));
+  // Readers refuse a log whose times step back.
+  const int64_t now_ms =
+      std::max(last_updated_ms(), update.snapshot ? update.snapshot->timestamp_ms : NowMillis());
   StoredSnapshots snapshots = snapshots_;
-  if (update.snapshot) {
-    snapshots.push_back(Store(NewSnapshotJson(*update.snapshot)));
-    MoveMain(next, *update.snapshot);
+  if (const auto& snapshot = update.snapshot) {
+    snapshots.push_back(Store(SnapshotToJson(*snapshot)));
+    MoveMain(next, snapshot->id, snapshot->timestamp_ms);
+    next["last-sequence-number"] = snapshot->sequence_number;
+    if (snapshot->first_row_id) next["next-row-id"] = *snapshot->first_row_id + snapshot->added_rows;
+  }
+  for (const auto& [name, reference] : update.references) {
+    name == "main" ? MoveMain(next, reference.snapshot_id, now_ms)
+                   : void(next["refs"][name] = ReferenceToJson(reference));
   }
   for (const std::string& name : update.removed_references) next["refs"].erase(name);
   if (const std::set<int64_t> removed(update.removed_snapshots.begin(), update.removed_snapshots.end());
@@ -138,14 +183,17 @@ TableMetadata TableMetadata::Apply(const TableUpdate& update, const std::string&
     std::erase_if(snapshots, [&](const auto& snapshot) { return removed.contains(snapshot->id); });
     ForgetSnapshots(next, removed);
   }
-  // Readers refuse a log whose times step back.
-  next["last-updated-ms"] =
-      std::max(last_updated_ms(), update.snapshot ? update.snapshot->timestamp_ms : NowMillis());
+  next["last-updated-ms"] = now_ms;
   Json& log = next["metadata-log"];
   log.push_back({{"metadata-file", own_location}, {"timestamp-ms", last_updated_ms()}});
   const int64_t kept = std::max<int64_t>(1, IntegerProperty("write.metadata.previous-versions-max", 100));
   if (std::ssize(log) > kept) log.erase(log.begin(), log.end() - kept);
   return {std::move(next), std::move(snapshots)};
+}
+
+Table WithUpdate(Table table, const TableUpdate& update) {
+  table.metadata = std::make_shared<const TableMetadata>(table.metadata->Apply(update, table.metadata_file));
+  return table;
 }
 
 std::string TableMetadata::Serialize() const {
@@ -160,31 +208,101 @@ std::string TableMetadata::Serialize() const {
 TableMetadata TableMetadata::AsOf(int64_t snapshot_id, bool keep_schema) const {
   Json past = *document_;
   past["current-snapshot-id"] = snapshot_id;
-  const Json snapshot = Json::parse(static_cast<const StoredSnapshot*>(FindSnapshot(snapshot_id))->text);
-  if (const auto schema_id = NumberAt(snapshot, "schema-id"); schema_id && !keep_schema)
+  if (const auto schema_id = FindSnapshot(snapshot_id)->schema_id; schema_id && !keep_schema)
     past["current-schema-id"] = *schema_id;
   return {std::move(past), snapshots_};
 }
 
-Json TableMetadata::NewSnapshotJson(const Snapshot& snapshot) const {
+Json SnapshotToJson(const Snapshot& snapshot) {
   Json json = {{"snapshot-id", snapshot.id},
                {"sequence-number", snapshot.sequence_number},
                {"timestamp-ms", snapshot.timestamp_ms},
                {"manifest-list", snapshot.manifest_list},
-               {"summary", snapshot.summary},
-               {"schema-id", schema().id}};
+               {"summary", snapshot.summary}};
+  if (snapshot.schema_id) json["schema-id"] = *snapshot.schema_id;
   if (snapshot.parent_id) json["parent-snapshot-id"] = *snapshot.parent_id;
+  if (snapshot.first_row_id)
+    json.update({{"first-row-id", *snapshot.first_row_id}, {"added-rows", snapshot.added_rows}});
   return json;
 }
 
-Json TableMetadata::NewSchemaJson(Schema schema) const {
-  for (const Json& known : document_->at("schemas"))
-    schema.id = std::max(schema.id, known.at("schema-id").get<int>() + 1);
-  Json json = SchemaToJson(schema);
-  const Json& current = FindById(document_->at("schemas"), "schema-id", document_->at("current-schema-id"));
-  if (current.contains("identifier-field-ids"))
-    json["identifier-field-ids"] = current["identifier-field-ids"];
+Json ReferenceToJson(const Reference& reference) {
+  Json json = {{"snapshot-id", reference.snapshot_id}, {"type", reference.is_branch ? "branch" : "tag"}};
+  if (reference.min_snapshots) json["min-snapshots-to-keep"] = *reference.min_snapshots;
+  if (reference.max_snapshot_age_ms) json["max-snapshot-age-ms"] = *reference.max_snapshot_age_ms;
+  if (reference.max_age_ms) json["max-ref-age-ms"] = *reference.max_age_ms;
   return json;
+}
+
+// A REST catalog numbers them in this way, whatever it is sent.
+TableUpdate TableMetadata::Numbered(TableUpdate update) const {
+  const auto has_fields = [](const Json& wanted) {
+    return [fields = wanted["fields"]](const Json& known) { return known.at("fields") == fields; };
+  };
+  if (auto& wanted = update.schema) {
+    wanted->id = IdAmong(document_->at("schemas"), "schema-id", 0, [&](const Json& json) {
+      try {
+        const Schema known = SchemaFromJson(json);
+        return known.fields == wanted->fields && known.identifier_field_ids == wanted->identifier_field_ids;
+      } catch (const Error&) {
+        return false;  // It has a type that we lack.
+      }
+    });
+  }
+  if (auto& wanted = update.spec)
+    wanted->id =
+        IdAmong(document_->at("partition-specs"), "spec-id", 0, has_fields(PartitionSpecToJson(*wanted)));
+  if (auto& wanted = update.sort_order) {
+    wanted->id = wanted->fields.empty() ? 0
+                                        : IdAmong(ListAt(*document_, "sort-orders"), "order-id", 1,
+                                                  has_fields(SortOrderToJson(*wanted)));
+  }
+  return update;
+}
+
+TableDefinition TableMetadata::definition() const {
+  TableDefinition definition = definition_;
+  definition.sort_order = sort_order();
+  return definition;
+}
+
+TableUpdate TableMetadata::UpdateTo(const TableDefinition& wanted) const {
+  TableUpdate update{.last_column_id = wanted.last_column_id};
+  if (wanted.schema.fields != schema().fields ||
+      wanted.schema.identifier_field_ids != schema().identifier_field_ids)
+    update.schema = wanted.schema;
+  if (wanted.spec.fields != spec().fields) update.spec = wanted.spec;
+  if (wanted.sort_order.fields != sort_order().fields) update.sort_order = wanted.sort_order;
+  if (wanted.format_version != format_version()) update.format_version = wanted.format_version;
+  std::ranges::set_difference(wanted.properties, properties(),
+                              std::inserter(update.properties, update.properties.end()));
+  for (const auto& [key, value] : properties()) {
+    if (!wanted.properties.contains(key)) update.removed_properties.push_back(key);
+  }
+  return update;
+}
+
+int64_t TableMetadata::next_row_id() const { return NumberAt(*document_, "next-row-id").value_or(0); }
+
+int TableMetadata::last_partition_id() const {
+  return document_->value("last-partition-id", kFirstPartitionFieldId - 1);
+}
+
+std::optional<Schema> TableMetadata::FindSchema(int schema_id) const {
+  for (const Json& json : document_->at("schemas")) {
+    if (json.at("schema-id") == schema_id) return SchemaFromJson(json);
+  }
+  return std::nullopt;
+}
+
+bool TableMetadata::HasSortOrder(int order_id) const {
+  return std::ranges::any_of(ListAt(*document_, "sort-orders"),
+                             [&](const Json& order) { return order.at("order-id") == order_id; });
+}
+
+SortOrder TableMetadata::sort_order() const {
+  const int id = document_->value("default-sort-order-id", 0);
+  return id == 0 ? SortOrder() : SortOrderFromJson(FindById(document_->at("sort-orders"), "order-id", id));
 }
 
 std::string TableMetadata::NewFileName() const { return fmt::format("lp{:.8}-{}", uuid_, NewUuid()); }
@@ -195,10 +313,7 @@ bool TableMetadata::IsOurFile(std::string_view name) const {
 
 Schema TableMetadata::SchemaWith(const std::vector<int>& field_ids) const {
   const auto has_all = [&](const Schema& one) {
-    return std::ranges::all_of(field_ids, [&](int id) {
-      std::vector<int> path;
-      return FindField(one.fields, id, path) != nullptr;
-    });
+    return std::ranges::all_of(field_ids, [&](int id) { return FindField(one.fields, id) != nullptr; });
   };
   if (has_all(schema())) return schema();
   for (const Json& json : document_->at("schemas") | std::views::reverse) {

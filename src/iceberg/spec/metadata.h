@@ -19,6 +19,10 @@ struct Snapshot {
   int64_t timestamp_ms = 0;
   std::string manifest_list;
   Properties summary;
+  // The row ids that it took, from format version 3 on.
+  std::optional<int64_t> first_row_id;
+  int64_t added_rows = 0;
+  std::optional<int> schema_id;
 };
 
 // A branch or a tag, with the retention that it sets for itself.
@@ -35,6 +39,8 @@ struct TableDefinition {
   PartitionSpec spec;
   Properties properties;
   int last_column_id = 0;
+  int format_version = 2;
+  SortOrder sort_order;
 };
 
 // Changes that land together or not at all.
@@ -45,6 +51,11 @@ struct TableUpdate {
   Properties properties;
   std::vector<int64_t> removed_snapshots;
   std::vector<std::string> removed_references;
+  std::optional<PartitionSpec> spec;
+  std::optional<SortOrder> sort_order;
+  std::optional<int> format_version;
+  std::map<std::string, Reference> references;  // Setting main rolls the table back.
+  std::vector<std::string> removed_properties;
 };
 
 // One immutable version of a table's metadata. What we do not model is carried over unchanged.
@@ -61,12 +72,18 @@ class TableMetadata {
   // The table as it was at that snapshot, with the schema of that time unless it is a branch's.
   TableMetadata AsOf(int64_t snapshot_id, bool keep_schema) const;
 
-  // These two are parts of an update, in the form that metadata files and REST catalogs share.
-  Json NewSnapshotJson(const Snapshot& snapshot) const;
-  Json NewSchemaJson(Schema schema) const;
+  // Gives the update's schema, spec and sort order the ids of equal ones that the table has, or new ids.
+  TableUpdate Numbered(TableUpdate update) const;
 
   const std::string& uuid() const { return uuid_; }
+  int format_version() const { return definition_.format_version; }
+  bool has_row_lineage() const { return format_version() >= 3; }
+  int64_t next_row_id() const;
+  int last_partition_id() const;
   const std::string& location() const { return location_; }
+  TableDefinition definition() const;
+  // What makes it that. Properties that `wanted` lacks are removed.
+  TableUpdate UpdateTo(const TableDefinition& wanted) const;
   const Schema& schema() const { return definition_.schema; }
   const PartitionSpec& spec() const { return definition_.spec; }
   const Properties& properties() const { return definition_.properties; }
@@ -82,6 +99,10 @@ class TableMetadata {
 
   // The newest schema that has all these fields. Old files may refer to one that was dropped.
   Schema SchemaWith(const std::vector<int>& field_ids) const;
+  std::optional<Schema> FindSchema(int schema_id) const;
+  // Read when asked for, so that an unknown transform in it stops only those who sort.
+  SortOrder sort_order() const;
+  bool HasSortOrder(int order_id) const;
   Partitioner PartitionerOf(int spec_id) const;
   PartitionSpec SpecWithId(int spec_id) const;
   std::vector<PartitionSpec> specs() const;
@@ -118,5 +139,9 @@ class TableMetadata {
   std::string location_;
   TableDefinition definition_;
 };
+
+// Parts of an update, in the form that metadata files and REST catalogs share.
+Json SnapshotToJson(const Snapshot& snapshot);
+Json ReferenceToJson(const Reference& reference);
 
 }  // namespace lakepipe::iceberg

@@ -48,8 +48,10 @@ void AddNewFields(NameMapping& mapping, TypeId type, const std::vector<Field>& f
       std::erase_if(mapping.children, [](const NameMapping& older) { return older.names.empty(); });
       mapping.children.push_back({field.id, {name}});
     }
-    AddNewFields(*std::ranges::find(mapping.children, field.id, &NameMapping::id), field.type,
-                 field.children);
+    NameMapping& known = *std::ranges::find(mapping.children, field.id, &NameMapping::id);
+    // After a renaming, files have either name.
+    if (type == TypeId::kStruct && mapping.Child(field.name).names.empty()) known.names.push_back(field.name);
+    AddNewFields(known, field.type, field.children);
   }
 }
 

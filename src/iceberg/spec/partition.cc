@@ -29,26 +29,10 @@ constexpr auto kTransformNames = NamesOf<Transform::Kind>({{Transform::kIdentity
                                                            {Transform::kTruncate, "truncate"}});
 constexpr size_t kMaxDirectoryPartBytes = 100;
 
-Datum ValueAt(const arrow::ArrayData& array, int64_t row, TypeId type) {
-  switch (type) {
-    case kBoolean: return int64_t{arrow::bit_util::GetBit(array.buffers[1]->data(), array.offset + row)};
-    case kInt:
-    case kDate: return int64_t{array.GetValues<int32_t>(1)[row]};
-    case kFloat: return double{array.GetValues<float>(1)[row]};
-    case kDouble: return array.GetValues<double>(1)[row];
-    case kDecimal: {
-      Int128 value = 0;
-      std::memcpy(&value, array.buffers[1]->data() + (array.offset + row) * sizeof value, sizeof value);
-      return value;
-    }
-    case kUuid: return UuidBytes(std::get<std::string>(ValueAt(array, row, kString)));
-    case kString:
-    case kBinary: {
-      const auto* offsets = array.GetValues<int32_t>(1) + row;
-      return std::string(std::string_view(array.GetValues<char>(2, 0) + offsets[0], offsets[1] - offsets[0]));
-    }
-    default: return array.GetValues<int64_t>(1)[row];
-  }
+int SourceIdOf(const Json& field) {
+  if (field.contains("source-id")) return field["source-id"];
+  if (field.at("source-ids").size() == 1) return field["source-ids"][0];
+  throw Error(kUnsupported, "a transform of several columns is not supported");
 }
 
 Datum Truncate(TypeId type, const Datum& value, int width) {
@@ -64,7 +48,7 @@ Datum Truncate(TypeId type, const Datum& value, int width) {
 std::string Readable(const Transform& transform, const Field& result, const Datum& value) {
   if (std::holds_alternative<std::monostate>(value)) return "null";
   if (const auto* text = std::get_if<std::string>(&value))
-    return result.type == kBinary ? Base64(*text) : result.type == kUuid ? UuidText(*text) : *text;
+    return result.type == kString ? *text : result.type == kUuid ? UuidText(*text) : Base64(*text);
   if (const auto* decimal = std::get_if<Int128>(&value)) return FormatDecimal(*decimal, result.scale);
   if (const auto* real = std::get_if<double>(&value)) return FormatDouble(*real);
   const int64_t number = std::get<int64_t>(value);
@@ -76,6 +60,7 @@ std::string Readable(const Transform& transform, const Field& result, const Datu
     return fmt::format("{}-{:02}", FormatDate(FloorDivide(number, 24)), FloorModulo(number, 24));
   }
   if (result.type == kDate) return FormatDate(number);
+  if (result.type == kTime) return FormatTimeOfDay(number);
   if (result.type == kTimestamp || result.type == kTimestampTz)
     return ReplaceAll(FormatTimestamp(number), " ", "T");
   if (result.type == kBoolean) return number != 0 ? "true" : "false";
@@ -83,6 +68,30 @@ std::string Readable(const Transform& transform, const Field& result, const Datu
 }
 
 }  // namespace
+
+Datum DatumAt(const arrow::ArrayData& array, int64_t row, TypeId type) {
+  switch (type) {
+    case kBoolean: return int64_t{arrow::bit_util::GetBit(array.buffers[1]->data(), array.offset + row)};
+    case kInt:
+    case kDate: return int64_t{array.GetValues<int32_t>(1)[row]};
+    case kFloat: return double{array.GetValues<float>(1)[row]};
+    case kDouble: return array.GetValues<double>(1)[row];
+    case kDecimal: {
+      Int128 value = 0;
+      std::memcpy(&value, array.buffers[1]->data() + (array.offset + row) * sizeof value, sizeof value);
+      return value;
+    }
+    case kUuid: return UuidBytes(std::get<std::string>(DatumAt(array, row, kString)));
+    case kTime: return ParseTimeOfDay(std::get<std::string>(DatumAt(array, row, kString))).value_or(0);
+    case kString:
+    case kFixed:
+    case kBinary: {
+      const auto* offsets = array.GetValues<int32_t>(1) + row;
+      return std::string(std::string_view(array.GetValues<char>(2, 0) + offsets[0], offsets[1] - offsets[0]));
+    }
+    default: return array.GetValues<int64_t>(1)[row];
+  }
+}
 
 std::string_view Transform::name() const { return kTransformNames.Of(kind); }
 
@@ -108,7 +117,8 @@ bool Transform::AppliesTo(TypeId type) const {
     case kIdentity:
     case kVoid: return !IsNested(type);
     case kHour: return timestamp;
-    case kBucket: return truncatable || timestamp || type == kDate || type == kUuid;
+    case kBucket:
+      return truncatable || timestamp || type == kDate || type == kUuid || type == kTime || type == kFixed;
     case kTruncate: return truncatable;
     default: return timestamp || type == kDate;
   }
@@ -149,10 +159,34 @@ Json PartitionFieldsToJson(const PartitionSpec& spec) {
 PartitionSpec PartitionSpecFromJson(const Json& json) {
   PartitionSpec spec{.id = json.at("spec-id")};
   for (const Json& field : json.at("fields")) {
-    spec.fields.push_back({field.at("source-id"), field.at("field-id"), field.at("name"),
+    spec.fields.push_back({SourceIdOf(field), field.at("field-id"), field.at("name"),
                            Transform::Parse(field.at("transform").get<std::string>())});
   }
   return spec;
+}
+
+Json PartitionSpecToJson(const PartitionSpec& spec) {
+  return {{"spec-id", spec.id}, {"fields", PartitionFieldsToJson(spec)}};
+}
+
+Json SortOrderToJson(const SortOrder& order) {
+  Json fields = Json::array();
+  for (const SortField& field : order.fields) {
+    fields.push_back({{"source-id", field.source_id},
+                      {"transform", field.transform.ToString()},
+                      {"direction", field.descending ? "desc" : "asc"},
+                      {"null-order", field.nulls_first ? "nulls-first" : "nulls-last"}});
+  }
+  return {{"order-id", order.id}, {"fields", fields}};
+}
+
+SortOrder SortOrderFromJson(const Json& json) {
+  SortOrder order{.id = json.at("order-id")};
+  for (const Json& field : json.at("fields")) {
+    order.fields.push_back({SourceIdOf(field), Transform::Parse(field.at("transform").get<std::string>()),
+                            field.at("direction") == "desc", field.at("null-order") == "nulls-first"});
+  }
+  return order;
 }
 
 Partitioner::Partitioner(const Schema& schema, const PartitionSpec& spec) {
@@ -180,7 +214,7 @@ void Partitioner::Compute(const arrow::RecordBatch& batch, int64_t row, Partitio
       array = array->child_data[source.path[depth]].get();
     }
     values[i] = array->IsValid(index)
-                    ? source.transform.Apply(source.type, ValueAt(*array, index, source.type))
+                    ? source.transform.Apply(source.type, DatumAt(*array, index, source.type))
                     : Datum();
   }
 }
@@ -192,6 +226,13 @@ void Partitioner::AppendKey(const PartitionValues& values, std::string& key) con
     key += EncodeDatum(kInt, null ? -1 : std::ssize(bytes));
     key += bytes;
   }
+}
+
+std::string Partitioner::Describe(const PartitionValues& values) const {
+  Strings parts;
+  for (size_t i = 0; i < values.size(); ++i)
+    parts.push_back(results_[i].name + "=" + Readable(sources_[i].transform, results_[i], values[i]));
+  return Join(parts, "/");
 }
 
 std::string Partitioner::Directory(const PartitionValues& values) const {

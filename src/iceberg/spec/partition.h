@@ -30,11 +30,28 @@ struct PartitionField {
   int field_id = 0;
   std::string name;
   Transform transform;
+
+  bool operator==(const PartitionField&) const = default;
 };
 
 struct PartitionSpec {
   int id = 0;
   std::vector<PartitionField> fields;
+};
+
+struct SortField {
+  int source_id = 0;
+  Transform transform;
+  bool descending = false;
+  bool nulls_first = true;
+
+  bool operator==(const SortField&) const = default;
+};
+
+// Id 0 has no fields, and means unsorted.
+struct SortOrder {
+  int id = 0;
+  std::vector<SortField> fields;
 };
 
 using PartitionValues = std::vector<Datum>;
@@ -43,6 +60,12 @@ inline constexpr int kFirstPartitionFieldId = 1000;
 
 Json PartitionFieldsToJson(const PartitionSpec& spec);
 PartitionSpec PartitionSpecFromJson(const Json& json);
+Json PartitionSpecToJson(const PartitionSpec& spec);
+Json SortOrderToJson(const SortOrder& order);
+SortOrder SortOrderFromJson(const Json& json);
+
+// A primitive value of an array that has the type's layout in memory.
+Datum DatumAt(const arrow::ArrayData& array, int64_t row, TypeId type);
 
 // A spec applied to a schema.
 class Partitioner {
@@ -56,6 +79,8 @@ class Partitioner {
   void AppendKey(const PartitionValues& values, std::string& key) const;
   // Such as "day=2026-03-02/shop=7/". Only a convention: readers go by the manifest.
   std::string Directory(const PartitionValues& values) const;
+  // The same for people, without escapes or the last slash.
+  std::string Describe(const PartitionValues& values) const;
 
  private:
   struct Source {

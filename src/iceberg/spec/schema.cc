@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -29,14 +30,31 @@ constexpr auto kPrimitiveNames = NamesOf<TypeId>({{kBoolean, "boolean"},
                                                   {kTimestampTz, "timestamptz"},
                                                   {kString, "string"},
                                                   {kBinary, "binary"},
-                                                  {kUuid, "uuid"}});
+                                                  {kUuid, "uuid"},
+                                                  {kTime, "time"}});
+
+Attributes OtherMembers(const Json& object, std::initializer_list<std::string_view> known) {
+  Attributes others;
+  for (const auto& [name, value] : object.items()) {
+    if (!std::ranges::contains(known, name)) others[name] = value.dump();
+  }
+  return others;
+}
+
+Json WithMembers(Json object, const Attributes& others) {
+  for (const auto& [name, text] : others) object[name] = Json::parse(text);
+  return object;
+}
 
 Json FieldsToJson(const std::vector<Field>& fields);
 
 Json TypeToJson(const Field& field) {
   switch (field.type) {
     case kDecimal: return fmt::format("decimal({}, {})", field.precision, field.scale);
-    case kStruct: return {{"type", "struct"}, {"fields", FieldsToJson(field.children)}};
+    case kFixed: return fmt::format("fixed[{}]", field.precision);
+    case kStruct:
+      return WithMembers({{"type", "struct"}, {"fields", FieldsToJson(field.children)}},
+                         field.type_attributes);
     case kList:
     case kMap: {
       Json json = {{"type", field.type == kList ? "list" : "map"}};
@@ -45,7 +63,7 @@ Json TypeToJson(const Field& field) {
         json[child.name + "-id"] = child.id;
         if (child.name != "key") json[child.name + "-required"] = child.required;
       }
-      return json;
+      return WithMembers(json, field.type_attributes);
     }
     default: return kPrimitiveNames.Of(field.type);
   }
@@ -54,8 +72,9 @@ Json TypeToJson(const Field& field) {
 Json FieldsToJson(const std::vector<Field>& fields) {
   Json list = Json::array();
   for (const Field& field : fields) {
-    list.push_back(
-        {{"id", field.id}, {"name", field.name}, {"required", field.required}, {"type", TypeToJson(field)}});
+    list.push_back(WithMembers(
+        {{"id", field.id}, {"name", field.name}, {"required", field.required}, {"type", TypeToJson(field)}},
+        field.attributes));
     if (!field.doc.empty()) list.back()["doc"] = field.doc;
   }
   return list;
@@ -70,6 +89,10 @@ Field WithType(Field field, const Json& type) {
         {.id = type.at(role + "-id"), .name = role, .required = type.value(role + "-required", true)},
         type.at(role)));
   };
+  if (type.is_object()) {
+    field.type_attributes = OtherMembers(type, {"type", "fields", "element", "element-id", "element-required",
+                                                "key", "key-id", "value", "value-id", "value-required"});
+  }
   if (const auto primitive = kPrimitiveNames.Find(name)) {
     field.type = *primitive;
   } else if (name.starts_with("decimal(")) {
@@ -77,6 +100,9 @@ Field WithType(Field field, const Json& type) {
     field.type = kDecimal;
     field.precision = static_cast<int>(ParseInteger(numbers.at(0)).value());
     field.scale = static_cast<int>(ParseInteger(numbers.at(1)).value());
+  } else if (name.starts_with("fixed[")) {
+    field.type = kFixed;
+    field.precision = static_cast<int>(ParseInteger(name.substr(6, name.size() - 7)).value());
   } else if (name == "struct") {
     field.type = kStruct;
     field.children = FieldsFromJson(type.at("fields"));
@@ -102,7 +128,8 @@ std::vector<Field> FieldsFromJson(const Json& list) {
     fields.push_back(WithType({.id = json.at("id"),
                                .name = json.at("name"),
                                .required = json.at("required"),
-                               .doc = json.value("doc", "")},
+                               .doc = json.value("doc", ""),
+                               .attributes = OtherMembers(json, {"id", "name", "required", "doc", "type"})},
                               json.at("type")));
   }
   return fields;
@@ -125,7 +152,9 @@ std::shared_ptr<arrow::DataType> ToArrowType(const Field& field) {
     case kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO);
     case kTimestampTz: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
     case kString:
+    case kTime:
     case kUuid: return arrow::utf8();
+    case kFixed:
     case kBinary: return arrow::binary();
     case kDecimal: return arrow::decimal128(field.precision, field.scale);
     case kStruct: return arrow::struct_(ToArrowFields(field.children));
@@ -133,6 +162,13 @@ std::shared_ptr<arrow::DataType> ToArrowType(const Field& field) {
     case kMap: break;
   }
   return std::make_shared<arrow::MapType>(ToArrow(field.children[0]), ToArrow(field.children[1]));
+}
+
+template <typename T>
+T FromLittleEndian(std::string_view bytes) {
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
 }
 
 template <typename T>
@@ -161,12 +197,65 @@ const Field* FindField(const std::vector<Field>& fields, int id, std::vector<int
   return nullptr;
 }
 
+const Field* FindField(const std::vector<Field>& fields, int id) {
+  std::vector<int> path;
+  return FindField(fields, id, path);
+}
+
+Strings PathOfField(const std::vector<Field>& fields, int id) {
+  std::vector<int> indexes;
+  FindField(fields, id, indexes);
+  Strings names;
+  for (const std::vector<Field>* level = &fields; const int index : indexes) {
+    names.push_back((*level)[index].name);
+    level = &(*level)[index].children;
+  }
+  return names;
+}
+
+std::set<int> FieldIds(const std::vector<Field>& fields) {
+  std::set<int> ids;
+  for (const Field& field : fields) {
+    ids.insert(field.id);
+    ids.merge(FieldIds(field.children));
+  }
+  return ids;
+}
+
+bool CanPromote(const Field& from, const Field& to) {
+  if (from.type != to.type)
+    return (from.type == kInt && to.type == kLong) || (from.type == kFloat && to.type == kDouble);
+  if (from.type == kDecimal) return from.scale == to.scale && from.precision <= to.precision;
+  return from.precision == to.precision;
+}
+
+static bool CanHoldFields(const std::vector<Field>& fields, const std::vector<Field>& written) {
+  const auto is_shown = [&](const Field& old) {
+    const auto field = std::ranges::find(fields, old.id, &Field::id);
+    return field != fields.end() && CanPromote(old, *field) && (old.required || !field->required) &&
+           CanHoldFields(field->children, old.children);
+  };
+  const auto is_filled = [&](const Field& field) {
+    return !field.required || field.attributes.contains("initial-default") ||
+           std::ranges::contains(written, field.id, &Field::id);
+  };
+  return std::ranges::all_of(written, is_shown) && std::ranges::all_of(fields, is_filled);
+}
+
+bool CanHold(const Schema& schema, const Schema& written) {
+  return CanHoldFields(schema.fields, written.fields);
+}
+
 Json SchemaToJson(const Schema& schema) {
-  return {{"type", "struct"}, {"schema-id", schema.id}, {"fields", FieldsToJson(schema.fields)}};
+  Json json = {{"type", "struct"}, {"schema-id", schema.id}, {"fields", FieldsToJson(schema.fields)}};
+  if (!schema.identifier_field_ids.empty()) json["identifier-field-ids"] = schema.identifier_field_ids;
+  return WithMembers(json, schema.attributes);
 }
 
 Schema SchemaFromJson(const Json& json) {
-  return {json.value("schema-id", 0), FieldsFromJson(json.at("fields"))};
+  return {json.value("schema-id", 0), FieldsFromJson(json.at("fields")),
+          json.value("identifier-field-ids", std::vector<int>()),
+          OtherMembers(json, {"type", "schema-id", "fields", "identifier-field-ids"})};
 }
 
 std::shared_ptr<arrow::Field> ToArrow(const Field& field) {
@@ -192,9 +281,33 @@ std::string EncodeDatum(TypeId type, const Datum& value) {
     case kDouble: return LittleEndian(std::get<double>(value));
     case kDecimal: return EncodeDecimal(std::get<Int128>(value));
     case kString:
+    case kFixed:
     case kUuid:
     case kBinary: return std::get<std::string>(value);
     default: return LittleEndian(std::get<int64_t>(value));
+  }
+}
+
+Datum DecodeDatum(TypeId type, std::string_view bytes) {
+  const bool is_narrow = bytes.size() == sizeof(int32_t);
+  const bool is_wide = bytes.size() == sizeof(int64_t);
+  switch (type) {
+    case kString:
+    case kUuid:
+    case kFixed:
+    case kBinary: return std::string(bytes);
+    case kBoolean: return bytes.size() == 1 ? Datum(int64_t{bytes[0] != 0}) : Datum();
+    case kDecimal: return bytes.empty() ? Datum() : Datum(DecodeDecimal(bytes));
+    case kFloat:
+    case kDouble:
+      if (is_narrow) return double{FromLittleEndian<float>(bytes)};
+      return is_wide ? Datum(FromLittleEndian<double>(bytes)) : Datum();
+    case kInt:
+    case kDate:
+    case kLong:
+      if (is_narrow) return int64_t{FromLittleEndian<int32_t>(bytes)};
+      [[fallthrough]];
+    default: return is_wide ? Datum(FromLittleEndian<int64_t>(bytes)) : Datum();
   }
 }
 

@@ -29,4 +29,8 @@ struct Table {
   Catalog* catalog = nullptr;
 };
 
+struct TableUpdate;
+// The table as it would be after the update. Nothing is stored.
+Table WithUpdate(Table table, const TableUpdate& update);
+
 }  // namespace lakepipe::iceberg

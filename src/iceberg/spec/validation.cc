@@ -186,9 +186,11 @@ void RequireReadable(const TableDefinition& definition) {
 }
 
 void RequireReadable(const TableMetadata& table, const TableUpdate& update) {
-  if (update.schema) {
-    const std::vector<PartitionSpec> specs = table.specs();
-    RequireNoNewFault(NameIndex(*update.schema, specs), NameIndex(table.schema(), specs).faults());
+  if (update.schema || update.spec) {
+    std::vector<PartitionSpec> specs = table.specs();
+    const NameIndex before(table.schema(), specs);
+    if (update.spec) specs.push_back(*update.spec);
+    RequireNoNewFault(NameIndex(update.schema.value_or(table.schema()), specs), before.faults());
   }
   for (const auto& [key, value] : update.properties) {
     const auto known = table.properties().find(key);

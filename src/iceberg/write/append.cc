@@ -52,14 +52,17 @@ std::optional<int64_t> PickedFrom(const Snapshot& snapshot) {
 
 void SnapshotChange::Count(const DataFile& file, bool is_added) {
   const std::string verb = is_added ? "added-" : "removed-";
-  counts[verb + "files-size"] += file.bytes;
+  counts[verb + "files-size"] += file.content_bytes.value_or(file.bytes);
   if (file.content == DataFile::kData) {
     ++counts[is_added ? "added-data-files" : "deleted-data-files"];
     counts[is_added ? "added-records" : "deleted-records"] += file.records;
   } else {
     ++counts[verb + "delete-files"];
-    counts[verb + (file.content == DataFile::kPositionDeletes ? "position-deletes" : "equality-deletes")] +=
-        file.records;
+    const bool by_position = file.content == DataFile::kPositionDeletes;
+    ++counts[verb + (file.is_vector() ? "dvs"
+                     : by_position    ? "position-delete-files"
+                                      : "equality-delete-files")];
+    counts[verb + (by_position ? "position-deletes" : "equality-deletes")] += file.records;
   }
 }
 
@@ -79,10 +82,10 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Ann
     Annotations annotations;
     std::vector<Manifest> kept;
     try {
+      kept = CurrentManifests(head);
+      if (change.rebase) change.rebase(head, kept);
       if (annotate) annotations = annotate(head, snapshot.sequence_number);
       annotations.notes.merge(InheritedNotes(head));
-      kept = CurrentManifests(head);
-      if (change.keep) change.keep(kept);
     } catch (const Error&) {
       for (const Manifest& manifest : change.added) head.io->Discard(manifest.path);
       for (const auto& [list, lease] : lists) head.io->Discard(list);
@@ -96,8 +99,14 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Ann
     snapshot.manifest_list =
         fmt::format("{}/snap-{}-{}.avro", metadata.metadata_location(), snapshot.id, metadata.NewFileName());
     lists[snapshot.manifest_list] = LeaseFile(snapshot.manifest_list);
+    TableUpdate update = metadata.Numbered(change.layout);
+    snapshot.schema_id = update.schema ? update.schema->id : metadata.schema().id;
+    if (update.format_version.value_or(metadata.format_version()) >= 3)
+      snapshot.first_row_id = metadata.next_row_id();
     WriteManifestList(*head.io, snapshot, change.added, kept, std::move(annotations.notes));
-    return TableUpdate{.snapshot = std::move(snapshot), .properties = std::move(annotations.properties)};
+    update.snapshot = std::move(snapshot);
+    for (auto& [key, value] : annotations.properties) update.properties[key] = std::move(value);
+    return update;
   });
   if (const Snapshot* landed = committed.metadata->FindSnapshot(change.snapshot_id)) {
     for (const auto& [list, lease] : lists) {
@@ -111,6 +120,15 @@ Table Append(const Table& table, const std::vector<DataFile>& files, const Annot
   SnapshotChange change{"append", NewPositiveId()};
   if (!files.empty()) change.added.push_back(WriteManifest(table, table.metadata->spec().id, files));
   for (const DataFile& file : files) change.Count(file, true);
+  change.rebase = [&](const Table& head, std::vector<Manifest>&) {
+    if (files.empty() || head.metadata->schema().id == table.metadata->schema().id ||
+        CanHold(head.metadata->schema(), table.metadata->schema()))
+      return;
+    for (const DataFile& file : files) table.io->Discard(file.path);
+    throw Error(kFenced, "the columns of {} were changed while rows were written for it",
+                table.name.ToString())
+        .Hint("Run it again");
+  };
   return CommitSnapshot(table, change, annotate);
 }
 

@@ -26,7 +26,8 @@ std::optional<int64_t> PickedFrom(const Snapshot& snapshot);
 using Annotator = std::function<Annotations(const Table& head, SequenceNumber sequence_number)>;
 
 // Adds `files`, which were written for `table`'s schema and spec, as one snapshot. There may be none.
-// If `annotate` throws, nothing has landed. After any other exception the commit may have.
+// If `annotate` throws, nothing has landed. Nor after kFenced, which it throws if the table can no longer
+// hold the files' columns. After any other exception the commit may have.
 Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate = {});
 
 // What a snapshot does to its parent's manifests. Append() is the simplest kind.
@@ -34,9 +35,11 @@ struct SnapshotChange {
   std::string operation;
   int64_t snapshot_id = 0;
   std::vector<Manifest> added;
-  // Turns the parent's manifests into those that are kept. It throws to call the commit off.
-  std::function<void(std::vector<Manifest>&)> keep;
+  // Turns the head's manifests into those that are kept, and may change the other members. It throws to call
+  // the commit off.
+  std::function<void(const Table& head, std::vector<Manifest>& manifests)> rebase;
   std::map<std::string, int64_t> counts;  // For the summary.
+  TableUpdate layout;                     // A schema, a spec or properties that come with the snapshot.
 
   void Count(const DataFile& file, bool is_added);
 };

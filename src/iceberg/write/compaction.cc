@@ -1,16 +1,13 @@
 #include "iceberg/write/compaction.h"
 
-#include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
-
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <ranges>
 
-#include "base/arrow/status.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "iceberg/read/table_reader.h"
 #include "iceberg/write/rewrite.h"
+#include "iceberg/write/row_copy.h"
 #include "iceberg/write/table_writer.h"
 
 namespace lakepipe::iceberg {
@@ -20,7 +17,7 @@ using Files = std::vector<ScanFile>;
 
 constexpr size_t kFilesPerStep = 2000;
 constexpr int64_t kBytesPerStep = 1024 * limits::kMiB;
-constexpr int64_t kBatchRows = 2048;
+
 // Rewriting one of these costs less than leaving it.
 constexpr int64_t kTinyBytes = limits::kMiB / 4;
 
@@ -33,121 +30,152 @@ size_t Tier(const std::vector<int64_t>& sizes) {
   return count;
 }
 
-// Takes the files to rewrite out of `files`, a group for each partition.
-std::vector<Files> ChooseGroups(Files& files, const CompactionPolicy& policy, int64_t target_bytes,
-                                bool& has_more) {
-  std::map<std::string, Files> partitions;
-  Files rest;
-  for (ScanFile& file : files) {
-    const bool small = file.bytes < std::min(policy.small_bytes, target_bytes / 4 * 3) ||
-                       (!policy.tiered && !file.deletes.empty());
-    (small && file.format == "PARQUET" && !file.key_metadata ? partitions[file.partition_key] : rest)
-        .push_back(std::move(file));
-  }
-  std::vector<Files> groups;
-  size_t step_files = 0;
-  int64_t step_bytes = 0;
-  for (auto& [key, group] : partitions) {
-    std::ranges::stable_sort(group, {}, &ScanFile::bytes);
-    std::vector<int64_t> sizes;
-    for (int64_t bytes = 0; const ScanFile& file : group) {
-      if (step_files + sizes.size() >= kFilesPerStep || step_bytes + bytes >= kBytesPerStep ||
-          bytes >= target_bytes)
-        break;
-      sizes.push_back(file.bytes);
-      bytes += file.bytes;
-    }
-    has_more |= sizes.size() < group.size();
-    const bool fills_a_file = sizes.size() > 1 && std::reduce(sizes.begin(), sizes.end()) >= target_bytes;
-    size_t count = policy.tiered && !fills_a_file ? Tier(sizes) : sizes.size();
-    const bool has_deletes =
-        !policy.tiered && std::ranges::any_of(group | std::views::take(count),
-                                              [](const ScanFile& file) { return !file.deletes.empty(); });
-    if (count < policy.least_files && !fills_a_file && !has_deletes) count = 0;
-    rest.insert(rest.end(), group.begin() + static_cast<std::ptrdiff_t>(count), group.end());
-    group.resize(count);
-    step_files += count;
-    for (const ScanFile& file : group) step_bytes += file.bytes;
-    // Rows keep the order in which they arrived, which keeps bounds narrow.
-    std::ranges::stable_sort(group, {}, &ScanFile::sequence_number);
-    if (count > 0) groups.push_back(std::move(group));
-  }
-  files = std::move(rest);
-  return groups;
+// Whether it is to be rewritten even if no other joins it.
+bool IsOutdated(const ScanFile& file, const CompactionPolicy& policy, const TableMetadata& table,
+                int order_id) {
+  int64_t deleted = 0;
+  for (const auto& deletes : file.deletes) deleted += SoleTarget(*deletes) ? deletes->records : 0;
+  const bool folds = file.bytes < policy.small_bytes ||
+                     static_cast<double>(deleted) >= policy.deleted_share * static_cast<double>(file.records);
+  const bool has_old_layout =
+      file.spec_id != table.spec().id || (order_id != 0 && file.sort_order_id != order_id);
+  return (!file.deletes.empty() && folds) || (policy.renews_layout && has_old_layout);
 }
 
-std::vector<DataFile> RewriteRows(const Table& table, const Files& group, int64_t target_bytes,
-                                  MemoryBudget& memory) {
-  std::vector<int> columns(table.metadata->schema().fields.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  // The group is at most a little over the target, which is not worth a second file.
-  TableWriter writer(table, memory, target_bytes / 5 * 9);
-  // A file's encodings are chosen from its first rows, so tiny batches are gathered.
-  arrow::RecordBatchVector gathered;
-  int64_t rows = 0;
-  int64_t written = 0;
-  int64_t gathered_bytes = 0;
-  const auto write = [&] {
-    if (!gathered.empty())
-      writer.Write(gathered.size() == 1 ? gathered[0] : Unwrap(arrow::ConcatenateRecordBatches(gathered)));
-    gathered.clear();
-    written = rows;
-    gathered_bytes = 0;
-  };
-  for (TableReader reader(table, group, columns, kBatchRows); const auto batch = reader.Next();) {
-    gathered.push_back(batch);
-    rows += batch->num_rows();
-    gathered_bytes += arrow::util::TotalBufferSize(*batch);
-    if (rows - written >= kBatchRows || gathered_bytes >= ParquetReader::kBatchBytes) write();
-  }
-  write();
+// The files to rewrite in one step.
+struct Step {
+  std::vector<Files> groups;  // Each of one partition.
+  size_t files = 0;
+  int64_t bytes = 0;
+  bool is_full = false;
+  bool has_outdated = false;
 
-  int64_t listed = 0;
-  for (const ScanFile& file : group) listed += file.records;
-  if (rows > listed ||
-      (rows < listed &&
-       std::ranges::all_of(group, [](const ScanFile& file) { return file.deletes.empty(); })))
-    throw Error(kCorrupt, "files of {} hold {} rows, but its manifests say {}", table.name.ToString(), rows,
-                listed);
-  return writer.Finish();
+  // Takes `candidates` while they fit in the step and in one file of the target size.
+  Files Fitting(const Files& candidates, int64_t target_bytes) {
+    Files group;
+    for (int64_t group_bytes = 0; const ScanFile& file : candidates) {
+      if (files + group.size() >= kFilesPerStep || bytes + group_bytes >= kBytesPerStep ||
+          group_bytes >= target_bytes)
+        break;
+      group.push_back(file);
+      group_bytes += file.bytes;
+    }
+    is_full |= group.size() < candidates.size();
+    return group;
+  }
+
+  void Add(Files group) {
+    if (group.empty()) return;
+    files += group.size();
+    for (const ScanFile& file : group) bytes += file.bytes;
+    // Rows keep the order in which they arrived, which keeps bounds narrow.
+    std::ranges::stable_sort(group, {}, &ScanFile::sequence_number);
+    groups.push_back(std::move(group));
+  }
+};
+
+// How many of `small`, which ascend in size, are worth joining under the policy.
+size_t WorthJoining(const Files& small, const CompactionPolicy& policy, int64_t target_bytes) {
+  const auto sizes = small | std::views::transform(&ScanFile::bytes) | std::ranges::to<std::vector>();
+  if (sizes.size() > 1 && std::reduce(sizes.begin(), sizes.end()) >= target_bytes) return sizes.size();
+  const size_t count = policy.tiered ? Tier(sizes) : sizes.size();
+  return count < policy.least_files ? 0 : count;
+}
+
+Step ChooseStep(const TableMetadata& table, const Files& files, const CompactionPolicy& policy) {
+  const int64_t target_bytes = TargetFileBytes(table);
+  const int order_id = table.sort_order().id;
+  const auto is_outdated = [&](const ScanFile& file) { return IsOutdated(file, policy, table, order_id); };
+  std::map<std::string, Files> partitions;
+  for (const ScanFile& file : files) {
+    const bool is_small = file.bytes < std::min(policy.small_bytes, target_bytes / 4 * 3);
+    if ((is_small || is_outdated(file)) && file.format == "PARQUET" && !file.key_metadata)
+      partitions[file.partition_key].push_back(file);
+  }
+  Step step;
+  for (auto& [key, candidates] : partitions) {
+    std::ranges::stable_sort(candidates, {}, &ScanFile::bytes);
+    Files group = step.Fitting(candidates, target_bytes);
+    const size_t joined = WorthJoining(group, policy, target_bytes);
+    group.erase(std::remove_if(group.begin() + static_cast<std::ptrdiff_t>(joined), group.end(),
+                               std::not_fn(is_outdated)),
+                group.end());
+    // Small files that are not worth joining must not keep an outdated one waiting for ever.
+    if (group.empty())
+      group =
+          step.Fitting(candidates | std::views::filter(is_outdated) | std::ranges::to<Files>(), target_bytes);
+    step.has_outdated |= std::ranges::any_of(group, is_outdated);
+    step.Add(std::move(group));
+  }
+  return step;
+}
+
+// Removes the files and each delete file that then applies to nothing.
+FileChange Replacement(const Table& table, const Scan& head, const std::map<std::string, ScanFile>& replaced,
+                       const std::vector<DataFile>& copies) {
+  FileChange change{"replace", copies};
+  std::set<std::string> still_needed;
+  for (const ScanFile& file : head.files) {
+    if (!replaced.contains(file.path)) {
+      for (const auto& deletes : file.deletes) still_needed.insert(deletes->id());
+      continue;
+    }
+    if (!file.HasSameDeletes(replaced.at(file.path))) ThrowConflict(table);
+    change.removed.push_back(file);
+  }
+  if (change.removed.size() != replaced.size()) ThrowConflict(table);
+  for (const auto& deletes : head.deletes) {
+    if (!still_needed.contains(deletes->id())) change.removed.push_back(*deletes);
+  }
+  return change;
+}
+
+Annotator Labelled(std::string action) {
+  return [action = std::move(action)](const Table&, SequenceNumber) {
+    return Annotations{{{"lakepipe.action", action}}};
+  };
+}
+
+void WriteManifestsAnew(const Table& table, const std::set<std::string>& paths) {
+  if (paths.empty()) return;
+  const auto plan = [&](const Table& head, const std::vector<Manifest>&) {
+    RequireSameLayout(table, head);
+    return FileChange{.operation = "replace", .merged = paths};
+  };
+  CommitFiles(table, plan, Labelled("merge-manifests"));
 }
 
 }  // namespace
 
 Compacted CompactOnce(const Table& table, const CompactionPolicy& policy, MemoryBudget& memory) {
-  const std::vector<Manifest> manifests = CurrentManifests(table);
-  Files others = PlanScan(table, manifests);
-  const int64_t target_bytes = TargetFileBytes(*table.metadata);
-  Compacted result;
-  const std::vector<Files> groups = ChooseGroups(others, policy, target_bytes, result.has_more);
-  if (groups.empty()) return {};
-
-  Rewrite rewrite(table, manifests);
-  std::set<std::string> removed;
-  for (const Files& group : groups) {
-    std::vector<DataFile> files = RewriteRows(table, group, target_bytes, memory);
-    result.files_added += std::ssize(files);
-    result.files_removed += std::ssize(group);
-    for (const DataFile& file : files) result.bytes_added += file.bytes;
-    for (const ScanFile& file : group) {
-      result.bytes_removed += file.bytes;
-      removed.insert(file.path);
+  ScanPlanner planner;
+  const Scan scan = planner.Plan(table);
+  const Step step = ChooseStep(*table.metadata, scan.files, policy);
+  if (step.groups.empty() && Replacement(table, scan, {}, {}).removed.empty()) return {};
+  std::vector<DataFile> copies;
+  std::map<std::string, ScanFile> replaced;
+  for (const Files& group : step.groups) {
+    std::ranges::move(CopyRows(table, group, RowOrdering::kTableOrder, memory), std::back_inserter(copies));
+    for (const ScanFile& file : group) replaced[file.path] = file;
+  }
+  Compacted result{std::ssize(replaced), std::ssize(copies), step.bytes, 0,
+                   step.is_full && (step.has_outdated || copies.size() < replaced.size())};
+  for (DataFile& copy : copies) {
+    // The rows are as old as the snapshot that they were read from, so that later equality deletes still
+    // apply.
+    copy.sequence_number = table.metadata->CurrentSnapshot()->sequence_number;
+    result.bytes_added += copy.bytes;
+  }
+  const auto plan = [&](const Table& head, const std::vector<Manifest>& manifests) {
+    try {
+      RequireSameLayout(table, head);
+      return Replacement(head, planner.Plan(head, manifests), replaced, copies);
+    } catch (const Error&) {
+      for (const DataFile& copy : copies) table.io->Discard(copy.path);
+      throw;
     }
-    rewrite.Add(std::move(files));
-  }
-  for (const ScanFile& file : groups | std::views::join)
-    rewrite.Replace(file.manifest, [&](const DataFile& one) { return removed.contains(one.path); });
-
-  // A delete file goes once nothing is left that it applies to.
-  std::set<std::string> still_needed;
-  for (const ScanFile& file : others) {
-    for (const auto& deletes : file.deletes) still_needed.insert(deletes->path);
-  }
-  for (size_t i = 0; i < manifests.size(); ++i) {
-    if (manifests[i].has_deletes && manifests[i].live_files > 0)
-      rewrite.Replace(i, [&](const DataFile& one) { return !still_needed.contains(one.path); });
-  }
-  rewrite.Commit("compact");
+  };
+  CommitFiles(table, plan, Labelled("compact"));
   return result;
 }
 
@@ -158,26 +186,33 @@ int64_t MergeManifests(const Table& table, int64_t least_manifests) {
     return 0;
   const int64_t target_bytes =
       table.metadata->IntegerProperty("commit.manifest.target-size-bytes", 8 * limits::kMiB);
-  std::map<int, std::multimap<int64_t, size_t>> by_spec;
-  for (size_t i = 0; i < manifests.size(); ++i) {
-    const Manifest& manifest = manifests[i];
-    if (!manifest.has_deletes && manifest.live_files > 0 &&
-        manifest.live_files < Rewrite::kEntriesPerManifest / 2 && manifest.bytes < target_bytes / 2)
-      by_spec[manifest.spec_id].emplace(manifest.bytes, i);
+  std::map<std::pair<int, bool>, std::multimap<int64_t, std::string>> by_kind;
+  for (const Manifest& manifest : manifests) {
+    if (manifest.live_files > 0 && manifest.live_files < kEntriesPerManifest / 2 &&
+        manifest.bytes < target_bytes / 2)
+      by_kind[{manifest.spec_id, manifest.has_deletes}].emplace(manifest.bytes, manifest.path);
   }
-  Rewrite rewrite(table, manifests);
-  int64_t replaced = 0;
-  for (const auto& [spec_id, small] : by_spec) {
-    std::vector<int64_t> sizes;
-    for (const auto& [bytes, index] : small) sizes.push_back(bytes);
-    const size_t count = Tier(sizes);
-    for (const auto& [bytes, index] : small | std::views::take(count > 1 ? count : 0)) {
-      rewrite.Replace(index, [](const DataFile&) { return false; });
-      ++replaced;
-    }
+  std::set<std::string> merged;
+  for (const auto& [kind, small] : by_kind) {
+    const size_t count = Tier(small | std::views::keys | std::ranges::to<std::vector>());
+    for (const auto& [bytes, path] : small | std::views::take(count > 1 ? count : 0)) merged.insert(path);
   }
-  if (replaced > 0) rewrite.Commit("merge-manifests");
-  return replaced;
+  WriteManifestsAnew(table, merged);
+  return std::ssize(merged);
+}
+
+void ForgetRemovedFiles(const Table& table) {
+  const auto tells_of_rows = [](const DataFile& file) {
+    const bool has_bounds = !file.columns.empty() && file.content != DataFile::kPositionDeletes;
+    return file.status == DataFile::kDeleted && (has_bounds || !file.partition.empty());
+  };
+  std::set<std::string> paths;
+  for (const Manifest& manifest : CurrentManifests(table)) {
+    if (manifest.entry->value("deleted_files_count", 1) > 0 &&
+        std::ranges::any_of(ReadManifest(table, manifest, Detail::kForPruning), tells_of_rows))
+      paths.insert(manifest.path);
+  }
+  WriteManifestsAnew(table, paths);
 }
 
 }  // namespace lakepipe::iceberg

@@ -13,6 +13,11 @@ struct CompactionPolicy {
   // A file joins others only if they are together as large as it, so that no row is rewritten again and
   // again.
   bool tiered = false;
+  // A file that is not small is rewritten, even alone, when this share of its rows is deleted. A small one
+  // is for any.
+  double deleted_share = 0;
+  // Whether a file is also rewritten for having an old spec or sort order.
+  bool renews_layout = true;
 };
 
 struct Compacted {
@@ -20,13 +25,16 @@ struct Compacted {
   int64_t files_added = 0;
   int64_t bytes_removed = 0;
   int64_t bytes_added = 0;
-  bool has_more = false;  // The step was full.
+  bool has_more = false;  // The step was full, and another would get further.
 };
 
 // These commit one bounded step, beside any number of appends. They throw kFenced if another writer has
-// changed the same files or manifests, or has deleted rows, meanwhile.
+// changed the same files or manifests meanwhile.
 Compacted CompactOnce(const Table& table, const CompactionPolicy& policy, MemoryBudget& memory);
 // Does nothing below `least_manifests`. Returns how many it replaced.
 int64_t MergeManifests(const Table& table, int64_t least_manifests);
+// The current manifests name the files that their snapshot removed, with partition values and perhaps bounds.
+// This commits a snapshot without those, if there are any.
+void ForgetRemovedFiles(const Table& table);
 
 }  // namespace lakepipe::iceberg

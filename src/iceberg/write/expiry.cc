@@ -24,8 +24,9 @@ void VisitLiveFiles(const Table& table, const Manifests& manifests,
                     const std::function<void(const std::string& path)>& visit) {
   for (const auto& [path, manifest] : manifests) {
     Cancellation::Check();
-    for (const DataFile& file :
-         manifest.live_files > 0 ? ReadManifest(table, manifest, false) : std::vector<DataFile>()) {
+    for (const DataFile& file : manifest.live_files > 0
+                                    ? ReadManifest(table, manifest, Detail::kWithoutMetrics)
+                                    : std::vector<DataFile>()) {
       if (file.status != DataFile::kDeleted) visit(file.path);
     }
   }

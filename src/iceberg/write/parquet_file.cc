@@ -1,8 +1,7 @@
 #include "iceberg/write/parquet_file.h"
 
 #include <arrow/array/array_binary.h>
-#include <arrow/array/builder_binary.h>
-#include <arrow/extension/uuid.h>
+#include <arrow/array/util.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
@@ -13,10 +12,10 @@
 #include <unordered_set>
 
 #include "base/arrow/status.h"
-#include "base/ids.h"
 #include "base/text.h"
 #include "iceberg/io/lease.h"
 #include "iceberg/spec/required_fields.h"
+#include "iceberg/write/stored_form.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -110,6 +109,7 @@ ParquetFile::ParquetFile(Table table, std::string path, const arrow::RecordBatch
       row_group_bytes_(
           std::clamp(table_.metadata->IntegerProperty("write.parquet.row-group-size-bytes", kRowGroupBytes),
                      int64_t{1}, std::clamp(target_bytes, int64_t{1}, kRowGroupBytes))) {
+  converts_ = std::ranges::any_of(table_.metadata->schema().fields, IsStoredOtherwise);
   auto properties = WriterProperties(*table_.metadata, sample, pool_.get());
   sink_ = table_.io->Create(path_);
   writer_ = Unwrap(parquet::arrow::FileWriter::Open(*AsStored(*sample.Slice(0, 0))->schema(), pool_.get(),
@@ -132,15 +132,10 @@ std::shared_ptr<arrow::RecordBatch> ParquetFile::AsStored(const arrow::RecordBat
       columns[i] = WithoutMeaninglessNulls(*columns[i], *batch.schema()->field(i));
   }
   auto stored = arrow::RecordBatch::Make(batch.schema(), batch.num_rows(), std::move(columns));
-  for (int i = 0; i < batch.num_columns(); ++i) {
-    if (table_.metadata->schema().fields[i].type != TypeId::kUuid) continue;
-    arrow::FixedSizeBinaryBuilder bytes(arrow::fixed_size_binary(16));
-    for (const auto text : static_cast<const arrow::StringArray&>(*batch.column(i))) {
-      const std::string uuid = UuidBytes(text.value_or(""));
-      if (text && uuid.empty()) throw Error(kBadValue, "'{}' is not a UUID", Excerpt(*text));
-      Check(text ? bytes.Append(uuid) : bytes.AppendNull());
-    }
-    const auto column = arrow::ExtensionType::WrapArray(arrow::extension::uuid(), Unwrap(bytes.Finish()));
+  for (int i = 0; converts_ && i < batch.num_columns(); ++i) {
+    const Field* field = FindField(table_.metadata->schema().fields, FieldIdOf(*batch.schema()->field(i)));
+    if (field == nullptr || !IsStoredOtherwise(*field)) continue;
+    const auto column = arrow::MakeArray(InStoredForm(*stored->column(i), *field));
     stored = Unwrap(stored->SetColumn(i, batch.schema()->field(i)->WithType(column->type()), column));
   }
   return stored;

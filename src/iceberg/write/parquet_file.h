@@ -41,6 +41,7 @@ class ParquetFile {
   int64_t row_group_bytes_;
   int64_t empty_bytes_ = 0;  // What the writer holds for its columns, whatever the rows.
   NanCounts nans_;
+  bool converts_ = false;
   bool closed_ = false;
 };
 

@@ -1,63 +1,23 @@
 #include "iceberg/write/relocation.h"
 
-#include <arrow/array/array_binary.h>
-#include <arrow/array/builder_binary.h>
-#include <arrow/array/builder_primitive.h>
-#include <arrow/array/util.h>
-#include <arrow/io/interfaces.h>
-#include <arrow/memory_pool.h>
-#include <arrow/record_batch.h>
-#include <arrow/scalar.h>
-#include <parquet/arrow/writer.h>
-
 #include <ranges>
 #include <span>
 
-#include "base/arrow/status.h"
+#include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "iceberg/io/deletion_vectors.h"
 #include "iceberg/io/table_files.h"
-#include "iceberg/read/parquet_reader.h"
+#include "iceberg/read/deletes.h"
+#include "iceberg/spec/metadata_columns.h"
+#include "iceberg/write/position_deletes.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
-constexpr int kDeletedPathId = 2147483546;
-constexpr int kDeletedPositionId = 2147483545;
-constexpr int64_t kRowsPerCopy = 8192;
-
-const Schema kPositionDeletes = {
-    0,
-    {{kDeletedPathId, "file_path", TypeId::kString, true}, {kDeletedPositionId, "pos", TypeId::kLong, true}}};
-
 // With these, the copy would write into the original's folders, and clean them up.
 constexpr const char* kFolderProperties[] = {"write.data.path", "write.metadata.path",
                                              "write.object-storage.path", "write.folder-storage.path"};
-
-// By the data file's path, which is the order that the format asks for.
-using Positions = std::map<std::string, std::vector<int64_t>>;
-
-int64_t WritePositions(FileIo& io, const std::string& uri, const Positions& positions) {
-  const auto schema = ToArrow(kPositionDeletes);
-  const auto sink = io.Create(uri);
-  const auto properties = parquet::WriterProperties::Builder().compression(arrow::Compression::ZSTD)->build();
-  const auto writer =
-      Unwrap(parquet::arrow::FileWriter::Open(*schema, arrow::system_memory_pool(), sink, properties));
-  for (const auto& [path, rows] : positions) {
-    for (int64_t at = 0; at < std::ssize(rows); at += kRowsPerCopy) {
-      const int64_t count = std::min(kRowsPerCopy, std::ssize(rows) - at);
-      arrow::Int64Builder numbers;
-      Check(numbers.AppendValues(rows.data() + at, count));
-      const auto paths = Unwrap(arrow::MakeArrayFromScalar(arrow::StringScalar(path), count));
-      Check(writer->WriteRecordBatch(
-          *arrow::RecordBatch::Make(schema, count, {paths, Unwrap(numbers.Finish())})));
-    }
-  }
-  Check(writer->Close());
-  const int64_t bytes = Unwrap(sink->Tell());
-  Check(sink->Close());
-  return bytes;
-}
 
 std::string JsonEscaped(const std::string& text) {
   const std::string quoted = Json(text).dump();
@@ -96,12 +56,6 @@ class Relocator {
   }
 
  private:
-  struct DeleteFile {
-    int64_t bytes = 0;
-    std::string first_path;
-    std::string last_path;
-  };
-
   std::span<Json> ListAt(const char* key) {
     const auto list = metadata_.find(key);
     if (list == metadata_.end() || !list->is_array()) return {};
@@ -165,7 +119,10 @@ class Relocator {
     for (Json& entry : manifest.records) {
       Json& file = entry.at("data_file");
       const std::string path = file.at("file_path");
-      if (IsLive(entry) && HoldsPaths(entry)) {
+      if (IsLive(entry) && file.contains("content_offset")) {
+        file["file_size_in_bytes"] = MoveVectors(path);
+        for (const char* key : {"lower_bounds", "upper_bounds"}) file.erase(key);
+      } else if (IsLive(entry) && HoldsPaths(entry)) {
         Describe(MoveDeletes(file), file);
       } else if (IsLive(entry)) {
         MoveAsItIs(path, file.at("file_size_in_bytes"));
@@ -178,41 +135,39 @@ class Relocator {
     return Write(NewPath(uri, "metadata"), std::move(manifest));
   }
 
-  const DeleteFile& MoveDeletes(const Json& file) {
+  // Returns the file's new size.
+  int64_t MoveVectors(const std::string& uri) {
+    if (!delete_files_.contains(uri)) {
+      const std::string moved =
+          WithNewDataPaths(from_.Read(uri), [&](const std::string& path) { return NewPath(path); });
+      to_.Write(NewPath(uri), moved);
+      delete_files_[uri].bytes = std::ssize(moved);
+    }
+    return delete_files_[uri].bytes;
+  }
+
+  const DataFile& MoveDeletes(const Json& file) {
     const std::string uri = file.at("file_path");
     if (delete_files_.contains(uri)) return delete_files_[uri];
     const DataFile stored{.path = uri,
                           .bytes = file.at("file_size_in_bytes"),
                           .format = Upper(file.at("file_format").get<std::string>())};
-    Positions by_old_path;
-    for (ParquetReader reader(from_, stored, kPositionDeletes, kRowsPerCopy);
-         const auto batch = reader.Next();) {
-      const auto paths = std::static_pointer_cast<arrow::StringArray>(batch->column(0));
-      for (int64_t row = 0; row < batch->num_rows(); ++row)
-        by_old_path[paths->GetString(row)].push_back(batch->column_data(1)->GetValues<int64_t>(1)[row]);
-    }
-    Positions positions;
-    for (const auto& [path, rows] : by_old_path) {
-      std::vector<int64_t>& all = positions[NewPath(path)];
-      all.insert(all.end(), rows.begin(), rows.end());
-      std::ranges::sort(all);
-    }
-    DeleteFile moved{WritePositions(to_, NewPath(uri), positions)};
-    if (!positions.empty()) {
-      moved.first_path = positions.begin()->first;
-      moved.last_path = positions.rbegin()->first;
-    }
-    return delete_files_[uri] = std::move(moved);
+    std::map<std::string, Positions> positions;
+    for (const auto& [path, rows] : ReadPositionDeletes(from_, stored)) positions[NewPath(path)] |= rows;
+    return delete_files_[uri] = WritePositionDeletes(to_, NewPath(uri), positions);
   }
 
   // Readers skip a delete file by its bounds, so stale ones would bring deleted rows back.
-  static void Describe(const DeleteFile& moved, Json& file) {
+  static void Describe(DataFile moved, Json& file) {
     for (const char* key :
          {"column_sizes", "value_counts", "null_value_counts", "nan_value_counts", "split_offsets"})
       file.erase(key);
     file["file_size_in_bytes"] = moved.bytes;
-    file["lower_bounds"] = Json::array({{{"key", kDeletedPathId}, {"value", moved.first_path}}});
-    file["upper_bounds"] = Json::array({{{"key", kDeletedPathId}, {"value", moved.last_path}}});
+    const ColumnMetrics& paths = moved.columns[kDeletedPathField.id];
+    file["lower_bounds"] =
+        Json::array({{{"key", kDeletedPathField.id}, {"value", paths.lower_bound.value_or("")}}});
+    file["upper_bounds"] =
+        Json::array({{{"key", kDeletedPathField.id}, {"value", paths.upper_bound.value_or("")}}});
   }
 
   const Relocation& relocation_;
@@ -224,7 +179,7 @@ class Relocator {
   Folders folders_in_json_;
   std::set<std::string> copied_;
   std::map<std::string, int64_t> manifest_bytes_;
-  std::map<std::string, DeleteFile> delete_files_;
+  std::map<std::string, DataFile> delete_files_;
 };
 
 }  // namespace

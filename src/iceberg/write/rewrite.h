@@ -1,38 +1,32 @@
 #pragma once
 
-#include <set>
-
 #include "iceberg/write/append.h"
 
+// Commits that remove files, and so write manifests anew.
 namespace lakepipe::iceberg {
 
-// Builds a snapshot with the same rows as `base`, in other files or manifests. Not thread-safe.
-class Rewrite {
- public:
-  static constexpr int64_t kEntriesPerManifest = 5000;
-
-  Rewrite(Table base, std::vector<Manifest> manifests);
-
-  // Copies that manifest's live entries into new manifests, as removals where `is_removed` says so.
-  void Replace(size_t index, const std::function<bool(const DataFile&)>& is_removed);
-  // For files in the table's present spec.
-  void Add(std::vector<DataFile> files);
-  // Throws kFenced if the result would no longer be right. Then, and only then, the added files are removed.
-  void Commit(const std::string& action);
-
- private:
-  using Group = std::pair<int, bool>;  // The spec, and whether it holds deletes.
-
-  void Put(DataFile file);
-  void Flush(const Group& group);
-  void Rebase(std::vector<Manifest>& head) const;
-
-  Table base_;
-  std::vector<Manifest> manifests_;
-  std::set<std::string> replaced_;
-  std::map<Group, std::vector<DataFile>> waiting_;
-  std::vector<DataFile> added_;
-  SnapshotChange change_;
+// What one snapshot does to a table's files.
+struct FileChange {
+  std::string operation;
+  std::vector<DataFile> added;
+  std::vector<DataFile> removed;  // As the head lists them.
+  std::set<std::string> merged;   // More manifests to write anew, by path.
 };
+
+inline constexpr int64_t kEntriesPerManifest = 5000;
+
+// Gives the change that is right on top of a head with these manifests. It throws to call the commit off.
+using ChangePlanner = std::function<FileChange(const Table& head, const std::vector<Manifest>& manifests)>;
+
+// `plan` is asked for `base`, and then at each attempt. `layout` lands with the snapshot, and the added files
+// are written for it. If either callback throws, nothing has landed. After any other exception the commit may
+// have.
+Table CommitFiles(const Table& base, const ChangePlanner& plan, const Annotator& annotate,
+                  const TableUpdate& layout = {});
+
+// Throws kFenced.
+[[noreturn]] void ThrowConflict(const Table& table);
+// Throws the same if the table's schema or format has changed, so that files made for `base` would not do.
+void RequireSameLayout(const Table& base, const Table& head);
 
 }  // namespace lakepipe::iceberg

@@ -104,6 +104,7 @@ void TableWriter::Close(Partition& partition) {
   --open_files_;
   finished_.push_back(std::exchange(partition.file, nullptr)->Close());
   finished_.back().partition = partition.values;
+  finished_.back().spec_id = table_.metadata->spec().id;
 }
 
 void TableWriter::CloseAll() {

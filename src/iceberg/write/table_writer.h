@@ -17,7 +17,7 @@ class TableWriter {
   TableWriter& operator=(const TableWriter&) = delete;
   ~TableWriter();
 
-  // `batch` has the schema ToArrow(table's schema).
+  // `batch` has the schema ToArrow(table's schema), and may have the lineage columns after it.
   void Write(const std::shared_ptr<arrow::RecordBatch>& batch);
   // Makes every file durable and hands them over.
   std::vector<DataFile> Finish();

@@ -1,11 +1,13 @@
 #include "planning/core/options.h"
 
 #include "base/secrets/secrets.h"
+#include "sql/foreign_syntax.h"
 #include "sql/masking.h"
 
 namespace lakepipe::planning {
 
 void RefuseOption(const sql::Option& option, const Strings& known) {
+  Located(option.span, [&] { sql::RefuseForeign(sql::Foreign::kOption, option.key); });
   throw Error(kInvalid, "unknown option {}", Excerpt(option.key))
       .Hint("{}", Suggest(option.key, known, "The options are " + Join(known)))
       .At(option.span);

@@ -1,6 +1,7 @@
 #include "planning/sources/flow_source.h"
 
 #include "planning/sources/sources.h"
+#include "planning/tables/views.h"
 
 namespace lakepipe::planning {
 
@@ -22,10 +23,12 @@ std::shared_ptr<kafka::Broker> BrokerOf(const Environment& environment, const st
   return environment.kafka_clients.BrokerOf(flow.id, TopicOf(environment, flow).settings);
 }
 
-sql::QueryPointer QueryOf(const store::Flow& flow) {
+sql::QueryPointer QueryOf(const Environment& environment, const store::Flow& flow,
+                          std::vector<ObjectName>* views) {
   const sql::Statement statement = sql::ParseStatement(flow.query.text);
   const auto* insert = std::get_if<sql::Insert>(&statement);
-  return insert != nullptr ? insert->query : std::get<sql::QueryPointer>(statement);
+  return ExpandViews(environment, flow.query.settings,
+                     insert != nullptr ? insert->query : std::get<sql::QueryPointer>(statement), views);
 }
 
 }  // namespace lakepipe::planning

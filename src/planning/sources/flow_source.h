@@ -21,6 +21,7 @@ store::Connector SourceTableOf(const Environment& environment, const store::Flow
 std::shared_ptr<kafka::Broker> BrokerOf(const Environment& environment, const store::Flow& flow);
 
 // Its spans point into the stored text.
-sql::QueryPointer QueryOf(const store::Flow& flow);
+sql::QueryPointer QueryOf(const Environment& environment, const store::Flow& flow,
+                          std::vector<ObjectName>* views = nullptr);
 
 }  // namespace lakepipe::planning

@@ -3,6 +3,7 @@
 #include "planning/sources/sources.h"
 #include "planning/tables/names.h"
 #include "query/sources/record_source.h"
+#include "sql/foreign_syntax.h"
 
 namespace lakepipe::planning {
 
@@ -11,6 +12,7 @@ std::optional<KafkaInput> FindKafkaInput(const Environment& environment, const q
   if (reference.kind == sql::TableRef::kFunction) {
     if (reference.expr->kind == sql::Expr::kCall && reference.expr->text == "read_kafka")
       return ParseReadKafka(environment, settings, *reference.expr);
+    sql::RefuseForeign(sql::Foreign::kFunction, reference.expr->text);
     throw Error(kNotFound, "unknown table function {}", Excerpt(reference.expr->text))
         .Hint("{}", Suggest(reference.expr->text, {"read_kafka", "explode"},
                             "FROM takes read_kafka, explode, posexplode and inline"));
@@ -57,6 +59,12 @@ KafkaInput ExternalInput(const Environment& environment, const store::ExternalTa
   for (const query::Column& column : query::RecordSource::KafkaColumns())
     add(column.name, !table.column_names.empty());
   for (const char* alias : {"key_column", "value_column"}) add(alias, true);
+  if (!table.headers_type.empty()) {
+    ResolvedTable::Column& headers = *std::ranges::find(columns, "headers", &ResolvedTable::Column::name);
+    headers.type = sql::ParseType(table.headers_type);
+    headers.expression = headers.type.kind == Type::kMap ? "cast(headers AS MAP<STRING, STRING>)"
+                                                         : "to_json(cast(headers AS MAP<STRING, STRING>))";
+  }
   input.table.qualifier = {std::string(query::kWorkspace), table.name.schema, table.name.name};
   return input;
 }

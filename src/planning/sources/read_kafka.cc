@@ -89,7 +89,10 @@ KafkaInput ParseReadKafka(const Environment& environment, const query::Settings&
                           const sql::Expr& call) {
   if (call.args.size() != 11 && call.args.size() != 12) {
     throw Error(kInvalid, "read_kafka takes 11 or 12 arguments, not {}", call.args.size())
-        .Hint("read_kafka('host:9092', 'topic', '', 'group', '', '', '', '', 'raw', 'raw', 0, map())");
+        .Hint(
+            "Write read_kafka(bootstrap_servers => 'host:9092', topic => 'topic', group_id => 'group'), or "
+            "all by position: "
+            "read_kafka('host:9092', 'topic', '', 'group', '', '', '', '', 'raw', 'raw', 0, map())");
   }
   const Arguments arguments(environment, settings, call);
   KafkaInput input{.brokers = arguments.At(1).value,

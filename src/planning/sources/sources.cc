@@ -223,6 +223,13 @@ Strings GuessedColumns(const store::Connector& source) {
   return SplitList(Lower(options.Text(kGuessedOption, by_default ? "*" : "")));
 }
 
+KafkaInput BrokersInput(const Environment& environment, const ConnectorOptions& options) {
+  options.RequireKnown(kOptions);
+  KafkaInput input;
+  AddConnection(environment, options, input);
+  return input;
+}
+
 KafkaInput SourceInput(const Environment& environment, const store::Connector& source) {
   return InputOf(environment, source, ConnectorOptions(source.options));
 }

@@ -19,6 +19,8 @@ void CheckSource(const Environment& environment, const query::Settings& settings
                  const ConnectorOptions& options);
 
 KafkaInput SourceInput(const Environment& environment, const store::Connector& source);
+// Only the brokers, and the settings to reach them.
+KafkaInput BrokersInput(const Environment& environment, const ConnectorOptions& options);
 // Gives a source that declares no columns from the value those that `existing` has been given for the same
 // topic and format, with the options that go with them, so that today's messages do not change them.
 void KeepImpliedColumns(store::Connector& source, const store::Connector& existing);

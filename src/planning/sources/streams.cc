@@ -8,6 +8,7 @@
 #include "flow/position/position_format.h"
 #include "flow/position/position_key.h"
 #include "planning/sources/kafka_input.h"
+#include "planning/tables/names.h"
 
 namespace lakepipe::planning {
 namespace {
@@ -15,8 +16,8 @@ namespace {
 // Nothing until the holder has had its first commit of this generation.
 std::optional<iceberg::Table> FindHolder(const Environment& environment, const store::Stream& stream) {
   if (stream.holder.uuid.empty()) return std::nullopt;
-  auto table = environment.catalogs.Of(stream.holder.name).FindTable(stream.holder.name);
-  if (!table || table->metadata->uuid() != stream.holder.uuid) {
+  auto table = FindLinked(environment, stream.holder);
+  if (!table) {
     throw Error(kDataLoss,
                 "table {}, which held the position of table stream {}, was dropped by another program",
                 stream.holder.name.ToString(), stream.name.ToString())
@@ -28,9 +29,7 @@ std::optional<iceberg::Table> FindHolder(const Environment& environment, const s
 // A table that has held the position before still has the dead letters of that time.
 void InheritLetters(const Environment& environment, flow::DeadLetters& dead_letters, store::Stream stream,
                     flow::Position& position) {
-  const auto table = stream.holder.uuid.empty()
-                         ? std::nullopt
-                         : environment.catalogs.Of(stream.holder.name).FindTable(stream.holder.name);
+  const auto table = FindLinked(environment, stream.holder);
   while (table && --stream.generation > 0) {
     if (!flow::LastWrittenPosition(*table, PositionKey(stream))) continue;
     const flow::Position earlier = flow::RequirePosition(*table, PositionKey(stream));

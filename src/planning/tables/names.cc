@@ -63,7 +63,9 @@ iceberg::Table RequireTable(const Environment& environment, const ObjectName& na
   if (auto table = catalog.FindTable(name)) return *std::move(table);
   if (auto table = FindIgnoringCase(catalog, name)) return *std::move(table);
   if (const auto kind = KindOfRelation(environment, name); !kind.empty()) {
-    throw Error(kInvalid, "{} is not an ordinary table, but a Kafka {}", name.ToString(), kind).At(span);
+    throw Error(kInvalid, "{} is not an ordinary table, but a {}{}", name.ToString(),
+                kind == store::View::kKind ? "" : "Kafka ", kind)
+        .At(span);
   }
   Strings known;
   for (const std::string& other : catalog.ListTables(name.schema))
@@ -78,10 +80,17 @@ iceberg::Table RequireWritableTable(const Environment& environment, const query:
   return RequireTable(environment, qualified, name.span);
 }
 
+std::optional<iceberg::Table> FindLinked(const Environment& environment, const store::TableLink& link) {
+  for (const ObjectName& name : {link.name, link.next_name}) {
+    auto table = name.name.empty() ? std::nullopt : environment.catalogs.Of(name).FindTable(name);
+    if (table && table->metadata->uuid() == link.uuid) return table;
+  }
+  return std::nullopt;
+}
+
 iceberg::Table TargetTableOf(const Environment& environment, const store::Flow& flow) {
   const store::TableLink& link = flow.target.table;
-  auto table = environment.catalogs.Of(link.name).FindTable(link.name);
-  if (table && table->metadata->uuid() == link.uuid) return *std::move(table);
+  if (auto table = FindLinked(environment, link)) return *std::move(table);
   throw Error(kNotFound, "table {} was dropped", link.name.ToString())
       .Hint("Drop the {}, and create it again", flow.kind());
 }
@@ -89,6 +98,7 @@ iceberg::Table TargetTableOf(const Environment& environment, const store::Flow& 
 std::string_view KindOfRelation(const Environment& environment, const ObjectName& name) {
   if (environment.FindConnector(name)) return store::Connector::kKind;
   if (environment.definitions.Find<store::Stream>(name)) return store::Stream::kKind;
+  if (environment.FindView(name)) return store::View::kKind;
   if (environment.definitions.Find<store::ExternalTable>(name)) return store::ExternalTable::kKind;
   return std::ranges::contains(environment.catalogs.Of(name).ListTables(name.schema), name.name) ? "table"
                                                                                                  : "";

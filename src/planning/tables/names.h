@@ -24,11 +24,13 @@ iceberg::Table RequireTable(const Environment& environment, const ObjectName& na
 // Also refuses the server's own tables.
 iceberg::Table RequireWritableTable(const Environment& environment, const query::Settings& settings,
                                     const sql::Name& name);
+// Nothing if the table is gone, even if its name is in use again.
+std::optional<iceberg::Table> FindLinked(const Environment& environment, const store::TableLink& link);
 // Throws kNotFound if the table is gone, even if its name is in use again.
 iceberg::Table TargetTableOf(const Environment& environment, const store::Flow& flow);
 
-// "table", "external table", "table stream" or "connector table", which share their names; empty if the name
-// is free.
+// "table", "view", "external table", "table stream" or "connector table", which share their names; empty if
+// the name is free.
 std::string_view KindOfRelation(const Environment& environment, const ObjectName& name);
 
 }  // namespace lakepipe::planning

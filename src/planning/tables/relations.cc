@@ -8,9 +8,9 @@
 namespace lakepipe::planning {
 namespace {
 
-iceberg::Table AsOf(const Environment& environment, const query::Settings& settings, iceberg::Table table,
-                    const sql::TableRef& reference) {
-  if (!reference.as_of) return table;
+// With whether it is a branch's head.
+std::pair<int64_t, bool> FindVersion(const Environment& environment, const query::Settings& settings,
+                                     const iceberg::Table& table, const sql::TableRef& reference) {
   const iceberg::TableMetadata& metadata = *table.metadata;
   std::optional<int64_t> id;
   bool is_branch = false;
@@ -29,7 +29,17 @@ iceberg::Table AsOf(const Environment& environment, const query::Settings& setti
         .Hint("It may have expired. SHOW SNAPSHOTS FOR {} lists those kept", store::QuoteFullName(table.name))
         .At(reference.as_of->span);
   }
-  table.metadata = std::make_shared<const iceberg::TableMetadata>(metadata.AsOf(*id, is_branch));
+  return {*id, is_branch};
+}
+
+iceberg::Table AsOf(const Environment& environment, const query::Settings& settings, iceberg::Table table,
+                    const sql::TableRef& reference) {
+  if (const auto draft = environment.table_drafts.find(table.metadata->uuid());
+      draft != environment.table_drafts.end())
+    table = draft->second;
+  if (!reference.as_of) return table;
+  const auto [id, is_branch] = FindVersion(environment, settings, table, reference);
+  table.metadata = std::make_shared<const iceberg::TableMetadata>(table.metadata->AsOf(id, is_branch));
   return table;
 }
 
@@ -47,11 +57,17 @@ ResolvedTable ResolveIceberg(const Environment& environment, const query::Settin
       name == ObjectName{kInformationSchema, "job_history"}
           ? JobHistoryTable(environment.jobs)
           : query::IcebergTable(
+                environment.scans,
                 AsOf(environment, settings, RequireTable(environment, name, reference.name.span), reference),
                 reference.as_of.has_value());
   table.qualifier = {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema,
                      name.name};
   return table;
+}
+
+int64_t SnapshotIdOf(const Environment& environment, const query::Settings& settings,
+                     const iceberg::Table& table, const sql::TableRef& reference) {
+  return FindVersion(environment, settings, table, reference).first;
 }
 
 query::RowReader ReadJobs(store::JobHistory& jobs, const std::function<bool(const Row&)>& wanted) {

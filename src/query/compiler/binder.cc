@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "query/functions/function.h"
 #include "query/native/native.h"
+#include "sql/foreign_syntax.h"
 
 namespace lakepipe::query {
 namespace {
@@ -27,7 +28,8 @@ bool IsAggregate(const Expr& expr) {
 // Whether its result is one of its arguments, a part of one, or made of them as they are.
 bool PassesOn(const std::string& function) {
   static const Strings kNames = SplitList(
-      "[] -> ->> get get_json_object json_extract json_extract_string json_parse parse_json try_parse_json "
+      "[] -> ->> : variant_get try_variant_get get get_json_object json_extract json_extract_string "
+      "json_parse parse_json try_parse_json "
       "from_json to_json json_remove remove_json case-when case-of if iff decode coalesce nvl ifnull nvl2 "
       "nullif "
       "nullifzero zeroifnull greatest least float double decimal string date timestamp array map struct "
@@ -133,7 +135,10 @@ Value Binder::BindNode(const Expr& expr) {
     case Expr::kSubquery: return BindSubquery(expr);
     case Expr::kCast: {
       const bool lenient = expr.text == "try_cast" || (compilation_.settings.tolerant_casts && !deriving_);
-      return Cast(Bind(expr.args[0]), WithoutLengths(expr.type), lenient ? OnError::kNull : OnError::kFail);
+      const OnError on_error = lenient ? OnError::kNull : OnError::kFail;
+      const Value operand = Bind(expr.args[0]);
+      return expr.type.is_time ? ToTime(operand, on_error)
+                               : Cast(operand, WithoutLengths(expr.type), on_error);
     }
     case Expr::kLambda:
       return {.parameter_count = expr.names.size(), .body = [this, &expr](const Values& parameters) {
@@ -188,6 +193,7 @@ Value Binder::BindCall(const Expr& expr) {
     throw Error(kInvalid, "{} must be a whole item of SELECT, or follow LATERAL VIEW", expr.text);
   }
   if (function == nullptr) {
+    sql::RefuseForeign(sql::Foreign::kFunction, expr.text);
     throw Error(kNotFound, "unknown function {}", Excerpt(expr.text))
         .Hint("{}", Suggest(expr.text, FunctionNames(), "SHOW FUNCTIONS lists them"));
   }

@@ -60,6 +60,8 @@ class Binder {
   Value JsonAt(const Value& json, const formats::JsonPath& path);
   Value ToJson(const Value& value);
   Value ToText(const Value& value);
+  // The text of a time of day, in the one spelling that a TIME has.
+  Value ToTime(const Value& value, OnError on_error = OnError::kFail);
 
   // A call of a function of ours, with the last argument that says what a failure does.
   std::string Native(std::string_view name, const std::string& args, OnError on_error = OnError::kFail) const;

@@ -12,16 +12,6 @@ namespace {
                                                                  : "");
 }
 
-bool CanCoerce(const Type& from, const Type& to) {
-  if (from == to || from.kind == Type::kNull || from.kind == Type::kJson || to.kind == Type::kJson)
-    return true;
-  if (from.is_nested() || to.is_nested()) {
-    return from.kind == to.kind && std::ranges::equal(from.children, to.children, CanCoerce);
-  }
-  return from.kind == Type::kString || to.kind == Type::kString || (from.is_numeric() && to.is_numeric()) ||
-         (from.is_datetime() && to.is_datetime());
-}
-
 bool AlwaysFits(const Type& from, const Type& to) {
   if (to.kind == Type::kDouble || (from.is_integer() && to.is_floating())) return true;
   if (from.is_integer() && to.is_integer()) return from.integer_bits() <= to.integer_bits();
@@ -129,6 +119,15 @@ Value Binder::Cast(const Value& value, const Type& to, OnError on_error) {
   result.constant = value.constant;
   result.computed = value.computed;
   return result;
+}
+
+Value Binder::ToTime(const Value& value, OnError on_error) {
+  const Value text = value.type.is_datetime() ? Derive("date_format(a, 'HH:mm:ss.SSSSSS')", {value})
+                                              : Cast(value, Type::kString, on_error);
+  const Override folding(constant_call_, value.constant);
+  return {.sql = Native("time_of_day", text.sql + ", " + TextLiteral(column_).sql, on_error),
+          .type = Type::kString,
+          .constant = value.constant};
 }
 
 void Binder::RequireCoercible(const Type& from, const Type& to) {

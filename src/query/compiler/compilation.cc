@@ -85,13 +85,16 @@ Block Compilation::Select(const Relation& from, std::vector<ScopeColumn> columns
                                  CarriedColumns(carrier), from.sql, tail);
   if (text.size() > limits::kGeneratedSqlBytes)
     throw Error(kLimitExceeded, "the statement is too complex").Hint("Split it up");
-  return {std::move(text), std::move(columns), !carrier.empty(), from.reads_input};
+  return {std::move(text), std::move(columns), !carrier.empty(), from.reads_input,
+          carry ? from.prunable : std::set<size_t>()};
 }
 
 Relation Compilation::AsRelation(Block block, const Scope* outer) {
   const std::string alias = NewAlias();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     Value& value = block.columns[i].value;
+    if (const auto column = source_columns.find(value.sql); column != source_columns.end())
+      source_columns[fmt::format("{}.c{}", alias, i)] = column->second;
     value = {.sql = fmt::format("{}.c{}", alias, i),
              .type = value.type,
              .origin = block.carries ? value.origin : Origin(),
@@ -99,12 +102,14 @@ Relation Compilation::AsRelation(Block block, const Scope* outer) {
   }
   return {fmt::format("({}) AS {}", block.sql, alias),
           {std::move(block.columns), block.carries ? alias : "", outer},
-          block.reads_input};
+          block.reads_input,
+          std::move(block.prunable)};
 }
 
 Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& settings,
              const Target* target) {
   Compilation compilation{resolver, settings, false, NowMicros()};
+  compilation.prunes = true;
   return Finish(compilation, query, target);
 }
 

@@ -7,6 +7,8 @@
 
 namespace lakepipe::query {
 
+class Binder;
+
 struct ScopeColumn {
   std::string name;
   Value value;
@@ -30,6 +32,8 @@ struct Relation {
   std::string sql;
   Scope scope;
   bool reads_input = false;
+  // The sources of which a row may be left out if every row that it would give here is dropped.
+  std::set<size_t> prunable;
 };
 
 // A whole SELECT, whose columns are c0, c1... and then, if it carries them, the record's.
@@ -38,6 +42,13 @@ struct Block {
   std::vector<ScopeColumn> columns;
   bool carries = false;
   bool reads_input = false;
+  std::set<size_t> prunable;
+};
+
+// A column of one of the plan's sources.
+struct SourceColumn {
+  size_t source = 0;
+  std::vector<int> path;
 };
 
 // The state shared by all parts of one query.
@@ -56,6 +67,9 @@ struct Compilation {
   const sql::TableRef* inserted_rows = nullptr;
   std::vector<Column> inserted_columns;
   const Target* target = nullptr;
+  // Whether filters are handed to the sources, and then the values that are just a column, by their SQL.
+  bool prunes = false;
+  std::map<std::string, SourceColumn> source_columns;
   int relations = 0;
   int depth = 0;
 
@@ -74,6 +88,14 @@ struct Compilation {
 Block CompileQuery(Compilation& compilation, const sql::Query& query, const Scope* outer);
 Relation CompileFrom(Compilation& compilation, const sql::TableRef& table, const Scope* outer);
 Block CompileForTarget(Compilation& compilation, const sql::Query& query, const Target& target);
+
+// From values for the target's columns that are not generated, to all of its columns as they are stored.
+std::vector<ScopeColumn> CompleteRow(Compilation& compilation, const Scope& assigned, const Target& target);
+Value DefaultValue(Binder& binder, const sql::ColumnDefinition& column);
+
+// Tells `sources` of a condition that the rows of `scope` must pass.
+void PushDown(Compilation& compilation, const sql::Expr& condition, const Scope& scope,
+              const std::set<size_t>& sources);
 
 bool IsGenerator(const sql::Expr& expr);
 // `from`, filtered by `where`, with a row for each element. The new columns come last.

@@ -59,12 +59,19 @@ void DeriveColumns(Compilation& compilation, const ResolvedTable& table, const s
 }
 
 Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* outer) {
-  if (!compilation.resolved.contains(&reference)) {
+  const bool is_new = !compilation.resolved.contains(&reference);
+  if (is_new) {
     ResolvedTable found = compilation.resolver(reference);
     compilation.plan.sources.push_back(found.source);
     compilation.resolved[&reference] = {std::move(found), compilation.plan.sources.size() - 1};
   }
-  const auto& [table, index] = compilation.resolved[&reference];
+  const ResolvedTable& table = compilation.resolved[&reference].first;
+  size_t index = compilation.resolved[&reference].second;
+  // Each use of a common table has a filter of its own.
+  if (compilation.prunes && !is_new) {
+    index = compilation.plan.sources.size();
+    compilation.plan.sources.push_back(table.source);
+  }
   const bool is_input = !table.source;
   const std::string alias = compilation.NewAlias();
   Strings names = {"placeholder"};
@@ -82,10 +89,14 @@ Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* 
       value.origin.kind = Origin::kMessageBytes;
     if (is_input && column.source_column >= RecordSource::kFirstDecodedColumn)
       value.origin.field = column.source_column - RecordSource::kFirstDecodedColumn;
+    if (compilation.prunes) compilation.source_columns[value.sql] = {index, {column.source_column}};
     relation.scope.columns.push_back({column.name, std::move(value), table.qualifier, column.hidden});
   }
+  if (compilation.prunes) relation.prunable = {index};
   if (is_input) compilation.plan.format = table.format;
-  if (table.format) DeriveColumns(compilation, table, alias, relation.scope);
+  const auto is_derived = [](const ResolvedTable::Column& column) { return !column.expression.empty(); };
+  if (std::ranges::any_of(table.columns, is_derived))
+    DeriveColumns(compilation, table, alias, relation.scope);
   return relation;
 }
 
@@ -150,7 +161,8 @@ std::string MergeColumns(Binder& binder, const TableRef& join, Scope& scope, siz
   };
   Strings names = join.using_columns;
   for (size_t i = 0; join.natural && i < left_width; ++i) {
-    if (find(scope.columns[i].name, false) != nullptr) names.push_back(scope.columns[i].name);
+    if (!scope.columns[i].hidden && find(scope.columns[i].name, false) != nullptr)
+      names.push_back(scope.columns[i].name);
   }
   std::vector<ScopeColumn> merged;
   Values conditions = {{"true"}};
@@ -200,6 +212,14 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
   Binder binder(compilation, scope);
   const std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
                                           : MergeColumns(binder, join, scope, left.scope.columns.size());
+  // A side whose unmatched rows are kept cannot be pruned by ON, nor its partner by a later condition.
+  const bool keeps_left =
+      join.join == TableRef::kLeft || join.join == TableRef::kFull || join.join == TableRef::kAnti;
+  const bool keeps_right = join.join == TableRef::kRight || join.join == TableRef::kFull;
+  if (join.expr && !keeps_left) PushDown(compilation, *join.expr, scope, left.prunable);
+  if (join.expr && !keeps_right) PushDown(compilation, *join.expr, scope, right.prunable);
+  if (keeps_right) left.prunable.clear();
+  if (!keeps_left) left.prunable.merge(right.prunable);
   if (join.join == TableRef::kSemi || join.join == TableRef::kAnti)
     scope.columns.resize(scope.columns.size() - right.scope.columns.size());
   static constexpr auto kWords = NamesOf<TableRef::Join>({{TableRef::kInner, "INNER"},
@@ -209,7 +229,7 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
                                                           {TableRef::kSemi, "SEMI"},
                                                           {TableRef::kAnti, "ANTI"}});
   return {fmt::format("({} {} JOIN {} ON {})", left.sql, kWords.Of(join.join), right.sql, condition),
-          std::move(scope), left.reads_input || right.reads_input};
+          std::move(scope), left.reads_input || right.reads_input, std::move(left.prunable)};
 }
 
 Relation Unnamed(Compilation& compilation, const TableRef& table, const Scope* outer) {

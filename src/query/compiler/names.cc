@@ -91,8 +91,9 @@ Value Binder::BindName(const Expr& expr) {
     if (expr.text == "current_date" || expr.text == "current_timestamp") return Derive(expr.text + "()", {});
     if (of_table) {
       Strings names;
-      for (const ScopeColumn& column : scope_.columns | std::views::filter(is_table))
-        names.push_back(column.name);
+      for (const ScopeColumn& column : scope_.columns | std::views::filter(is_table)) {
+        if (!column.hidden || !column.name.starts_with('_')) names.push_back(column.name);
+      }
       throw Error(kNotFound, "unknown column {}", sql::QuoteName(expr.text))
           .Hint("{}", Suggest(expr.text, names,
                               names.empty() ? "Text goes in quotes"

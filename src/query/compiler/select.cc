@@ -56,6 +56,7 @@ class SelectCompiler {
 
   Block Compile() {
     if (query_.where) where_ = " WHERE " + Binder(compilation_, from_.scope).BindCondition(*query_.where);
+    if (query_.where) PushDown(compilation_, *query_.where, from_.scope, from_.prunable);
     ExpandGenerator();
     const bool grouped = query_.having || query_.group_by_all || !query_.group_by.empty() ||
                          std::ranges::any_of(query_.items, ContainsAggregate, &sql::SelectItem::expr);
@@ -70,10 +71,11 @@ class SelectCompiler {
     if (outputs_.empty() || outputs_.size() > limits::kColumns) {
       throw Error(kLimitExceeded, "a SELECT has 1 to {} columns", limits::kColumns).At(query_.span);
     }
+    std::string tail = Qualify(binder);
     binder.set_aliases(&outputs_, true);
-    std::string tail = OrderBy(binder) + Limits(query_);
-
-    const bool windowed = std::ranges::any_of(query_.items, ContainsWindow, &sql::SelectItem::expr) ||
+    tail += OrderBy(binder) + Limits(query_);
+    const bool windowed = query_.qualify ||
+                          std::ranges::any_of(query_.items, ContainsWindow, &sql::SelectItem::expr) ||
                           std::ranges::any_of(query_.order_by, ContainsWindow, &sql::SortKey::expr);
     const bool merges_rows = grouped || windowed || query_.distinct || query_.limit || query_.offset;
     if (grouped) {
@@ -177,6 +179,16 @@ class SelectCompiler {
       if (!item.aliases.empty()) aliases_.push_back(column);
       if (!column.value.sql.contains(" OVER (")) row_wise_.push_back(column.value);
     }
+  }
+
+  std::string Qualify(Binder& binder) const {
+    if (!query_.qualify) return "";
+    if (!ContainsWindow(*query_.qualify) &&
+        std::ranges::none_of(query_.items, ContainsWindow, &sql::SelectItem::expr))
+      throw Error(kInvalid, "QUALIFY needs a window function, in it or in SELECT")
+          .Hint("Use WHERE or HAVING")
+          .At(query_.qualify->span);
+    return " QUALIFY " + binder.BindCondition(*query_.qualify);
   }
 
   std::string OrderBy(Binder& binder) {

@@ -119,6 +119,13 @@ Value CheckLengths(Binder& binder, const Value& value, const Type& type, const s
       fields.push_back(CheckLengths(binder, StructField(value, i), type.children[i], column));
     return BuildStruct(value, fields, value.type);
   }
+  if (type.is_time) return binder.ToTime(value);
+  if (type.is_fixed()) {
+    const Value problem =
+        TextLiteral(fmt::format(" bytes do not fit the column {} {}", column, Upper(type.ToString())));
+    return binder.Derive("if(length(a) <> b, raise_error(concat(length(a), c)), a)",
+                         {value, IntegerLiteral(type.precision), problem});
+  }
   const Value problem =
       TextLiteral(fmt::format("' is too long for the column {} {}", column, Upper(type.ToString())));
   return binder.Derive(fmt::format("if(length(rtrim(a)) > b, raise_error(concat(\"'\", left(a, 80), c)), {})",
@@ -183,6 +190,14 @@ void RefuseSwappedKeys(const sql::Query& query, const Strings& filled, const Tar
   RefuseSwappedColumns(keyed, filled, target);
 }
 
+Value StoreAsFormerly(Binder& binder, const Value& value, const ColumnDefinition& column,
+                      const Target& target) {
+  const Target::Former& former = target.former.at(column.name);
+  const Value stored = StoreInColumn(binder, value, WithoutLengths(former.type), target);
+  return StoreInColumn(binder, {stored.sql, WithoutLengths(former.with_new_names)},
+                       WithoutLengths(column.type), {.fields_by_name = true});
+}
+
 Block Assign(Compilation& compilation, const sql::Query& query, const Target& target) {
   const bool are_values =
       query.from && query.from->kind == sql::TableRef::kValues && query.items[0].text.empty();
@@ -206,27 +221,35 @@ Block Assign(Compilation& compilation, const sql::Query& query, const Target& ta
     if (column.generated) continue;
     const size_t position = std::ranges::find(filled, &column) - filled.begin();
     const Value value = ForColumn(binder, column, [&] {
-      if (position < filled.size())
-        return StoreInColumn(binder, rows.scope.columns[position].value, WithoutLengths(column.type), target);
-      if (column.default_value) return FromDefinition(binder, *column.default_value, column);
-      if (column.not_null)
-        throw Error(kInvalid, "it is NOT NULL and has no default").Hint("Add it to the column list");
-      return NullOf(WithoutLengths(column.type));
+      if (position == filled.size()) return DefaultValue(binder, column);
+      const Value& output = rows.scope.columns[position].value;
+      if (target.former.contains(column.name)) return StoreAsFormerly(binder, output, column, target);
+      return StoreInColumn(binder, output, WithoutLengths(column.type), target);
     });
     columns.push_back({column.name, value});
   }
   return compilation.Select(rows, std::move(columns));
 }
 
-Block Complete(Compilation& compilation, const Relation& assigned, const Target& target) {
-  Binder binder(compilation, assigned.scope);
+}  // namespace
+
+Value DefaultValue(Binder& binder, const ColumnDefinition& column) {
+  if (column.default_value) return FromDefinition(binder, *column.default_value, column);
+  if (column.not_null)
+    throw Error(kInvalid, "it is NOT NULL and has no default").Hint("Add it to the column list");
+  return NullOf(WithoutLengths(column.type));
+}
+
+std::vector<ScopeColumn> CompleteRow(Compilation& compilation, const Scope& assigned, const Target& target) {
+  Binder binder(compilation, assigned);
   std::vector<ScopeColumn> columns;
   size_t next = 0;
   for (const ColumnDefinition& column : target.columns) {
     Value value =
         column.generated
             ? ForColumn(binder, column, [&] { return FromDefinition(binder, *column.generated, column); })
-            : assigned.scope.columns[next++].value;
+            : assigned.columns[next++].value;
+    binder.set_column(column.name);
     value = CheckLengths(binder, value, column.type, column.name);
     if (column.is_uuid) {
       value = binder.Derive("if(NOT a RLIKE b, raise_error(concat(\"'\", left(a, 80), c)), a)",
@@ -238,13 +261,11 @@ Block Complete(Compilation& compilation, const Relation& assigned, const Target&
                            binder.Fail(TextLiteral("NULL in the NOT NULL column " + column.name).sql)),
                value.type};
     }
-    const Type stored = StorageType(column.type);
+    const Type stored = WithoutLengths(StorageType(column.type));
     columns.push_back({column.name, value.type == stored ? value : Typed(value.sql, stored)});
   }
-  return compilation.Select(assigned, std::move(columns));
+  return columns;
 }
-
-}  // namespace
 
 Value StoreInColumn(Binder& binder, const Value& value, const Type& to, const Target& target) {
   return binder.Store(Rearranged(binder, value, to, target), to);
@@ -281,7 +302,8 @@ void RefuseSwappedColumns(const Plan& outputs, const Strings& filled, const Targ
 
 Block CompileForTarget(Compilation& compilation, const sql::Query& query, const Target& target) {
   return Located(target.span, [&] {
-    return Complete(compilation, compilation.AsRelation(Assign(compilation, query, target), nullptr), target);
+    const Relation assigned = compilation.AsRelation(Assign(compilation, query, target), nullptr);
+    return compilation.Select(assigned, CompleteRow(compilation, assigned.scope, target));
   });
 }
 

@@ -12,6 +12,15 @@ std::string Enclose(const std::string& list, std::string_view open, std::string_
   return fmt::format("('{}' || array_to_string({}, '{}') || '{}')", open, list, separator, close);
 }
 
+// Spark prints a struct here as it does a row.
+Value KeyAsText(Binder& binder, const Value& key) {
+  if (key.type.kind != Type::kStruct) return binder.Cast(key, Type::kString);
+  Values fields;
+  for (size_t i = 0; i < key.type.children.size(); ++i)
+    fields.push_back(Text("coalesce(" + KeyAsText(binder, StructField(key, i)).sql + ", 'null')"));
+  return Text(Enclose("[" + JoinSql(fields) + "]", "[", ",", "]"));
+}
+
 }  // namespace
 
 Value Binder::ToText(const Value& value) {
@@ -74,7 +83,7 @@ Value Binder::ToJson(const Value& value) {
     case Type::kMap:
       return Text(Enclose(Transform(MapEntries(value),
                                     [&](const Value& entry) {
-                                      return Text(quoted(Cast(StructField(entry, 0), Type::kString)).sql +
+                                      return Text(quoted(KeyAsText(*this, StructField(entry, 0))).sql +
                                                   " || ':' || " + or_null(StructField(entry, 1)).sql);
                                     })
                               .sql,

@@ -119,7 +119,7 @@ int64_t QueryStartMicros() { return CurrentExecution().start_micros; }
 void RegisterNativeFunctions(duckdb_connection connection) {
   NativeFunctions functions;
   for (const auto add : {AddCastNatives, AddJsonNatives, AddTextNatives, AddRegexNatives, AddDateNatives,
-                         AddMathNatives, AddHashNatives}) {
+                         AddMathNatives, AddHashNatives, AddNumberFormatNatives}) {
     add(functions);
   }
   for (NativeFunction& function : functions) {

@@ -27,9 +27,9 @@ struct Signature {
 const FunctionTable& Table() {
   static const FunctionTable kTable = [] {
     FunctionTable table;
-    for (const auto add :
-         {AddOperators, AddArithmetic, AddMathFunctions, AddStringFunctions, AddDateFunctions,
-          AddCollectionFunctions, AddLambdaFunctions, AddJsonFunctions, AddHashFunctions, AddAggregates}) {
+    for (const auto add : {AddOperators, AddArithmetic, AddMathFunctions, AddStringFunctions,
+                           AddDateFunctions, AddCollectionFunctions, AddLambdaFunctions, AddJsonFunctions,
+                           AddHashFunctions, AddFormatFunctions, AddAggregates}) {
       add(table);
     }
     return table;

@@ -74,6 +74,7 @@ void AddCollectionFunctions(FunctionTable& table);
 void AddLambdaFunctions(FunctionTable& table);
 void AddJsonFunctions(FunctionTable& table);
 void AddHashFunctions(FunctionTable& table);
+void AddFormatFunctions(FunctionTable& table);
 void AddAggregates(FunctionTable& table);
 
 // Shared between the families.

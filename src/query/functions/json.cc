@@ -33,6 +33,24 @@ Value Step(Call& call) {
   return call.name() == "->" ? found : call.binder.Cast(found, Type::kString);
 }
 
+Value VariantGet(Call& call) {
+  const Value& path = call.args[1];
+  if (path.literal && !ParseJsonPath(*path.literal))
+    throw Error(kInvalid, "'{}' is not a JSON path", Excerpt(*path.literal))
+        .Hint("A path looks like '$.a.b[0]'");
+  call.args[0] = call.binder.ParseJson(call.args[0], OnError::kFail);
+  Value found = AtPath(call);
+  const std::string type = call.args.size() > 2 ? Lower(Trim(call.Literal(2, "the type"))) : "variant";
+  if (type == "variant") return found;
+  try {
+    return call.binder.Cast(found, WithoutLengths(sql::ParseType(type)),
+                            call.name() == "variant_get" ? OnError::kFail : OnError::kNull);
+  } catch (Error& error) {
+    error.set_span(call.expr.args[2].span);
+    throw;
+  }
+}
+
 Value FromJson(Call& call) {
   Type type;
   try {
@@ -67,6 +85,8 @@ void AddJsonFunctions(FunctionTable& table) {
             [](Call& call) { return call.binder.ParseJson(call.args[0], OnError::kNull); });
   table.Add("-> ->>", 2, 2, Step);
   table.Add("json_extract", 2, 2, AtPath);
+  table.Add(":", 2, 2, [](Call& call) { return Subscript(call.binder, Document(call), call.args[1]); });
+  table.Add("variant_get try_variant_get", 2, 3, VariantGet);
   table.Add("get_json_object json_extract_string", 2, 2,
             [](Call& call) { return call.binder.Cast(AtPath(call), Type::kString); });
   table.Add("from_json", 2, 2, FromJson);

@@ -13,7 +13,7 @@ const Value& Lambda(const Call& call, size_t index, size_t least, size_t most) {
   return lambda;
 }
 
-Value Filter(Binder& binder, const Value& list, const std::function<Value(const Values&)>& keep) {
+Value FilterArray(Binder& binder, const Value& list, const std::function<Value(const Values&)>& keep) {
   const auto condition = [&](const Values& parameters) {
     return binder.Coerce(keep(parameters), Type::kBoolean);
   };
@@ -83,7 +83,7 @@ Value TransformMap(Call& call) {
 void AddLambdaFunctions(FunctionTable& table) {
   table.Add("transform", 2, 2, Transform);
   table.Add("filter", 2, 2, [](Call& call) {
-    return Filter(call.binder, call.Require(0, Type::kArray), Lambda(call, 1, 1, 2).body);
+    return FilterArray(call.binder, call.Require(0, Type::kArray), Lambda(call, 1, 1, 2).body);
   });
   table.Add("exists forall", 2, 2, Quantify);
   table.Add("aggregate reduce", 3, 4, Reduce);
@@ -94,8 +94,8 @@ void AddLambdaFunctions(FunctionTable& table) {
   table.Add("transform_keys transform_values", 2, 2, TransformMap);
   table.Add("map_filter", 2, 2, [](Call& call) {
     const auto keep = Spread(Lambda(call, 1, 2, 2));
-    const Value entries = Filter(call.binder, MapEntries(call.Require(0, Type::kMap)),
-                                 [&](const Values& parameters) { return keep(parameters[0]); });
+    const Value entries = FilterArray(call.binder, MapEntries(call.Require(0, Type::kMap)),
+                                      [&](const Values& parameters) { return keep(parameters[0]); });
     return call.binder.Derive("map_from_entries(a)", {entries});
   });
 }

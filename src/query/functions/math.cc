@@ -72,7 +72,7 @@ void AddMathFunctions(FunctionTable& table) {
       {"atan2", "double double -> double", "atan2($1, $2)"},
       {"bin", "bigint -> string", "bin($1)"},
       {"bit_count", "integral -> int", "bit_count($1::BIGINT)"},
-      {"cbrt", "double -> double", "cbrt($1)"},
+      {"cbrt", "double -> double", "lp_cbrt($1, $N)"},
       {"conv", "string int int -> string", "lp_conv($1, $2, $3, $E)"},
       {"csc", "double -> double", "1 / lp_sin($1, $E)"},
       {"sec", "double -> double", "1 / lp_cos($1, $E)"},

@@ -228,6 +228,14 @@ void MakeDate(NativeCall& call) {
 void CheckDatePattern(std::string_view pattern) { PatternOf(pattern); }
 
 void AddDateNatives(NativeFunctions& functions) {
+  functions.push_back({"time_of_day", {kText, kText}, kText, [](NativeCall& call) {
+                         if (const auto time = ParseTimeOfDay(call.Text(0)))
+                           return call.ReturnText(FormatTimeOfDay(*time));
+                         const std::string column =
+                             call.Text(1).empty() ? "" : fmt::format("column {}: ", call.Text(1));
+                         call.Fail(fmt::format("{}'{}' is not a TIME, such as 08:30:00.123456", column,
+                                               Excerpt(call.Text(0))));
+                       }});
   functions.insert(
       functions.end(),
       {

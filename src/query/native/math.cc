@@ -122,6 +122,11 @@ void AddMathNatives(NativeFunctions& functions) {
                            call.ReturnDouble(function(call.Double(0)));
                          }});
   }
+  // The C library's own misses exact roots, such as that of 27.
+  functions.push_back({"cbrt", {kReal}, kReal, [](NativeCall& call) {
+                         call.ReturnDouble(
+                             static_cast<double>(std::cbrt(static_cast<long double>(call.Double(0)))));
+                       }});
   functions.push_back({"hypot", {kReal, kReal}, kReal, [](NativeCall& call) {
                          call.ReturnDouble(std::hypot(call.Double(0), call.Double(1)));
                        }});

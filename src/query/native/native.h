@@ -66,6 +66,7 @@ void AddRegexNatives(NativeFunctions& functions);
 void AddDateNatives(NativeFunctions& functions);
 void AddMathNatives(NativeFunctions& functions);
 void AddHashNatives(NativeFunctions& functions);
+void AddNumberFormatNatives(NativeFunctions& functions);
 
 // These throw kInvalid for a bad pattern, so that a constant one fails when the statement is compiled.
 void CheckRegex(std::string_view pattern);

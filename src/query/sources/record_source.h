@@ -36,8 +36,9 @@ class RecordSource final : public Source {
 
   std::vector<Type> types() const override;
   Cursor Open(const std::vector<int>& columns) override;
-  // More than any table, so that the records stream past a join's hash table rather than fill it.
-  int64_t EstimateRows() const override { return int64_t{1} << 40; }
+  // A join hashes a smaller table for each run. A larger one streams past the hashed records, which is
+  // quicker and takes no memory.
+  int64_t EstimateRows() const override { return 100'000; }
 
  private:
   std::map<int, formats::DecodedField> Decode(std::span<const kafka::Record> records,

@@ -8,9 +8,6 @@
 // Each kind of thing that a query can read, as a table of Arrow batches.
 namespace lakepipe::query {
 
-// Reads `table` as it was loaded, until it is refreshed, or for ever if it is `pinned`.
-ResolvedTable IcebergTable(const iceberg::Table& table, bool pinned);
-
 // Integers serve for booleans, and for dates and timestamps in days and microseconds.
 ResolvedTable RowsTable(const std::vector<Column>& columns, std::vector<Row> rows);
 

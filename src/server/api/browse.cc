@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "iceberg/read/scan.h"
 #include "planning/sources/sources.h"
-#include "sql/token_stream.h"
+#include "sql/parser/token_stream.h"
 
 namespace lakepipe::server {
 namespace {

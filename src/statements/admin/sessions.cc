@@ -25,8 +25,12 @@ Result Execute(Invocation& call, const sql::Set& statement) {
     if (value.size() > limits::kNameBytes)
       throw Error(kLimitExceeded, "a query tag has at most {} bytes", limits::kNameBytes).At(span);
     call.session.tag = value;
+  } else if (EqualsIgnoreCase(key, store::kOverwriteMode)) {
+    call.session.spark_options[store::kOverwriteMode] =
+        planning::ChoiceOption(statement.setting, {"static", "dynamic"});
   } else if (!Located(span, [&] { return planning::ApplySetting(call.session.settings, key, value); })) {
-    planning::RefuseOption(statement.setting, {"query_tag", "cz.sql.timezone", "cz.sql.cast.mode"});
+    planning::RefuseOption(statement.setting,
+                           {"query_tag", "cz.sql.timezone", "cz.sql.cast.mode", store::kOverwriteMode});
   }
   return SaveSession(call);
 }

@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kQueryDivisor = 3;
 constexpr int64_t kWriterDivisor = 4;
 constexpr int64_t kFetchDivisor = 8;
+constexpr int64_t kJoinedTablesDivisor = 8;
+constexpr int64_t kReadAheadDivisor = 32;
 constexpr int64_t kBytesPerWorker = int64_t{16} << 20;
 
 std::unique_ptr<store::DataDirectory> OpenDirectory(const ServiceSettings& settings) {
@@ -60,11 +62,13 @@ Context::Context(const ServiceSettings& settings)
       jobs(directory ? directory->path() + "/jobs.db" : settings.state, nodes.own_id()),
       engine(settings.memory_limit / kQueryDivisor, EmptySpillDirectory(directory.get())),
       memory(settings.memory_limit / kWriterDivisor),
+      read_ahead(settings.memory_limit / kReadAheadDivisor),
+      joined_tables(settings.memory_limit / kJoinedTablesDivisor),
       catalogs(BuiltInCatalogOf(settings, directory.get()), definitions,
                [this](const iceberg::Table& table) { maintenance.Notice(table); }),
       maintenance(memory, jobs, state,
                   {[this] { return control::TablesToMaintain(environment, supervisor); },
-                   [this] { return control::PendingLetterFiles(environment); }}),
+                   [this] { return control::PendingLetterFiles(environment, dead_letters); }}),
       dead_letters(catalogs.built_in(), memory),
       slots(static_cast<int>(std::min<int64_t>(settings.memory_limit / kBytesPerWorker, INT32_MAX / 2))),
       supervisor(definitions, nodes, pools, services, PlannerOf(environment)) {

@@ -34,9 +34,12 @@ struct Context {
 
   query::Engine engine;
   MemoryBudget memory;
+  MemoryBudget read_ahead;
+  query::TableCache joined_tables;
   planning::Catalogs catalogs;
   planning::KafkaClients kafka_clients;
-  const planning::Environment environment{definitions, catalogs, kafka_clients, engine, jobs};
+  const planning::Environment environment{definitions, catalogs, kafka_clients,
+                                          engine,      jobs,     {engine, joined_tables, read_ahead}};
 
   maintenance::Maintenance maintenance;
   flow::DeadLetters dead_letters;

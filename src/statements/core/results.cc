@@ -14,14 +14,17 @@ Result RunQuery(query::Engine& engine, const query::Plan& plan, const query::Set
           std::make_shared<const Json>(query::FetchRows(engine, plan, TimeZone::Named(settings.time_zone)))};
 }
 
-Result OneRow(std::vector<query::Column> columns, const Row& row) {
-  Json values = Json::array();
-  for (const Cell& cell : row) {
-    const auto* text = std::get_if<std::string>(&cell);
-    const auto* number = std::get_if<int64_t>(&cell);
-    values.push_back(text != nullptr ? Json(*text) : number != nullptr ? Json(*number) : Json());
+Result Rows(std::vector<query::Column> columns, const std::vector<Row>& rows) {
+  Json all = Json::array();
+  for (const Row& row : rows) {
+    Json& values = all.emplace_back(Json::array());
+    for (const Cell& cell : row) {
+      const auto* text = std::get_if<std::string>(&cell);
+      const auto* number = std::get_if<int64_t>(&cell);
+      values.push_back(text != nullptr ? Json(*text) : number != nullptr ? Json(*number) : Json());
+    }
   }
-  return {std::move(columns), std::make_shared<const Json>(Json::array({values}))};
+  return {std::move(columns), std::make_shared<const Json>(std::move(all))};
 }
 
 ResolvedTable InfoTable(const Info& entries) {

@@ -10,7 +10,10 @@ using Info = std::vector<std::pair<std::string, std::string>>;
 Result RunQuery(query::Engine& engine, const query::Plan& plan, const query::Settings& settings);
 inline Cell CellOf(std::optional<int64_t> number) { return number ? Cell(*number) : Cell(); }
 // Of strings and integers.
-Result OneRow(std::vector<query::Column> columns, const Row& row);
+Result Rows(std::vector<query::Column> columns, const std::vector<Row>& rows);
+inline Result OneRow(std::vector<query::Column> columns, const Row& row) {
+  return Rows(std::move(columns), {row});
+}
 
 // Rows of info_name and info_value.
 ResolvedTable InfoTable(const Info& entries);

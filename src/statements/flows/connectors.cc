@@ -195,7 +195,8 @@ void WarnIfDifferent(Invocation& call, const sql::CreateConnector& statement) {
   }
   planning::KeepImpliedColumns(wanted, *existing);
   const auto same_entry = [](const sql::PartitionEntry& one, const sql::PartitionEntry& other) {
-    return one.transform == other.transform && one.column == other.column && one.width == other.width;
+    return one.transform == other.transform && one.column == other.column && one.width == other.width &&
+           one.fields == other.fields;
   };
   Differences()
       .Compare("columns", AreSameColumns(existing->columns, wanted.columns))

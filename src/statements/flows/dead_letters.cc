@@ -5,7 +5,7 @@
 #include "planning/flow_spec.h"
 #include "statements/core/results.h"
 #include "statements/flows/lookup.h"
-#include "statements/tables/queries.h"
+#include "statements/rows/queries.h"
 
 namespace lakepipe::statements {
 namespace {

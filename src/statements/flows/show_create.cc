@@ -52,11 +52,11 @@ std::string PortableInsert(const planning::Environment& environment, const store
   const Strings columns =
       is_as_written ? body.columns : ColumnsToList(environment, pipeline, !body.columns.empty());
   const Span select = body.query->span;
-  return fmt::format(
-      "INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
-      body.by_name ? " BY NAME" : sql::PrintNameList(columns),
-      WithoutUnselected(environment, pipeline,
-                        planning::WithFullNames(body.TextOf(select), select.begin, *body.query, pipeline)));
+  return fmt::format("INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
+                     body.by_name ? " BY NAME" : sql::PrintNameList(columns),
+                     WithoutUnselected(environment, pipeline,
+                                       planning::WithFullNames(body.TextOf(select), select.begin, *body.query,
+                                                               pipeline.query.settings)));
 }
 
 std::string SettingsAsOptions(const query::Settings& settings) {

@@ -19,7 +19,10 @@ void CheckColumn(const sql::ColumnDefinition& column) {
         .At(column.span);
   }
   const Type& type = query::RecordSource::KafkaColumns()[*index].type;
-  if (column.type != type || column.default_value || column.generated) {
+  const bool is_text_of_headers =
+      column.name == "headers" &&
+      (column.type == Type::kString || column.type == Type::Map(Type::kString, Type::kString));
+  if ((column.type != type && !is_text_of_headers) || column.default_value || column.generated) {
     throw Error(kInvalid, "the column {} of a Kafka table is a plain {}", column.name, Upper(type.ToString()))
         .Hint("Cast it in the query")
         .At(column.span);
@@ -46,6 +49,8 @@ Result Execute(Invocation& call, const sql::CreateExternalTable& statement) {
   for (const sql::ColumnDefinition& column : statement.columns) {
     CheckColumn(column);
     table.column_names.push_back(column.name);
+    if (column.type != query::RecordSource::KafkaColumns()[*planning::KafkaColumnOf(column.name)].type)
+      table.headers_type = column.type.ToString();
   }
   const planning::KafkaInput input = planning::ExternalInput(call.environment, table);
   if (input.topics.empty())

@@ -8,6 +8,20 @@
 namespace lakepipe::statements {
 namespace {
 
+// The only connection serves if the statement names none.
+sql::Options WithBrokers(Invocation& call, const sql::Show& show, std::string_view statement) {
+  sql::Options written = show.options;
+  if (const planning::ConnectorOptions given(written);
+      given.Has("connection") || given.Has("bootstrap_servers"))
+    return written;
+  const auto connections = call.context.definitions.List<store::Connection>();
+  if (connections.size() != 1)
+    throw Error(kInvalid, "{} needs to know the brokers", statement)
+        .Hint("Add WITH (bootstrap_servers = 'host:9092'), or CONNECTION and its name");
+  written.push_back({"connection", connections[0].name.name});
+  return written;
+}
+
 // Renames the columns whose names a table cannot have.
 std::string SelectList(formats::ValueType columns) {
   Strings left_out;
@@ -23,19 +37,22 @@ std::string SelectList(formats::ValueType columns) {
 
 }  // namespace
 
+ResolvedTable ShowTopics(Invocation& call, const sql::Show& show) {
+  RequireAdmin(call, "list topics");
+  const planning::KafkaInput input = planning::BrokersInput(
+      call.environment, planning::ConnectorOptions(WithBrokers(call, show, "SHOW TOPICS")));
+  Strings names = kafka::Connect(input.settings())->ListTopics(Deadline(limits::kKafkaTimeout));
+  std::erase_if(names, [](const std::string& name) { return name.starts_with("__"); });
+  std::ranges::sort(names);
+  return NameList(call, show, "topic", names);
+}
+
 ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show) {
   RequireAdmin(call, "look into a topic");
   const std::string& topic = show.name.parts[0];
-  sql::Options written = show.options;
+  sql::Options written = WithBrokers(call, show, "DESCRIBE TOPIC");
   written.insert(written.end(), {{"connector", "kafka"}, {"topic", topic}});
-  const auto connections = call.context.definitions.List<store::Connection>();
-  if (const planning::ConnectorOptions given(written);
-      !given.Has("connection") && !given.Has("bootstrap_servers")) {
-    if (connections.size() != 1)
-      throw Error(kInvalid, "DESCRIBE TOPIC needs to know the brokers")
-          .Hint("Add WITH (bootstrap_servers = 'host:9092'), or CONNECTION and its name");
-    written.push_back({"connection", connections[0].name.name});
-  }
+
   std::string stem = Lower(topic.substr(0, 200));
   std::ranges::replace_if(stem, [](char c) { return !IsLetter(c) && !IsDigit(c); }, '_');
   const auto named = [&](const char* suffix) {

@@ -6,5 +6,6 @@
 namespace lakepipe::statements {
 
 ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show);
+ResolvedTable ShowTopics(Invocation& call, const sql::Show& show);
 
 }  // namespace lakepipe::statements

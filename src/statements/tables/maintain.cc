@@ -12,6 +12,11 @@ Result Execute(Invocation& call, const sql::Maintain& statement) {
       call.environment, planning::Qualify(call.session.settings, statement.table), statement.table.span);
   if (statement.vacuum) {
     const auto done = call.context.maintenance.Vacuum(table, statement.retain_ms);
+    for (const auto& [name, reference] : table.catalog->Reload(table).metadata->references()) {
+      if (statement.retain_ms == 0 && name != "main")
+        call.warnings.push_back(fmt::format("the {} {} keeps its snapshot's rows in storage",
+                                            reference.is_branch ? "branch" : "tag", sql::QuoteName(name)));
+    }
     return OneRow({{"snapshots_expired", Type::kBigInt},
                    {"files_removed", Type::kBigInt},
                    {"orphans_removed", Type::kBigInt}},

@@ -39,6 +39,7 @@ void DropSchema(Invocation& call, const sql::Drop& drop) {
     }
   };
   add_users(context.definitions.List<store::Stream>());
+  add_users(context.definitions.List<store::View>());
   add_users(context.definitions.List<store::ExternalTable>());
   add_users(context.definitions.List<store::Connector>());
   for (const store::Flow& flow : context.definitions.List<store::Flow>()) {

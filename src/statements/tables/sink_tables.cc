@@ -3,6 +3,7 @@
 #include "planning/tables/sinks.h"
 #include "query/table_columns.h"
 #include "query/types.h"
+#include "statements/tables/alter.h"
 #include "statements/tables/tables.h"
 #include "store/table_properties.h"
 
@@ -62,7 +63,7 @@ void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, cons
   if (sink.partitioning.empty()) return;
   auto columns = query::ColumnsOf(*table.metadata);
   std::ranges::copy(lacking, std::back_inserter(columns));
-  const auto declared = DefineTable(call, sink.table, columns, sink.partitioning).spec.fields;
+  const auto declared = DefineTable(call, columns, sink.partitioning).spec.fields;
   constexpr auto kTransform = &iceberg::PartitionField::transform;
   if (std::ranges::equal(table.metadata->spec().fields, declared, {}, kTransform, kTransform)) return;
   WarnThatPartitioningStays(call, sink);
@@ -74,7 +75,7 @@ iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
   if (const auto kind = planning::KindOfRelation(call.environment, {sink.table.schema, sink.table.name});
       !kind.empty() && !catalog.is_remote() && !planning::HidesItsTable(sink))
     throw Error(kAlreadyExists, "the sink's table cannot be {}, which is a {}", sink.table.ToString(), kind);
-  iceberg::TableDefinition definition = DefineTable(call, sink.table, columns, sink.partitioning);
+  iceberg::TableDefinition definition = DefineTable(call, columns, sink.partitioning);
   if (!sink.comment.empty()) definition.properties["comment"] = sink.comment;
   definition.properties[store::kCreatedBy] = planning::HidesItsTable(sink) ? store::kCreatedBySink : sink.id;
   catalog.CreateNamespace(sink.table.schema);
@@ -104,7 +105,8 @@ void RequireChangesApply(Invocation& call, const iceberg::Table& table, const st
     if (!stays.empty()) {
       throw Error(kUnsupported, "the column {} of table {} {}, and replacing the sink does not change that",
                   sql::QuoteName(declared.name), table.name.ToString(), stays)
-          .Hint("Keep it as it is, and add a column under another name")
+          .Hint("Change it with ALTER TABLE {} ALTER COLUMN, which the sink follows",
+                store::QuoteFullName(sink.name))
           .At(declared.span);
     }
     if (declared.comment != before->comment && declared.comment != column->comment)
@@ -143,8 +145,10 @@ void FollowSinkChange(Invocation& call, const store::Connector& old, const store
     return;
   }
   RequireChangesApply(call, *table, old, sink);
-  if (const auto lacking = HoldAgainstTable(call, *table, sink); !lacking.empty())
-    ChangeTable(call, *table, lacking, {});
+  sql::AddColumns add;
+  for (const sql::ColumnDefinition& column : HoldAgainstTable(call, *table, sink))
+    add.entries.push_back({.column = column});
+  if (!add.entries.empty()) AddColumns(call, *table, add);
 }
 
 }  // namespace lakepipe::statements

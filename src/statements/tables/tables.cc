@@ -1,146 +1,177 @@
 #include "statements/tables/tables.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/ids.h"
 #include "iceberg/spec/validation.h"
-#include "iceberg/write/parquet_file.h"
 #include "planning/column_mapping.h"
 #include "planning/sources/streams.h"
+#include "planning/table_change.h"
+#include "planning/tables/column_defaults.h"
+#include "planning/tables/column_editor.h"
+#include "planning/tables/layout.h"
 #include "planning/tables/sinks.h"
+#include "planning/tables/views.h"
 #include "query/table_columns.h"
 #include "statements/core/dependents.h"
 #include "statements/core/differences.h"
 #include "statements/core/results.h"
-#include "statements/tables/insert.h"
-#include "statements/tables/queries.h"
+#include "statements/rows/information_schema.h"
+#include "statements/rows/insert.h"
+#include "statements/rows/queries.h"
+#include "statements/tables/alter.h"
+#include "statements/tables/table_info.h"
 #include "store/table_properties.h"
 
 namespace lakepipe::statements {
 namespace {
 
-using iceberg::Transform;
-
-iceberg::PartitionField PartitionFieldOf(const sql::PartitionEntry& entry,
-                                         const iceberg::TableDefinition& table) {
-  const Strings transforms = SplitList("identity,year,month,day,hour,bucket,truncate");
-  const std::string name = entry.transform == "date" ? "day" : entry.transform;
-  if (!std::ranges::contains(transforms, name)) {
-    throw Error(kInvalid, "unknown partition transform {}", Excerpt(name))
-        .Hint("{}", Suggest(name, transforms, "Use " + Join(transforms)));
+// `replaced` gives the ids of namesakes, and is null for a new table.
+iceberg::TableDefinition DefineColumns(Invocation& call, const std::vector<sql::ColumnDefinition>& columns,
+                                       const std::vector<sql::PartitionEntry>& partitioning,
+                                       const iceberg::TableMetadata* replaced) {
+  std::ranges::for_each(columns, planning::CheckColumnClauses);
+  iceberg::TableDefinition definition;
+  query::AddColumns(definition, columns);
+  if (replaced != nullptr) {
+    definition = {.properties = replaced->properties(), .format_version = replaced->format_version()};
+    std::vector<iceberg::Field>& fields = definition.schema.fields;
+    const std::vector<iceberg::Field>& earlier = replaced->schema().fields;
+    std::ranges::transform(columns, std::back_inserter(fields), query::FieldFor);
+    planning::KeepFieldIds(fields, earlier);
+    definition.last_column_id = iceberg::AssignFieldIds(fields, replaced->last_column_id());
+    planning::VisitRenumbered(fields, earlier, [&](const auto& before, const auto& after) {
+      query::RecordSuccessor(definition.properties, before.id, after.id);
+    });
+    planning::FollowPaths(definition.properties, replaced->schema(), definition.schema);
+    for (const iceberg::Field& field : earlier) query::RecordColumn(definition.properties, field, nullptr);
+    for (size_t i = 0; i < fields.size(); ++i)
+      query::RecordColumn(definition.properties, fields[i], &columns[i]);
   }
-  const bool sized = name == "bucket" || name == "truncate";
-  if (sized != (entry.width > 0))
-    throw Error(kInvalid, "{} takes {}", name, sized ? "a number and a column" : "just a column");
-  const Transform transform = Transform::Parse(sized ? fmt::format("{}[{}]", name, entry.width) : name);
-
-  const auto& fields = table.schema.fields;
-  const auto source = std::ranges::find(fields, entry.column, &iceberg::Field::name);
-  if (source == fields.end()) {
-    throw Error(kNotFound, "the table has no column {}", sql::QuoteName(entry.column))
-        .Hint("Declare it, or give its type here");
-  }
-  if (!transform.AppliesTo(source->type))
-    throw Error(kInvalid, "{} does not apply to the type of column {}", name, sql::QuoteName(entry.column));
-  for (const iceberg::PartitionField& other : table.spec.fields) {
-    if (other.source_id == source->id &&
-        (other.transform == transform || (other.transform.is_by_time() && transform.is_by_time()))) {
-      throw Error(kInvalid, "the table is already partitioned by {} of {}", other.transform.name(),
-                  sql::QuoteName(entry.column));
-    }
-  }
-  std::string field_name = entry.column;
-  if (transform.kind != Transform::kIdentity) {
-    field_name += name == "truncate" ? "_trunc" : "_" + name;
-    while (std::ranges::contains(fields, field_name, &iceberg::Field::name) ||
-           std::ranges::contains(table.spec.fields, field_name, &iceberg::PartitionField::name)) {
-      field_name += "_p";
-    }
-  }
-  return {source->id, iceberg::kFirstPartitionFieldId + static_cast<int>(table.spec.fields.size()),
-          field_name, transform};
+  for (const sql::PartitionEntry& entry : partitioning)
+    planning::AddPartitionField(definition, replaced, entry);
+  iceberg::RequireReadable(definition);
+  planning::CheckExpressions(call.environment, call.session.settings, definition);
+  return definition;
 }
 
-void SetProperties(iceberg::Properties& properties, const sql::Options& options) {
-  planning::CheckOptions(options);
-  for (const sql::Option& option : options) {
-    if (option.key.starts_with(store::kMaintenancePrefix)) {
-      const Strings known = {"lakepipe.maintenance.enabled", "lakepipe.maintenance.max-snapshots",
-                             "lakepipe.maintenance.orphan-age-ms"};
-      if (!std::ranges::contains(known, option.key)) planning::RefuseOption(option, known);
-      option.key == known[0] ? void(planning::BooleanOption(option))
-                             : void(planning::IntegerOption(option, 1, INT64_MAX));
-    } else if (option.key.starts_with("history.expire.")) {
-      planning::IntegerOption(option, 0, INT64_MAX);
-    } else if (option.key.starts_with("lakepipe."))
-      throw Error(kInvalid, "properties that begin with lakepipe. are set by the server").At(option.span);
-    if (option.key == "format-version") {
-      if (option.value != "2")
-        throw Error(kUnsupported, "only format-version 2 is supported").At(option.span);
-      continue;
-    }
-    if (option.key == "write.target-file-size-bytes" || option.key == "write.parquet.row-group-size-bytes")
-      planning::IntegerOption(option, 1, INT64_MAX);
-    properties[option.key] = option.value;
+// Compiles a statement's query twice, for its columns and for its table, and both times it reads the same.
+class TableQuery {
+ public:
+  using Resolve = std::function<ResolvedTable(const sql::TableRef&, const sql::Query*)>;
+
+  TableQuery(Invocation& call, const sql::CreateTable& statement, Resolve resolve)
+      : call_(call),
+        statement_(statement),
+        resolve_(std::move(resolve)),
+        query_(statement.query
+                   ? planning::ExpandViews(call.environment, call.session.settings, statement.query)
+                   : nullptr) {}
+
+  std::vector<sql::ColumnDefinition> Columns() {
+    return query_ && statement_.columns.empty()
+               ? planning::ColumnsFor(Compile(nullptr), statement_.query->span)
+               : statement_.columns;
   }
-  iceberg::CheckParquetProperties(properties);
+
+  query::Plan PlanFor(const ObjectName& name, const iceberg::TableDefinition& table) {
+    const query::Target target{name.ToString(), query::ColumnsOf(table),   {}, statement_.name.span,
+                               false,           query::Target::kByPosition};
+    return query_ ? Compile(&target) : query::Plan();
+  }
+
+ private:
+  query::Plan Compile(const query::Target* target) {
+    const auto resolver = [&](const sql::TableRef& reference) {
+      return resolved_.contains(&reference) ? resolved_[&reference]
+                                            : resolved_[&reference] = resolve_(reference, query_.get());
+    };
+    return query::Compile(*query_, resolver, call_.session.settings, target);
+  }
+
+  Invocation& call_;
+  const sql::CreateTable& statement_;
+  Resolve resolve_;
+  sql::QueryPointer query_;
+  std::map<const sql::TableRef*, ResolvedTable> resolved_;
+};
+
+// Gives `statement` the other table's columns, and its partitioning and properties unless it has its own.
+sql::SetSortOrder TakeLikeness(Invocation& call, sql::CreateTable& statement) {
+  const ObjectName name = planning::Qualify(call.session.settings, *statement.like);
+  statement.columns = ColumnsOfRelation(call, name, statement.like->span);
+  if (const auto sink = call.environment.FindConnector(name);
+      sink ? sink->is_source : planning::KindOfRelation(call.environment, name) != "table")
+    return {};
+  const auto other = planning::RequireTable(call.environment, name, statement.like->span).metadata;
+  if (statement.partitioning.empty())
+    statement.partitioning = planning::PartitioningOf(other->schema(), other->spec());
+  for (const auto& [key, value] : UserProperties(*other)) {
+    // Its folders, and the names in its files, are its own.
+    const bool is_its_own = key.ends_with(".path") || key == iceberg::kNameMappingProperty;
+    if (!is_its_own && !std::ranges::contains(statement.options, key, &sql::Option::key))
+      statement.options.push_back({key, value, statement.like->span});
+  }
+  sql::SetSortOrder order;
+  for (const iceberg::SortField& key : other->sort_order().fields)
+    order.keys.push_back(
+        {planning::EntryOf(other->schema(), key.source_id, key.transform), key.descending, key.nulls_first});
+  return order;
 }
 
-// Compiles every default and generated column, by planning an INSERT that leaves them out.
-void CheckExpressions(Invocation& call, const std::string& name, std::vector<sql::ColumnDefinition> columns) {
-  if (std::ranges::all_of(columns, [](const auto& column) { return column.generated.has_value(); })) {
-    throw Error(kInvalid, "a table needs a column that is not generated");
+iceberg::TableDefinition DefinitionOf(Invocation& call, sql::CreateTable statement, TableQuery& query,
+                                      const iceberg::TableMetadata* replaced) {
+  statement.columns = query.Columns();
+  const sql::SetSortOrder order = statement.like ? TakeLikeness(call, statement) : sql::SetSortOrder();
+  iceberg::TableDefinition definition =
+      DefineColumns(call, statement.columns, statement.partitioning, replaced);
+  planning::Apply(definition, order);
+  planning::Apply(definition, sql::ChangeProperties{statement.options});
+  planning::DeclareDefaults(call.environment, call.session.settings, definition);
+  iceberg::RequireReadable(definition);
+  definition.properties.erase("comment");
+  if (!statement.comment.empty()) definition.properties["comment"] = statement.comment;
+  return definition;
+}
+
+// Keeps the table's history, and so its positions.
+Result Replace(Invocation& call, const sql::CreateTable& statement, const iceberg::Table& base) {
+  const Strings writers = FlowsWhere(call.context.definitions,
+                                     [&](const store::Flow& flow) { return planning::Writes(flow, base); });
+  if (!statement.query && !writers.empty()) {
+    throw Error(kInUse, "{} writes table {}, and would not load again the rows that a replacement removes",
+                writers[0], base.name.ToString())
+        .Hint("Use CREATE TABLE IF NOT EXISTS and ALTER TABLE. To empty the table, run TRUNCATE TABLE")
+        .At(statement.name.span);
   }
-  for (sql::ColumnDefinition& column : columns) {
-    if (!column.metadata.empty())
-      throw Error(kInvalid, "only a Kafka source has METADATA columns").At(column.span);
-    if (column.default_value && column.generated)
-      throw Error(kInvalid, "a generated column cannot have a default").At(column.span);
-    column.not_null = false;
-  }
-  columns.push_back({.name = "", .type = Type::kInt});
-  const query::Target target{name, columns, {""}};
-  const auto no_tables = [](const sql::TableRef&) -> ResolvedTable {
-    throw Error(kInvalid, "it cannot read a table");
+  call.environment.table_drafts[base.metadata->uuid()] = base;
+  TableQuery query(call, statement, [&](const sql::TableRef& reference, const sql::Query* whole) {
+    return Resolve(call, reference, whole);
+  });
+  const iceberg::TableDefinition definition = DefinitionOf(call, statement, query, base.metadata.get());
+  const query::Plan plan = query.PlanFor(base.name, definition);
+  return Rewrite(
+      call, base, base.metadata->UpdateTo(definition),
+      [&](RowChange& rows) {
+        if (statement.query) rows.Insert(plan);
+        rows.DeleteAll();
+      },
+      [&](const flow::RowCounts& counts) {
+        return statement.query ? OneRow({{"rows_inserted", Type::kBigInt}}, {counts.inserted}) : Result();
+      });
+}
+
+bool AreSameEntries(const std::vector<sql::PartitionEntry>& one,
+                    const std::vector<sql::PartitionEntry>& other) {
+  const auto parts = [](const sql::PartitionEntry& entry) {
+    return std::tie(entry.transform, entry.column, entry.width, entry.fields);
   };
-  try {
-    RunQuery(call.context.engine,
-             query::Compile(*sql::ParseQuery("SELECT 1"), no_tables, call.session.settings, &target),
-             call.session.settings);
-  } catch (Error& error) {
-    // A generated column may rightly fail on a row of NULLs.
-    const bool has_generated =
-        std::ranges::any_of(columns, [](const auto& column) { return column.generated.has_value(); });
-    if (error.code() == kBadValue && has_generated) return;
-    error.set_span(std::nullopt);
-    throw;
-  }
-}
-
-Strings PartitioningOf(const iceberg::Schema& schema, const iceberg::PartitionSpec& spec) {
-  Strings entries;
-  for (const Json& field : iceberg::PartitionFieldsToJson(spec)) {
-    std::vector<int> path;
-    const iceberg::Field* source = iceberg::FindField(schema.fields, field.at("source-id"), path);
-    entries.push_back(field.at("transform").dump() + (source != nullptr ? Lower(source->name) : ""));
-  }
-  return entries;
+  return std::ranges::equal(one, other, {}, parts, parts);
 }
 
 }  // namespace
 
-iceberg::TableDefinition DefineTable(Invocation& call, const ObjectName& name,
-                                     const std::vector<sql::ColumnDefinition>& columns,
+iceberg::TableDefinition DefineTable(Invocation& call, const std::vector<sql::ColumnDefinition>& columns,
                                      const std::vector<sql::PartitionEntry>& partitioning) {
-  iceberg::TableDefinition definition;
-  query::AddColumns(definition, columns);
-  for (const sql::PartitionEntry& entry : partitioning) {
-    definition.spec.fields.push_back(
-        Located(entry.span, [&] { return PartitionFieldOf(entry, definition); }));
-  }
-  iceberg::RequireReadable(definition);
-  CheckExpressions(call, name.ToString(), columns);
-  return definition;
+  return DefineColumns(call, columns, partitioning, nullptr);
 }
 
 Result Execute(Invocation& call, const sql::CreateTable& statement) {
@@ -153,31 +184,17 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
     if (auto earlier = call.receipt.FindIn(*created)) return *std::move(earlier);
     if (created->metadata->Property(store::kCreatedBy) != call.receipt.earlier_note()) created.reset();
   }
-  if (const auto kind = planning::KindOfRelation(call.environment, name); !kind.empty() && !created)
-    return AlreadyExists(kind, statement);
+  if (const auto kind = planning::KindOfRelation(call.environment, name); !kind.empty() && !created) {
+    if (!statement.or_replace || kind != "table") return AlreadyExists(kind, statement);
+    return UntilNoConflict(call, RequireWritableTable(call, statement.name),
+                           [&](const iceberg::Table& base) { return Replace(call, statement, base); });
+  }
 
-  std::vector<sql::ColumnDefinition> columns = statement.columns;
-  // The query is compiled twice, and must read the same both times.
-  std::map<const sql::TableRef*, ResolvedTable> resolved;
-  const auto resolver = [&](const sql::TableRef& reference) {
-    return resolved.contains(&reference)
-               ? resolved[&reference]
-               : resolved[&reference] = Resolve(call, reference, statement.query.get());
-  };
-  if (statement.query && columns.empty())
-    columns = planning::ColumnsFor(query::Compile(*statement.query, resolver, call.session.settings),
-                                   statement.query->span);
-
-  iceberg::TableDefinition definition = DefineTable(call, name, columns, statement.partitioning);
-  SetProperties(definition.properties, statement.options);
-  iceberg::RequireReadable(definition);
-  if (!statement.comment.empty()) definition.properties["comment"] = statement.comment;
-
-  const query::Target target{name.ToString(),     columns, {},
-                             statement.name.span, false,   query::Target::kByPosition};
-  const query::Plan plan = statement.query
-                               ? query::Compile(*statement.query, resolver, call.session.settings, &target)
-                               : query::Plan();
+  TableQuery query(call, statement, [&](const sql::TableRef& reference, const sql::Query* whole) {
+    return Resolve(call, reference, whole);
+  });
+  iceberg::TableDefinition definition = DefinitionOf(call, statement, query, nullptr);
+  const query::Plan plan = query.PlanFor(name, definition);
 
   std::unique_lock lock(context.definitions_mutex);
   if (!created) {
@@ -201,42 +218,6 @@ Result Execute(Invocation& call, const sql::CreateTable& statement) {
   }
 }
 
-void ChangeTable(Invocation& call, const iceberg::Table& table,
-                 const std::vector<sql::ColumnDefinition>& added_columns, const sql::Options& properties) {
-  for (const sql::ColumnDefinition& column : added_columns) {
-    if (column.not_null)
-      throw Error(kInvalid, "a new column cannot be NOT NULL, since the existing rows have no value")
-          .At(column.span);
-  }
-  table.catalog->Update(table, [&](const iceberg::Table& head) {
-    const iceberg::TableMetadata& metadata = *head.metadata;
-    iceberg::TableDefinition definition{metadata.schema(), metadata.spec(), metadata.properties(),
-                                        metadata.last_column_id()};
-    SetProperties(definition.properties, properties);
-    call.receipt.AddTo(&head, definition.properties, {});
-    if (added_columns.empty()) return iceberg::TableUpdate{.properties = definition.properties};
-    query::AddColumns(definition, added_columns);
-    auto columns = query::ColumnsOf(metadata);
-    columns.insert(columns.end(), added_columns.begin(), added_columns.end());
-    CheckExpressions(call, table.name.ToString(), columns);
-    return iceberg::TableUpdate{std::nullopt, definition.schema, definition.last_column_id,
-                                definition.properties};
-  });
-}
-
-Result Execute(Invocation& call, const sql::AlterTable& statement) {
-  Context& context = call.context;
-  const std::scoped_lock lock(context.definitions_mutex);
-  const iceberg::Table table = RequireWritableTable(call, statement.name);
-  if (auto earlier = call.receipt.FindIn(table)) return *std::move(earlier);
-  ChangeTable(call, table, statement.added_columns, statement.properties);
-  // So that whatever they read from now on is written the new way.
-  for (const store::Flow& flow : context.definitions.List<store::Flow>()) {
-    if (flow.target.table.uuid == table.metadata->uuid()) context.supervisor.HaltBriefly(flow.id);
-  }
-  return {};
-}
-
 void DropTable(Invocation& call, const sql::Drop& drop) {
   Context& context = call.context;
   const ObjectName name = planning::Qualify(call.session.settings, drop.name);
@@ -250,11 +231,8 @@ void DropTable(Invocation& call, const sql::Drop& drop) {
     return flow.target.table.uuid == table.metadata->uuid() ||
            std::ranges::contains(flow.query.tables_read, name);
   });
-  for (const auto& sink : context.definitions.List<store::Connector>()) {
-    if (sink.table.schema == table.name.schema && sink.table.name == table.name.name &&
-        &planning::CatalogOf(call.environment, sink) == table.catalog)
-      users.push_back("sink " + sink.name.ToString());
-  }
+  for (const store::Connector& sink : planning::SinksOf(call.environment, table))
+    users.push_back("sink " + sink.name.ToString());
   RequireUnused("table", drop.name, users);
   // A clean-up script that runs twice would otherwise drop the sink, and then its data.
   if (table.metadata->Property(store::kCreatedBy) == store::kCreatedBySink && !drop.purge) {
@@ -279,15 +257,16 @@ void WarnIfDifferent(Invocation& call, const sql::CreateTable& statement) {
   // Without columns, only running its query would tell.
   if (!statement.columns.empty()) {
     differences.Compare("columns", AreSameColumns(query::ColumnsOf(*table), statement.columns));
-    differences.Compare(
-        "partitioning", Holds(call, [&] {
-          const auto wanted = DefineTable(call, name, statement.columns, statement.partitioning);
-          return PartitioningOf(wanted.schema, wanted.spec) == PartitioningOf(table->schema(), table->spec());
-        }));
+    differences.Compare("partitioning", Holds(call, [&] {
+                          const auto wanted = DefineTable(call, statement.columns, statement.partitioning);
+                          return AreSameEntries(planning::PartitioningOf(wanted.schema, wanted.spec),
+                                                planning::PartitioningOf(table->schema(), table->spec()));
+                        }));
   }
   for (const sql::Option& option : statement.options) {
-    if (option.key != "format-version")
-      differences.Compare(option.key, table->Property(option.key) == option.value);
+    const std::string held = option.key == "format-version" ? std::to_string(table->format_version())
+                                                            : table->Property(option.key);
+    differences.Compare(option.key, held == option.value);
   }
   differences.Warn(call, "table", statement);
 }

@@ -44,6 +44,7 @@ class FaultyCatalog final : public iceberg::Catalog {
     return Own(real_->CreateTable(name, definition));
   }
   void DropTable(const Table& table, bool purge) override { real_->DropTable(table, purge); }
+  void RenameTable(const Table& table, const TableName& name) override { real_->RenameTable(table, name); }
 
  private:
   Table Own(Table table) {

@@ -103,7 +103,7 @@ class History {
   static constexpr const char* kKey = "key";
 
   std::string EmptyList() {
-    const iceberg::Snapshot snapshot{.manifest_list = table_.metadata->metadata_location() + "/empty.avro"};
+    iceberg::Snapshot snapshot{.manifest_list = table_.metadata->metadata_location() + "/empty.avro"};
     iceberg::WriteManifestList(*table_.io, snapshot, {}, {}, {});
     return snapshot.manifest_list;
   }

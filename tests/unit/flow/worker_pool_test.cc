@@ -51,6 +51,26 @@ TEST(WorkerPool, TheFlowThatHasHadLeastGoesFirstHoweverManyTasksOthersHave) {
   EXPECT_EQ(order, "mmmggg");
 }
 
+TEST(WorkerPool, AQueryWaitsForEveryFlow) {
+  WorkerPool pool({.threads = 1, .suspended = true});
+  WorkerPool::Account query{.is_spare = true};
+  WorkerPool::Account flow{std::chrono::hours(1)};
+  std::string order;
+  std::latch done(3);
+  const auto step = [&](char name) {
+    order += name;
+    done.count_down();
+    return order.size() == 1;
+  };
+  WorkerPool::Task scan(pool, query, [&] { return step('q'); });
+  WorkerPool::Task load(pool, flow, [&] { return step('f'); });
+  scan.Wake();
+  load.Wake();
+  pool.Configure({.threads = 1});
+  done.wait();
+  EXPECT_EQ(order, "ffq");
+}
+
 TEST(WorkerPool, ATaskThatNeverRestsDoesNotStarveAnother) {
   WorkerPool pool({.threads = 1});
   WorkerPool::Account busy_account;

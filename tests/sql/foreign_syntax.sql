@@ -1,0 +1,39 @@
+-- What is written for other systems is named as theirs, with ours.
+CREATE TABLE t (id INT, PRIMARY KEY (id) NOT ENFORCED);
+-- ! Flink's syntax PRIMARY KEY
+-- ! MERGE INTO
+CREATE TABLE t (ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND);
+-- ! Flink's syntax WATERMARK FOR
+CREATE TABLE t (r ROW<a INT>);
+-- ! Flink's type ROW
+-- ! STRUCT
+CREATE TABLE t (n NUMBER(10, 2));
+-- ! Snowflake's type NUMBER
+CREATE TABLE t (n INT) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'json', 'properties.bootstrap.servers' = '${KAFKA}');
+-- ! Flink's or Spark's option
+-- ! bootstrap_servers
+CREATE TABLE t (n INT) USING delta;
+-- ! every table is Iceberg
+CREATE TABLE t (n INT) USING iceberg;
+CALL system.rewrite_data_files('t');
+-- ! OPTIMIZE t
+OPTIMIZE t ZORDER BY (n);
+-- ! WRITE ORDERED BY
+SELECT TOP 3 * FROM t;
+-- ! LIMIT
+SELECT * FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE));
+-- ! Flink's
+SELECT object_construct('a', 1);
+-- ! Snowflake's function
+CREATE TEMPORARY VIEW v AS SELECT 1 AS n;
+-- ! Leave the word out
+-- Their words are still good names.
+SELECT location, clone, top FROM (SELECT 1 AS location, 2 AS clone, 3 AS top);
+-- => [1, 2, 3]
+
+FROM t LIMIT 1;
+-- ! SELECT
+SELCT 1;
+-- ! Did you mean SELECT?
+CREATE TABLE u (n INTEGR);
+-- ! Did you mean INTEGER?
