@@ -82,7 +82,9 @@ def join(server: Server, kafka: Kafka) -> None:
         used.append(cpu_seconds(server.process.pid))
     if server.value("SELECT count(sku) FROM joined") != len(ids) * len(used):
         sys.exit("wrong output of the join")
-    print(f"A batch that joins {JOINED_ROWS:,} rows takes {(used[-1] - used[0]) / JOINED_BATCHES:.3f} CPU-seconds")
+    print(
+        f"A batch that joins {JOINED_ROWS:,} rows takes {(used[-1] - used[0]) / JOINED_BATCHES:.3f} CPU-seconds"
+    )
 
 
 def measure(kafka: Kafka, server: Server, records: int) -> bool:
@@ -90,7 +92,9 @@ def measure(kafka: Kafka, server: Server, records: int) -> bool:
     server.execute(source_sql(kafka, produce(kafka, "json", records).topic, ORDER, "format = 'json'"))
     load(server, "loaded")
     load(server, "by_day", "PARTITIONED BY (days(created_at))")
-    ids = server.column(f"SELECT min(order_id) FROM loaded GROUP BY order_id DIV {records // RUNS + 1} ORDER BY 1")
+    ids = server.column(
+        f"SELECT min(order_id) FROM loaded GROUP BY order_id DIV {records // RUNS + 1} ORDER BY 1"
+    )
     [[middle, day]] = server.rows(
         f"SELECT order_id, date(created_at) FROM loaded WHERE order_id >= {records * 5 // 9} ORDER BY 1 LIMIT 1"
     )
@@ -100,7 +104,9 @@ def measure(kafka: Kafka, server: Server, records: int) -> bool:
     targets = [
         compare(server, "one row by id", "loaded", f"SELECT {columns} FROM {{}} WHERE order_id = {middle}"),
         compare(server, "one day", "by_day", f"SELECT {totals} FROM {{}} WHERE {one_day}"),
-        compare(server, "GROUP BY over all", "loaded", f"SELECT country, {totals} FROM {{}} GROUP BY 1 ORDER BY 1"),
+        compare(
+            server, "GROUP BY over all", "loaded", f"SELECT country, {totals} FROM {{}} GROUP BY 1 ORDER BY 1"
+        ),
         delete(server, ids),
     ]
     join(server, kafka)

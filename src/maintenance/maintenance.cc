@@ -305,6 +305,7 @@ iceberg::Compacted Maintenance::Optimize(const Table& table) {
   const std::scoped_lock lock(state->mutex);
   const iceberg::Compacted compacted = Compact(table, {}, false);
   DespiteConflicts(table, [](const Table& head) { return iceberg::MergeManifests(head, 3); });
+  DespiteConflicts(table, iceberg::ForgetSpecsOfDroppedColumns);
   return compacted;
 }
 

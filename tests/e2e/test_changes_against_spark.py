@@ -42,7 +42,9 @@ class Changes:
             f"{of}{self.text} LIKE 'a%'",
             f"{of}nest.x = {low % 4}",
         ]
-        return self.chance.choice([" AND ", " OR "]).join(self.chance.sample(tests, self.chance.randint(1, 2)))
+        return self.chance.choice([" AND ", " OR "]).join(
+            self.chance.sample(tests, self.chance.randint(1, 2))
+        )
 
     def assignments(self):
         choices = ["n = t.n + t.id", "k = (t.k + 1) % 3", f"{self.text} = t.nest.y", "nest.x = t.k"]

@@ -8,7 +8,6 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-
 import pyarrow
 import pyarrow.parquet
 import pytest

@@ -116,7 +116,11 @@ def test_every_change_is_made_once(server, kafka):
         ("ALTER TABLE t RENAME COLUMN n TO m", "SELECT count(m) FROM t", 0),
         ("ALTER TABLE t RENAME TO u", "SELECT count(*) FROM u", 0),
         ("UPDATE one SET n = n + 1", "SELECT n FROM one", 2),
-        ("MERGE INTO one USING (SELECT 1) ON false WHEN NOT MATCHED THEN INSERT VALUES (1)", "SELECT sum(n) FROM one", 2),
+        (
+            "MERGE INTO one USING (SELECT 1) ON false WHEN NOT MATCHED THEN INSERT VALUES (1)",
+            "SELECT sum(n) FROM one",
+            2,
+        ),
         ("INSERT OVERWRITE one SELECT n + 1 FROM one", "SELECT n FROM one", 2),
         ("CREATE OR REPLACE TABLE one AS SELECT n + 1 AS n FROM one", "SELECT n FROM one", 2),
         ("ALTER TABLE one ALTER COLUMN n TYPE INT USING n + 1", "SELECT n FROM one", 2),

@@ -39,13 +39,14 @@ def rows_of(frame):
 
 
 def test_three_readers_follow_every_change(server, spark):
-    for statement in RESHAPE.format(t="t").split(";"):
-        server.execute(statement)
-    for _ in range(2):
-        assert server.rows("SELECT * FROM renamed ORDER BY id") == RESHAPED
-        for reader, rows in rows_by_reader(server, spark, "renamed").items():
-            assert rows == RESHAPED, reader
-        server.execute("OPTIMIZE renamed")
+    answers = [server.execute(statement) for statement in RESHAPE.format(t="t").split(";")]
+    assert "Run OPTIMIZE" in str(answers)
+    assert rows_of(spark_attached(spark, server).table("renamed")) == RESHAPED
+    assert len(iceberg_table(server, "renamed").scan().to_arrow()) == len(RESHAPED)
+    server.execute("OPTIMIZE renamed")
+    assert server.rows("SELECT * FROM renamed ORDER BY id") == RESHAPED
+    for reader, rows in rows_by_reader(server, spark, "renamed").items():
+        assert rows == RESHAPED, reader
     engine = spark_attached(spark, server)
     engine.sql("UPDATE renamed SET price = 0 WHERE id = 1")
     assert server.value("SELECT sum(price) FROM renamed") == 4
@@ -66,7 +67,9 @@ def test_the_same_in_a_rest_catalog(server, spark, rest):
 
     server.execute(f"CREATE TABLE {schema}.twin LIKE {table}")
     assert dict(engine.sql(f"SHOW TBLPROPERTIES {schema}.twin").collect())["format-version"] == "3"
-    server.execute(f"CREATE OR REPLACE TABLE {table} PARTITIONED BY (id) AS SELECT string(id) AS id FROM {table}")
+    server.execute(
+        f"CREATE OR REPLACE TABLE {table} PARTITIONED BY (id) AS SELECT string(id) AS id FROM {table}"
+    )
     assert rows_of(engine.table(table)) == [["1"], ["3"], ["4"]]
 
 
@@ -85,7 +88,9 @@ def test_defaults_are_the_same_for_every_reader(server, spark):
         server.execute("OPTIMIZE t")
 
 
-@pytest.mark.parametrize("partitioning", ["", "PARTITIONED BY (clock, bucket(4, clock), bucket(4, code))"])
+@pytest.mark.parametrize(
+    "partitioning", ["", "PARTITIONED BY (clock, bucket(4, code))", "PARTITIONED BY (bucket(4, clock), code)"]
+)
 def test_time_and_fixed_both_ways(server, partitioning):
     server.execute(f"CREATE TABLE t (clock TIME, code FIXED(3)) {partitioning}")
     server.execute("INSERT INTO t VALUES ('08:15:00.000001', X'00FF10'), ('23:59:59', X'414243')")
@@ -113,16 +118,22 @@ def read_avro(location):
 
 def add_attribute(location, within=None):
     schema, records, header = read_avro(location)
-    record = next(field["type"] for field in schema["fields"] if field["name"] == within) if within else schema
+    record = (
+        next(field["type"] for field in schema["fields"] if field["name"] == within) if within else schema
+    )
     record["fields"].append({"name": "future", "type": ["null", "string"], "default": None, "field-id": 9999})
     for one in records:
         (one[within] if within else one)["future"] = "kept"
     with local(location).open("wb") as file:
-        fastavro.writer(file, schema, records, metadata={k: v for k, v in header.items() if not k.startswith("avro.")})
+        fastavro.writer(
+            file, schema, records, metadata={k: v for k, v in header.items() if not k.startswith("avro.")}
+        )
 
 
 def test_unknown_attributes_are_carried_over(server):
-    server.execute("CREATE TABLE t (k INT, n INT) PARTITIONED BY (k) TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')")
+    server.execute(
+        "CREATE TABLE t (k INT, n INT) PARTITIONED BY (k) TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')"
+    )
     server.execute("INSERT INTO t VALUES (1, 1), (2, 2)")
     server.execute("INSERT INTO t VALUES (3, 3)")
     server.stop()
@@ -134,7 +145,13 @@ def test_unknown_attributes_are_carried_over(server):
 
     def places(metadata):
         [schema] = [one for one in metadata["schemas"] if one["schema-id"] == metadata["current-schema-id"]]
-        return [metadata, schema["fields"][0], metadata["snapshots"][0], metadata["refs"]["main"], metadata["partition-specs"][0]]
+        return [
+            metadata,
+            schema["fields"][0],
+            metadata["snapshots"][0],
+            metadata["refs"]["main"],
+            metadata["partition-specs"][0],
+        ]
 
     metadata = json.loads(local(table.metadata_location).read_text())
     for place in places(metadata):
@@ -145,7 +162,9 @@ def test_unknown_attributes_are_carried_over(server):
     server.execute("DELETE FROM t WHERE k = 1")
 
     table.refresh()
-    assert [place.get("future") for place in places(json.loads(local(table.metadata_location).read_text()))] == ["kept"] * 5
+    assert [
+        place.get("future") for place in places(json.loads(local(table.metadata_location).read_text()))
+    ] == ["kept"] * 5
     manifests = read_avro(table.current_snapshot().manifest_list)[1]
     assert {manifest["future"] for manifest in manifests} == {"kept", None}
     entries = [entry for manifest in manifests for entry in read_avro(manifest["manifest_path"])[1]]

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet
 import pytest
 
-from harness.lakehouse import in_sql
 from harness.readers import iceberg_table, spark_attached, spark_on_rest
 from harness.wait import until, until_equal
 
@@ -21,10 +20,11 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
     seed = random.randrange(1 << 32)
     print("seed", seed)
     chance = random.Random(seed)
-    topic, namespace = kafka.create_topic(2), rest.new_namespace()
+    topic, namespace = kafka.create_topic(2), f"ns_{uuid.uuid4().hex}"
     table = f"lake.{namespace}.t"
-    engine = spark_on_rest(spark, rest.url, rest.settings)
-    server.execute(f"CREATE CATALOG lake WITH (uri = '{rest.url}', {in_sql(rest.s3.settings)})")
+    engine = spark_on_rest(spark, rest.local_url)
+    server.execute(f"CREATE CATALOG lake WITH (uri = '{rest.local_url}')")
+    server.execute(f"CREATE SCHEMA lake.{namespace}")
     server.execute(
         f"CREATE TABLE {table} (n INT, updates INT) TBLPROPERTIES ('format-version' = '{version}', "
         "'commit.retry.num-retries' = '50', 'commit.retry.max-wait-ms' = '200', 'lakepipe.maintenance.enabled' = 'false')"
@@ -45,7 +45,9 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
     def compact():
         while not done.wait(0.2):
             try:
-                call = f"CALL system.rewrite_data_files('{namespace}.t', options => map('min-input-files', '2'))"
+                call = (
+                    f"CALL system.rewrite_data_files('{namespace}.t', options => map('min-input-files', '2'))"
+                )
                 compactions.extend([1] if engine.sql(call).first()[0] else [])
             except Exception as error:
                 assert re.search("Missing required files|Cannot commit", str(error)), error
@@ -67,7 +69,8 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
         while not done.wait(0.3):
             present = [n for [n] in through_kills(f"SELECT n FROM {table} WHERE n > 0")]
             assert len(set(present)) == len(present) and not deleted & set(present)
-            if len(present) < 10:
+            # Every delete makes a compaction in progress fail, so some must be let through.
+            if len(present) < 10 or len(deleted) > 6 * (len(compactions) + 1):
                 continue
             victims = chance.sample(present, 3)
             assert through_kills(f"DELETE FROM {table} WHERE n IN {tuple(victims)}") == [[3]]
@@ -79,7 +82,10 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
         try:
             for kills in range(1, 5):
                 until(
-                    lambda least=kills: any(task.done() for task in tasks) or (len(compactions) >= least and len(deleted) >= 6 * least),
+                    lambda least=kills: (
+                        any(task.done() for task in tasks)
+                        or (len(compactions) >= least and len(deleted) >= 6 * least)
+                    ),
                     "compactions and deletes",
                     180,
                 )
@@ -99,7 +105,7 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
 def test_rival_updates_are_serial(server):
     server.execute("CREATE TABLE t AS SELECT col AS id, 0 AS n FROM explode(sequence(1, 100))")
     statements = [
-        "UPDATE t SET n = n + 1 WHERE id <= 2",
+        "UPDATE t SET n = n + 1 WHERE id IN (1, 2)",
         "MERGE INTO t USING (SELECT 0 AS id) s ON t.id = s.id "
         "WHEN MATCHED THEN UPDATE SET n = n + 1 WHEN NOT MATCHED THEN INSERT VALUES (0, 1)",
         "OPTIMIZE t",
@@ -110,7 +116,9 @@ def test_rival_updates_are_serial(server):
 
 
 def test_a_delete_reads_only_files_that_can_hold_its_rows(server):
-    server.execute("CREATE TABLE t (id INT, day INT) TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')")
+    server.execute(
+        "CREATE TABLE t (id INT, day INT) TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')"
+    )
     for day in range(3):
         server.execute(f"INSERT INTO t SELECT col, {day} FROM explode(sequence({day}0, {day}9))")
     table = iceberg_table(server, "t")

@@ -34,7 +34,9 @@ def duckdb_attached(server):
     )
     for extension in ("httpfs", "avro", "iceberg"):
         duckdb_extensions.import_extension(extension, con=duck)
-    duck.execute(f"ATTACH '' AS ours (TYPE iceberg, ENDPOINT '{server.url}/iceberg', AUTHORIZATION_TYPE 'none')")
+    duck.execute(
+        f"ATTACH '' AS ours (TYPE iceberg, ENDPOINT '{server.url}/iceberg', AUTHORIZATION_TYPE 'none')"
+    )
     return duck
 
 

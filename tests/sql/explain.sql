@@ -19,6 +19,8 @@ SELECT count(*) FROM calls;
 -- A filter must not reach below what counts or pads rows.
 SELECT id FROM (SELECT id FROM calls ORDER BY id LIMIT 1) WHERE id > 1 UNION ALL SELECT -1;
 -- => [-1]
+SELECT id FROM (SELECT id, line.code::INT AS code, line.code || 'x' AS longer FROM calls) WHERE code = 1 AND longer = '+1x';
+-- => [3]
 SELECT n FROM (SELECT id, row_number() OVER (ORDER BY id) AS n FROM calls) WHERE id = 3;
 -- => [3]
 SELECT v.id FROM VALUES (1), (4) AS v(id) LEFT JOIN calls c ON c.id = v.id WHERE c.id IS NULL;

@@ -215,4 +215,19 @@ void ForgetRemovedFiles(const Table& table) {
   WriteManifestsAnew(table, paths);
 }
 
+bool ForgetSpecsOfDroppedColumns(const Table& table) {
+  const auto is_dropped = [&](const PartitionField& field) {
+    return FindField(table.metadata->schema().fields, field.source_id) == nullptr;
+  };
+  std::set<std::string> emptied;
+  bool has_live_files = false;
+  for (const Manifest& manifest : CurrentManifests(table)) {
+    if (std::ranges::none_of(table.metadata->SpecWithId(manifest.spec_id).fields, is_dropped)) continue;
+    if (manifest.live_files == 0) emptied.insert(manifest.path);
+    has_live_files |= manifest.live_files > 0;
+  }
+  WriteManifestsAnew(table, emptied);
+  return has_live_files;
+}
+
 }  // namespace lakepipe::iceberg

@@ -36,5 +36,8 @@ int64_t MergeManifests(const Table& table, int64_t least_manifests);
 // The current manifests name the files that their snapshot removed, with partition values and perhaps bounds.
 // This commits a snapshot without those, if there are any.
 void ForgetRemovedFiles(const Table& table);
+// DuckDB cannot read a table while it lists a manifest whose spec partitions by a dropped column. This takes
+// out those that have no live files, and says whether any is left.
+bool ForgetSpecsOfDroppedColumns(const Table& table);
 
 }  // namespace lakepipe::iceberg

@@ -89,12 +89,23 @@ Block Compilation::Select(const Relation& from, std::vector<ScopeColumn> columns
           carry ? from.prunable : std::set<size_t>()};
 }
 
+std::optional<SourceColumn> Compilation::SourceOf(const std::string& sql) const {
+  constexpr std::string_view kField = "struct_extract(";
+  if (const auto found = source_columns.find(sql); found != source_columns.end()) return found->second;
+  const size_t comma = sql.rfind(", 'f");
+  if (!sql.starts_with(kField) || !sql.ends_with("')") || comma == std::string::npos) return std::nullopt;
+  const auto index = ParseInteger(sql.substr(comma + 4, sql.size() - comma - 6));
+  auto owner = index ? SourceOf(sql.substr(kField.size(), comma - kField.size())) : std::nullopt;
+  if (owner) owner->path.push_back(static_cast<int>(*index));
+  return owner;
+}
+
 Relation Compilation::AsRelation(Block block, const Scope* outer) {
   const std::string alias = NewAlias();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     Value& value = block.columns[i].value;
-    if (const auto column = source_columns.find(value.sql); column != source_columns.end())
-      source_columns[fmt::format("{}.c{}", alias, i)] = column->second;
+    if (auto column = SourceOf(value.sql))
+      source_columns[fmt::format("{}.c{}", alias, i)] = *std::move(column);
     value = {.sql = fmt::format("{}.c{}", alias, i),
              .type = value.type,
              .origin = block.carries ? value.origin : Origin(),

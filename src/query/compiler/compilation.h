@@ -74,6 +74,8 @@ struct Compilation {
   int depth = 0;
 
   std::string NewAlias();
+  // If that value is just a source's column, or a field in one.
+  std::optional<SourceColumn> SourceOf(const std::string& sql) const;
   // The columns that a SELECT lists to pass the record on, each after a comma.
   std::string CarriedColumns(const std::string& carrier) const;
   // Notes that the rows of `from` stop belonging to single records, once `values` are computed.

@@ -47,17 +47,6 @@ class FilterWriter {
     Type column_type;
   };
 
-  std::optional<SourceColumn> Find(const std::string& sql) const {
-    constexpr std::string_view kField = "struct_extract(";
-    if (const auto found = compilation_.source_columns.find(sql); found != compilation_.source_columns.end())
-      return found->second;
-    const size_t comma = sql.rfind(", 'f");
-    if (!sql.starts_with(kField) || comma == std::string::npos) return std::nullopt;
-    auto owner = Find(sql.substr(kField.size(), comma - kField.size()));
-    if (owner) owner->path.push_back(std::stoi(sql.substr(comma + 4)));
-    return owner;
-  }
-
   std::optional<Subject> SubjectOf(const Expr& expr) {
     const bool is_date = expr.kind == Expr::kCast ? expr.type.kind == Type::kDate
                                                   : expr.kind == Expr::kCall && expr.args.size() == 1 &&
@@ -65,7 +54,7 @@ class FilterWriter {
     const Expr& name = is_date ? expr.args[0] : expr;
     if (name.kind != Expr::kColumn && name.kind != Expr::kField) return std::nullopt;
     const Value value = binder_.Bind(name);
-    const auto column = Find(value.sql);
+    const auto column = compilation_.SourceOf(value.sql);
     if (!column || column->source != source_ || (is_date && !value.type.is_datetime())) return std::nullopt;
     return Subject{column->path, is_date ? binder_.Cast(value, Type::kDate) : value, value.type};
   }

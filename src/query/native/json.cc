@@ -155,7 +155,8 @@ std::optional<formats::JsonPath> ParseJsonPath(std::string_view text) {
       end = std::min(text.find_first_of(".[", 1), text.size());
       if (end == 1) return std::nullopt;
       path.emplace_back(std::string(text.substr(1, end - 1)));
-    } else if (text.starts_with("['") && (end = text.find("']", 2)) != std::string_view::npos) {
+    } else if ((text.starts_with("['") || text.starts_with("[\"")) &&
+               (end = text.find(std::string{text[1], ']'}, 2)) != std::string_view::npos) {
       path.emplace_back(std::string(text.substr(2, end - 2)));
       end += 2;
     } else if (text[0] == '[' && (end = text.find(']')) != std::string_view::npos) {

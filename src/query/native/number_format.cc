@@ -87,10 +87,11 @@ std::string NumberFormat::Format(std::string_view decimal) const {
   std::string_view fraction = decimal.substr(std::min(whole.size() + 1, decimal.size()));
   while (TakeSuffix(fraction, "0")) {
   }
-  if (whole == "0" && (!fraction.empty() || whole_.empty())) whole = "";
+  if (whole == "0") whole = "";
   const bool fits =
       fraction.size() <= fraction_.size() && std::cmp_less_equal(whole.size(), precision_ - scale());
   std::string text = FormatWhole(fits ? whole : std::string(precision_ + 1, '#'));
+  if (has_point_ && text.ends_with(' ')) text.back() = '0';
   if (has_point_)
     text += fraction_.empty() ? " "
                               : "." + (fits ? fmt::format("{:0<{}}", fraction, fraction_.size())

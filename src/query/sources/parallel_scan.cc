@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kScannedBatchRows = 32'768;
 constexpr int64_t kSplitBytes = 16 * limits::kMiB;
 constexpr int64_t kLeastParallelBytes = limits::kMiB / 4;
+constexpr size_t kLeastParallelFiles = 8;
 // Looking further for work would cost more than it finds.
 constexpr size_t kSplitsAhead = 256;
 
@@ -38,7 +39,8 @@ ParallelScan::ParallelScan(iceberg::Table table, std::vector<iceberg::ScanFile> 
     bytes += file.bytes;
     ++number;
   }
-  if (!threads || has_equality_deletes || bytes < kLeastParallelBytes) return;
+  const bool is_small = bytes < kLeastParallelBytes && files_.size() < kLeastParallelFiles;
+  if (!threads || has_equality_deletes || is_small) return;
   const SpareThreads spare = threads();
   const auto step = [this] {
     std::unique_lock lock(mutex_);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "iceberg/spec/validation.h"
+#include "iceberg/write/compaction.h"
 #include "planning/table_change.h"
 #include "planning/tables/column_defaults.h"
 #include "planning/tables/column_editor.h"
@@ -101,6 +102,16 @@ Result ConvertColumn(Invocation& call, const sql::AlterTable& statement, const i
       "The table is as it was. Say how to convert the values, as in TYPE BIGINT USING try_cast(c AS BIGINT)");
 }
 
+// The column is dropped by now, so a rival's commit must not fail the statement.
+void TidySpecs(Invocation& call, const iceberg::Table& table) try {
+  if (iceberg::ForgetSpecsOfDroppedColumns(table))
+    call.warnings.push_back(fmt::format(
+        "some files are still partitioned by a dropped column, which DuckDB cannot read. Run OPTIMIZE {}",
+        store::QuoteFullName(table.name)));
+} catch (const Error& error) {
+  if (error.code() != kFenced) throw;
+}
+
 void RequireOwnName(Invocation& call, const sql::Name& name, const iceberg::Table& table) {
   Strings users = FlowsWhere(call.context.definitions, [&](const store::Flow& flow) {
     return planning::Reads(call.environment, flow, table);
@@ -197,6 +208,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
     return now.update;
   });
   if (altered.changes_values) flow::RestartComparison(after);
+  if (std::holds_alternative<sql::DropColumns>(statement.change)) TidySpecs(call, after);
   return {};
 }
 

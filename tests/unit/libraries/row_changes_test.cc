@@ -22,8 +22,9 @@ TEST(DeletionVector, HasJavasBytesAndIsCheckedOnReading) {
   DataFile entry = puffin.Add("data.parquet", deleted);
   std::string bytes = puffin.Serialize();
   const std::string blob = bytes.substr(*entry.content_offset, *entry.content_bytes);
-  EXPECT_EQ(fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(blob.begin(), blob.end()), "")),
-            "0000002ad1d339640100000000000000000000003a30000001000000000004001000000001000300050007000900b3fb20be");
+  EXPECT_EQ(
+      fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(blob.begin(), blob.end()), "")),
+      "0000002ad1d339640100000000000000000000003a30000001000000000004001000000001000300050007000900b3fb20be");
 
   entry.bytes = std::ssize(bytes);
   const auto io = NewLocalFileIo();
@@ -45,7 +46,8 @@ TEST(SortRows, IsStableWhateverFitsInMemoryAndLeavesNoFile) {
   for (std::mt19937 random(testing::UnitTest::GetInstance()->random_seed()); rows.size() < 7000;)
     rows.emplace_back(random() % 20 == 0 ? std::nullopt : std::optional(random() % 300), rows.size());
   std::vector<Pair> expected = rows;
-  std::ranges::stable_sort(expected, std::greater(), [](const Pair& row) { return row.first.value_or(INT64_MAX); });
+  std::ranges::stable_sort(expected, std::greater(),
+                           [](const Pair& row) { return row.first.value_or(INT64_MAX); });
 
   for (const int64_t memory_bytes : {1, 100'000, 100'000'000}) {
     auto next = rows.begin();
@@ -57,12 +59,16 @@ TEST(SortRows, IsStableWhateverFitsInMemoryAndLeavesNoFile) {
         Check(keys.AppendOrNull(next->first));
         Check(arrivals.Append(next->second));
       }
-      return arrow::RecordBatch::Make(ToArrow(schema), 100, {Unwrap(keys.Finish()), Unwrap(arrivals.Finish())});
+      return arrow::RecordBatch::Make(ToArrow(schema), 100,
+                                      {Unwrap(keys.Finish()), Unwrap(arrivals.Finish())});
     };
     std::vector<Pair> sorted;
     SortRows(table, schema, memory_bytes, input, [&](const auto& batch) {
-      const auto column = [&](int i) { return std::static_pointer_cast<arrow::Int64Array>(batch->column(i)); };
-      for (int64_t row = 0; row < batch->num_rows(); ++row) sorted.emplace_back((*column(0))[row], column(1)->Value(row));
+      const auto column = [&](int i) {
+        return std::static_pointer_cast<arrow::Int64Array>(batch->column(i));
+      };
+      for (int64_t row = 0; row < batch->num_rows(); ++row)
+        sorted.emplace_back((*column(0))[row], column(1)->Value(row));
     });
     EXPECT_EQ(sorted, expected) << memory_bytes;
     for (const auto& file : std::filesystem::recursive_directory_iterator(folder.path))

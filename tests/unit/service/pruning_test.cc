@@ -9,8 +9,8 @@ namespace {
 
 struct Domain {
   std::string column;
-  Strings values;   // Ascending, so that a file of neighbours has narrow bounds.
-  Strings others;   // Constants of other types, or that no row has.
+  Strings values;  // Ascending, so that a file of neighbours has narrow bounds.
+  Strings others;  // Constants of other types, or that no row has.
   Strings transforms;
 };
 
@@ -29,12 +29,14 @@ const std::vector<Domain>& Domains() {
       {"m", Items("-9999.99; -0.51; -0.50; 0.00; 0.49; 14.20; 9999.99"), Items("14.2; 0.495; 14; -0.5D"),
        Items("m; bucket(4, m); truncate(50, m)")},
       {"s",
-       Items("''; 'a'; 'a%'; 'abcdefghijklmnop'; 'abcdefghijklmnopq'; 'abcdefghijklmnopz'; 'abd'; 'é'; 'éé日'; "
-             "repeat('\U0010FFFF', 20)"),
+       Items(
+           "''; 'a'; 'a%'; 'abcdefghijklmnop'; 'abcdefghijklmnopq'; 'abcdefghijklmnopz'; 'abd'; 'é'; 'éé日'; "
+           "repeat('\U0010FFFF', 20)"),
        Items("'ab'; 'abcdefghijklmnoq'; 'z'"), Items("s; bucket(3, s); truncate(2, s)")},
       {"b", Items("X''; X'00'; X'7F'; X'80FF'; unhex(repeat('FF', 20))"), Items("X'FF'; X'80'"),
        Items("bucket(3, b); truncate(1, b)")},
-      {"day", Items("DATE '1968-12-31'; DATE '1969-12-31'; DATE '1970-01-01'; DATE '2026-02-28'; DATE '2026-03-01'"),
+      {"day",
+       Items("DATE '1968-12-31'; DATE '1969-12-31'; DATE '1970-01-01'; DATE '2026-02-28'; DATE '2026-03-01'"),
        Items("'2026-03-01'; TIMESTAMP '2026-02-28 12:00:00'; TIMESTAMP_NTZ '1970-01-01 00:00:00'"),
        Items("day; years(day); months(day); days(day); bucket(2, day)")},
       {"ts",
@@ -43,11 +45,13 @@ const std::vector<Domain>& Domains() {
              "TIMESTAMP '2026-03-01 11:30:00Z'"),
        Items("DATE '2026-03-01'; '2026-03-01 00:30'; TIMESTAMP_NTZ '2026-03-01 13:00:00'"),
        Items("ts; years(ts); months(ts); days(ts); hours(ts); bucket(2, ts)")},
-      {"wall", Items("TIMESTAMP_NTZ '1969-12-31 23:00:00'; TIMESTAMP_NTZ '2026-03-01 00:00:00'; "
-                     "TIMESTAMP_NTZ '2026-03-01 23:00:00'"),
+      {"wall",
+       Items("TIMESTAMP_NTZ '1969-12-31 23:00:00'; TIMESTAMP_NTZ '2026-03-01 00:00:00'; "
+             "TIMESTAMP_NTZ '2026-03-01 23:00:00'"),
        Items("DATE '2026-03-01'; TIMESTAMP '2026-03-01 10:00:00Z'"), Items("days(wall); hours(wall)")},
       {"ok", Items("false; true"), Items("true"), Items("ok")},
-      {"nest.n", Items("-1; 0; 7; 8"), Items("7.0"), Items("nest.n; bucket(2, nest.n); truncate(4, nest.n)")}};
+      {"nest.n", Items("-1; 0; 7; 8"), Items("7.0"),
+       Items("nest.n; bucket(2, nest.n); truncate(4, nest.n)")}};
   return kDomains;
 }
 
@@ -101,16 +105,19 @@ class Pruning : public testing::TestWithParam<int> {
   std::string Condition(int depth) {
     if (depth > 0 && Below(5) == 0) return fmt::format("NOT ({})", Condition(depth - 1));
     if (depth > 0 && Below(3) == 0)
-      return fmt::format("({} {} {})", Condition(depth - 1), Below(2) == 0 ? "AND" : "OR", Condition(depth - 1));
+      return fmt::format("({} {} {})", Condition(depth - 1), Below(2) == 0 ? "AND" : "OR",
+                         Condition(depth - 1));
     const Domain& domain = Pick(Domains());
     const auto constant = [&] {
       return Below(30) == 0 ? "NULL" : Pick(Below(3) == 0 ? domain.others : domain.values);
     };
     const std::string& column = domain.column;
     const std::string comparison = Pick(Items("=; <>; <; <=; >; >=; <=>"));
-    if (column == "s" && Below(3) == 0) return "s LIKE " + Pick(Items("'a%'; 'ab_%'; 'é%'; '%'; 'a\\\\%'; 'abd'"));
+    if (column == "s" && Below(3) == 0)
+      return "s LIKE " + Pick(Items("'a%'; 'ab_%'; 'é%'; '%'; 'a\\\\%'; 'abd'"));
     if ((column == "ts" || column == "wall") && Below(3) == 0)
-      return fmt::format("date({}) {} '{}'", column, comparison, Pick(Items("2026-03-01; 2026-02-28; 1969-12-31")));
+      return fmt::format("date({}) {} '{}'", column, comparison,
+                         Pick(Items("2026-03-01; 2026-02-28; 1969-12-31")));
     switch (Below(8)) {
       case 0: return fmt::format("{} IS {}NULL", column, Below(2) == 0 ? "NOT " : "");
       case 1: return fmt::format("{} IN ({}, {})", column, constant(), constant());
@@ -122,8 +129,8 @@ class Pruning : public testing::TestWithParam<int> {
 
   // Nothing is pruned by a condition within a function.
   Json IdsWhere(const std::string& condition, bool prunes) {
-    return server_.Rows(
-        fmt::format("SELECT id FROM t WHERE {} ORDER BY id", prunes ? condition : "coalesce(" + condition + ", false)"));
+    return server_.Rows(fmt::format("SELECT id FROM t WHERE {} ORDER BY id",
+                                    prunes ? condition : "coalesce(" + condition + ", false)"));
   }
 
   std::mt19937 random_{static_cast<unsigned>(GetParam())};
@@ -134,7 +141,8 @@ class Pruning : public testing::TestWithParam<int> {
 
 TEST_P(Pruning, KeepsEveryAnswer) {
   server_.Rows(
-      "CREATE TABLE t (id INT, i INT, l BIGINT, f FLOAT, d DOUBLE, m DECIMAL(6,2), s STRING, b BINARY, day DATE, "
+      "CREATE TABLE t (id INT, i INT, l BIGINT, f FLOAT, d DOUBLE, m DECIMAL(6,2), s STRING, b BINARY, day "
+      "DATE, "
       "ts TIMESTAMP, wall TIMESTAMP_NTZ, ok BOOLEAN, nest STRUCT<n: INT>) "
       "TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')");
   for (int step = 0; step < 8; ++step) {
@@ -172,7 +180,8 @@ TEST(PruningWithinAFile, KeepsEveryAnswerAndPosition) {
     for (const char* columns : {"id, s, d, kind, _pos", "list, _pos"}) {
       const Json pruned = server.Rows(fmt::format("SELECT {} FROM t WHERE {}", columns, condition));
       EXPECT_FALSE(pruned.empty()) << condition;
-      EXPECT_EQ(pruned, server.Rows(fmt::format("SELECT {} FROM t WHERE coalesce({}, false)", columns, condition)));
+      EXPECT_EQ(pruned,
+                server.Rows(fmt::format("SELECT {} FROM t WHERE coalesce({}, false)", columns, condition)));
     }
     server.Rows("DELETE FROM t WHERE " + condition);
     EXPECT_EQ(server.Rows(fmt::format("SELECT count_if({}) FROM t", condition))[0][0], 0);
