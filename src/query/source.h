@@ -22,8 +22,8 @@ struct Column {
 inline constexpr int64_t kChunkRows = 2048;
 
 struct Chunk {
-  int64_t rows = 0;  // From 1 to kChunkRows.
-  arrow::ArrayVector columns;
+  int64_t rows = 0;            // From 1 to kChunkRows.
+  arrow::ArrayVector columns;  // One of strings may be a dictionary array, of fewer than kChunkRows values.
 };
 
 // Gives nothing at the end.

@@ -32,7 +32,8 @@ ParquetReader::ParquetReader(FileIo& io, const DataFile& file, const Schema& wan
                              std::shared_ptr<const NameMapping> names, const PartitionSpec* spec,
                              const FilePart& part) try
     : path_(file.path),
-      projection_(file, wanted, std::move(names), spec),
+      projection_(file, wanted, std::move(names), spec, part.takes_dictionaries),
+      takes_dictionaries_(part.takes_dictionaries),
       most_rows_(batch_rows),
       properties_(std::make_unique<parquet::ReaderProperties>(arrow::system_memory_pool())) {
   if (file.format != "PARQUET" || file.key_metadata) {
@@ -96,7 +97,7 @@ void ParquetReader::ChooseRows(const FilePart& part) {
 std::shared_ptr<arrow::RecordBatch> ParquetReader::Next() try {
   if (stretches_.empty()) return nullptr;
   auto& [row_group, first_position, rows] = stretches_.front();
-  if (!span_) span_.emplace(*file_, source_, *properties_, row_group, rows, columns_);
+  if (!span_) span_.emplace(*file_, source_, *properties_, row_group, rows, columns_, takes_dictionaries_);
   const auto batch = span_->Read(std::min(next_rows_, rows.end - rows.begin));
   position_ = first_position + std::exchange(rows.begin, rows.begin + batch->num_rows());
   if (rows.begin == rows.end) {

@@ -14,6 +14,9 @@ struct FilePart {
   int64_t begin = 0;
   int64_t end = INT64_MAX;
   const Predicate* filter = nullptr;  // Rows that cannot pass it may be left out.
+  // Lets a top-level string column with few values come as a dictionary array, whatever the batch's schema
+  // says.
+  bool takes_dictionaries = false;
 };
 
 // Streams some fields of one file, as a Projection finds them. Not thread-safe.
@@ -43,6 +46,7 @@ class ParquetReader {
 
   std::string path_;
   Projection projection_;
+  bool takes_dictionaries_;
   int64_t most_rows_;
   int64_t next_rows_ = 1;
   int64_t position_ = 0;

@@ -19,6 +19,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr int kUuidBytes = 16;
+constexpr int64_t kMostDictionaryValues = 2000;
 
 const NameMapping* ChildOf(const NameMapping* names, std::string_view name) {
   return names != nullptr ? &names->Child(name) : nullptr;
@@ -53,6 +54,12 @@ arrow::Result<std::shared_ptr<arrow::Array>> ConformPrimitive(const std::shared_
   return arrow::compute::Cast(*array, type, options);
 }
 
+bool IsDictionaryOf(const arrow::Array& array, const arrow::DataType& type) {
+  return type.id() == arrow::Type::STRING &&
+         array.type()->Equals(arrow::dictionary(arrow::int32(), arrow::utf8())) &&
+         array.data()->dictionary->length <= kMostDictionaryValues;
+}
+
 std::shared_ptr<arrow::Scalar> ScalarOf(const Datum& value, TypeId id,
                                         const std::shared_ptr<arrow::DataType>& type) {
   if (id == TypeId::kTime) return arrow::MakeScalar(FormatTimeOfDay(std::get<int64_t>(value)));
@@ -75,8 +82,12 @@ std::shared_ptr<arrow::Array> Repeated(const Datum& value, const Field& field, i
 }
 
 Projection::Projection(const DataFile& file, Schema wanted, std::shared_ptr<const NameMapping> names,
-                       const PartitionSpec* spec)
-    : path_(file.path), wanted_(std::move(wanted)), schema_(ToArrow(wanted_)), names_(std::move(names)) {
+                       const PartitionSpec* spec, bool keeps_dictionaries)
+    : path_(file.path),
+      keeps_dictionaries_(keeps_dictionaries),
+      wanted_(std::move(wanted)),
+      schema_(ToArrow(wanted_)),
+      names_(std::move(names)) {
   for (size_t i = 0; spec != nullptr && i < spec->fields.size(); ++i) {
     const PartitionField& field = spec->fields[i];
     if (field.transform.kind == Transform::kIdentity &&
@@ -127,6 +138,9 @@ Projection::ArrayPointer Projection::Conform(ArrayPointer array, const NameMappi
   if (array->type_id() == arrow::Type::EXTENSION)
     array = static_cast<const arrow::ExtensionArray&>(*array).storage();
   if (array->type_id() == arrow::Type::NA) return Unwrap(arrow::MakeArrayOfNull(type, array->length()));
+  if (keeps_dictionaries_ && IsDictionaryOf(*array, *type) &&
+      std::ranges::contains(wanted_.fields, field.id, &Field::id))
+    return array;
   const auto mismatch = [&] {
     return Error(kUnsupported, "{} has {} for the field {}, which cannot be read as {}", path_,
                  array->type()->name(), field.name, type->name())

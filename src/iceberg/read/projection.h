@@ -12,7 +12,7 @@ class Projection {
  public:
   // `names` and `spec` may be null.
   Projection(const DataFile& file, Schema wanted, std::shared_ptr<const NameMapping> names,
-             const PartitionSpec* spec);
+             const PartitionSpec* spec, bool keeps_dictionaries);
 
   // Whether a column at the file's top level is needed. `id` is negative if it has none.
   bool Needs(int id, const std::string& name) const;
@@ -32,6 +32,7 @@ class Projection {
   bool HasPartitionValue(const Field& field) const;
 
   std::string path_;
+  bool keeps_dictionaries_;
   Schema wanted_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<const NameMapping> names_;

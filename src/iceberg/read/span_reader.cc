@@ -15,6 +15,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr int64_t kRowsPerSkip = 2048;
+constexpr int64_t kSmallDictionaryBytes = 8192;
 
 // A column's dictionary, if it has one, and then its data from some page on.
 class LaterPages final : public parquet::PageReader {
@@ -122,6 +123,22 @@ std::map<int, int64_t> ChoosePages(parquet::ParquetFileReader& file, int row_gro
   return first_rows;
 }
 
+// At the top level, and all in one small dictionary.
+bool HasFewStrings(const parquet::RowGroupMetaData& chunks, int leaf) {
+  const parquet::ColumnDescriptor& column = *chunks.schema()->Column(leaf);
+  if (!column.logical_type()->is_string() || !chunks.schema()->GetColumnRoot(leaf)->is_primitive())
+    return false;
+  const auto chunk = chunks.ColumnChunk(leaf);
+  const auto is_plain = [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+           pages.encoding != parquet::Encoding::RLE_DICTIONARY &&
+           pages.encoding != parquet::Encoding::PLAIN_DICTIONARY;
+  };
+  return chunk->has_dictionary_page() &&
+         chunk->data_page_offset() - chunk->dictionary_page_offset() <= kSmallDictionaryBytes &&
+         !chunk->encoding_stats().empty() && std::ranges::none_of(chunk->encoding_stats(), is_plain);
+}
+
 std::shared_ptr<arrow::Array> ReadRows(parquet::arrow::ColumnReader& column, int64_t rows) {
   std::shared_ptr<arrow::ChunkedArray> read;
   Check(column.NextBatch(rows, &read));
@@ -134,12 +151,14 @@ std::shared_ptr<arrow::Array> ReadRows(parquet::arrow::ColumnReader& column, int
 
 SpanReader::SpanReader(parquet::ParquetFileReader& file, std::shared_ptr<arrow::io::RandomAccessFile> source,
                        const parquet::ReaderProperties& properties, int row_group, RowSpan span,
-                       const std::vector<int>& columns) {
+                       const std::vector<int>& columns, bool takes_dictionaries) {
   SpanPlace place{file.RowGroup(row_group), std::move(source), properties};
   std::map<int, int64_t> first_rows = ChoosePages(file, row_group, span, columns, place);
+  parquet::ArrowReaderProperties decoding(/*use_threads=*/false);
+  for (int leaf = 0; takes_dictionaries && leaf < file.metadata()->num_columns(); ++leaf)
+    decoding.set_read_dictionary(leaf, HasFewStrings(*place.row_group->metadata(), leaf));
   auto span_file = std::make_unique<parquet::ParquetFileReader>();
   span_file->Open(std::make_unique<SpanFile>(file, row_group, std::move(place)));
-  parquet::ArrowReaderProperties decoding(/*use_threads=*/false);
   decoding.set_pre_buffer(false);
   // As nanoseconds, Hive's and Spark's old timestamps would overflow outside the years 1677 to 2262.
   decoding.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);

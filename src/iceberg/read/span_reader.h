@@ -22,7 +22,7 @@ class SpanReader {
   // `columns` index the file's top level. `file` reads `source`, and must outlive this.
   SpanReader(parquet::ParquetFileReader& file, std::shared_ptr<arrow::io::RandomAccessFile> source,
              const parquet::ReaderProperties& properties, int row_group, RowSpan span,
-             const std::vector<int>& columns);
+             const std::vector<int>& columns, bool takes_dictionaries);
   ~SpanReader();
 
   // The span must have as many left.

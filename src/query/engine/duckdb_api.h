@@ -55,6 +55,7 @@ using duckdb_init_info = struct DuckDbInitInfo*;
 using duckdb_logical_type = struct DuckDbLogicalType*;
 using duckdb_prepared_statement = struct DuckDbPreparedStatement*;
 using duckdb_scalar_function = struct DuckDbScalarFunction*;
+using duckdb_selection_vector = struct DuckDbSelectionVector*;
 using duckdb_table_function = struct DuckDbTableFunction*;
 using duckdb_value = struct DuckDbValue*;
 using duckdb_vector = struct DuckDbVector*;
@@ -100,6 +101,9 @@ void* duckdb_vector_get_data(duckdb_vector);
 uint64_t* duckdb_vector_get_validity(duckdb_vector);
 void duckdb_vector_ensure_validity_writable(duckdb_vector);
 void duckdb_vector_reference_vector(duckdb_vector to, duckdb_vector from);
+duckdb_selection_vector duckdb_create_selection_vector(idx_t size);
+uint32_t* duckdb_selection_vector_get_data_ptr(duckdb_selection_vector);
+void duckdb_destroy_selection_vector(duckdb_selection_vector);
 void duckdb_unsafe_vector_assign_string_element_len(duckdb_vector, idx_t row, const char*, idx_t size);
 uint32_t duckdb_string_t_length(duckdb_string_t);
 const char* duckdb_string_t_data(duckdb_string_t*);
@@ -152,3 +156,13 @@ void duckdb_function_set_error(duckdb_function_info, const char*);
 }
 
 #endif
+
+// What the C interface's handles point to. Its duckdb_slice_vector cannot tell the size of a dictionary,
+// without which a GROUP BY hashes every row instead of every value.
+namespace duckdb {
+struct SelectionVector;
+class Vector {
+ public:
+  void Dictionary(idx_t dictionary_size, const SelectionVector& selection, idx_t count);
+};
+}  // namespace duckdb

@@ -1,4 +1,6 @@
 #include <arrow/array/array_nested.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 
@@ -38,11 +40,18 @@ struct Binding {
   }
 };
 
+// A dictionary's values in DuckDB's form, and then a NULL.
+struct ConvertedDictionary {
+  std::shared_ptr<arrow::ArrayData> source;
+  DataChunk values;
+};
+
 struct Scan {
   Binding* binding;
   std::vector<int> columns;
   std::vector<idx_t> outputs;
   Cursor cursor;
+  std::map<int, ConvertedDictionary> dictionaries;  // The last of each column.
 };
 
 template <typename T>
@@ -74,9 +83,43 @@ void Start(duckdb_init_info info) {
   }
 }
 
+DataChunk Convert(Binding& binding, int column, const std::shared_ptr<arrow::Array>& values) {
+  duckdb_arrow_converted_schema schema = binding.SchemaOf(column);
+  ArrowArray exported;
+  lakepipe::Check(arrow::ExportArray(
+      arrow::StructArray(arrow::struct_({{"value", values->type()}}), values->length(), {values}),
+      &exported));
+  DataChunk converted;
+  Check(duckdb_data_chunk_from_arrow(CurrentExecution().connection, &exported, schema, converted.address()));
+  return converted;
+}
+
+void ReferToDictionary(Scan& scan, int column, const arrow::ArrayData& codes, duckdb_vector vector) {
+  const auto last = scan.dictionaries.find(column);
+  if (last == scan.dictionaries.end() || last->second.source != codes.dictionary) {
+    const auto null = Unwrap(arrow::MakeArrayOfNull(codes.dictionary->type, 1));
+    const auto values = Unwrap(arrow::Concatenate({arrow::MakeArray(codes.dictionary), null}));
+    scan.dictionaries.erase(column);
+    scan.dictionaries.emplace(column,
+                              ConvertedDictionary{codes.dictionary, Convert(*scan.binding, column, values)});
+  }
+  const auto null_code = static_cast<uint32_t>(codes.dictionary->length);
+  const std::unique_ptr<std::remove_pointer_t<duckdb_selection_vector>,
+                        decltype(&duckdb_destroy_selection_vector)>
+      selection(duckdb_create_selection_vector(codes.length), duckdb_destroy_selection_vector);
+  uint32_t* selected = duckdb_selection_vector_get_data_ptr(selection.get());
+  std::copy_n(codes.GetValues<uint32_t>(1), codes.length, selected);
+  for (int64_t row = 0, end = codes.GetNullCount() > 0 ? codes.length : 0; row < end; ++row) {
+    if (codes.IsNull(row)) selected[row] = null_code;
+  }
+  duckdb_vector_reference_vector(vector,
+                                 duckdb_data_chunk_get_vector(scan.dictionaries.at(column).values.get(), 0));
+  reinterpret_cast<duckdb::Vector*>(vector)->Dictionary(
+      null_code + 1, *reinterpret_cast<duckdb::SelectionVector*>(selection.get()), codes.length);
+}
+
 void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
   Scan& scan = *static_cast<Scan*>(duckdb_function_get_init_data(info));
-  const Execution& execution = CurrentExecution();
   Cancellation::Check();
   if (!scan.cursor) scan.cursor = scan.binding->source->Open(scan.columns);
   const std::optional<Chunk> chunk = scan.cursor();
@@ -89,15 +132,12 @@ void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
     if (column->null_count() == chunk->rows && column->num_fields() == 0) {
       duckdb_vector_ensure_validity_writable(vector);
       std::fill_n(duckdb_vector_get_validity(vector), (chunk->rows + 63) / 64, 0);
-      continue;
+    } else if (column->type_id() == arrow::Type::DICTIONARY) {
+      ReferToDictionary(scan, scan.columns[i], *column->data(), vector);
+    } else {
+      const DataChunk converted = Convert(*scan.binding, scan.columns[i], column);
+      duckdb_vector_reference_vector(vector, duckdb_data_chunk_get_vector(converted.get(), 0));
     }
-    duckdb_arrow_converted_schema schema = scan.binding->SchemaOf(scan.columns[i]);
-    ArrowArray exported;
-    lakepipe::Check(arrow::ExportArray(
-        arrow::StructArray(arrow::struct_({{"value", column->type()}}), chunk->rows, {column}), &exported));
-    DataChunk converted;
-    Check(duckdb_data_chunk_from_arrow(execution.connection, &exported, schema, converted.address()));
-    duckdb_vector_reference_vector(vector, duckdb_data_chunk_get_vector(converted.get(), 0));
   }
   duckdb_data_chunk_set_size(output, chunk->rows);
 } catch (...) {

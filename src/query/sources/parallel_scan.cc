@@ -34,7 +34,8 @@ ParallelScan::ParallelScan(iceberg::Table table, std::vector<iceberg::ScanFile> 
   for (int number = 0; const iceberg::ScanFile& file : files_) {
     for (int64_t begin = 0, end = 0; end != INT64_MAX; begin = end) {
       end = begin + 2 * kSplitBytes > file.bytes ? INT64_MAX : begin + kSplitBytes;
-      splits_.push_back({number, {begin, end, file.matches_whole ? nullptr : &filter_}});
+      splits_.push_back(
+          {number, {begin, end, file.matches_whole ? nullptr : &filter_, !has_equality_deletes}});
     }
     bytes += file.bytes;
     ++number;

@@ -43,7 +43,7 @@ TEST(SortRows, IsStableWhateverFitsInMemoryAndLeavesNoFile) {
       {"s", "t"}, {.schema = schema, .last_column_id = 2, .sort_order = {1, {{1, {}, true, true}}}});
   using Pair = std::pair<std::optional<int64_t>, int64_t>;
   std::vector<Pair> rows;
-  for (std::mt19937 random(testing::UnitTest::GetInstance()->random_seed()); rows.size() < 7000;)
+  for (std::mt19937 random(GTEST_FLAG_GET(random_seed)); rows.size() < 7000;)
     rows.emplace_back(random() % 20 == 0 ? std::nullopt : std::optional(random() % 300), rows.size());
   std::vector<Pair> expected = rows;
   std::ranges::stable_sort(expected, std::greater(),

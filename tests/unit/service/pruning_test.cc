@@ -7,6 +7,8 @@
 namespace lakepipe {
 namespace {
 
+constexpr int kSeeds = 4;  // --gtest_random_seed chooses others.
+
 struct Domain {
   std::string column;
   Strings values;  // Ascending, so that a file of neighbours has narrow bounds.
@@ -133,7 +135,7 @@ class Pruning : public testing::TestWithParam<int> {
                                     prunes ? condition : "coalesce(" + condition + ", false)"));
   }
 
-  std::mt19937 random_{static_cast<unsigned>(GetParam())};
+  std::mt19937 random_{static_cast<unsigned>(GetParam() + kSeeds * GTEST_FLAG_GET(random_seed))};
   InProcess server_;
   int last_id_ = 0;
   Strings fields_;
@@ -166,7 +168,7 @@ TEST_P(Pruning, KeepsEveryAnswer) {
   EXPECT_GT(files_skipped, 40);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Pruning, testing::Range(0, 8));
+INSTANTIATE_TEST_SUITE_P(Seeds, Pruning, testing::Range(0, kSeeds));
 
 TEST(PruningWithinAFile, KeepsEveryAnswerAndPosition) {
   InProcess server;
