@@ -14,7 +14,7 @@ endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
-foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-crt-cpp curl)
+foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-cpp-sdk-s3 aws-crt-cpp curl)
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
 
@@ -66,6 +66,7 @@ lakepipe_layer(db lakepipe_base ${sqlite3_LIBRARY} ${pq_LIBRARY})
 lakepipe_layer(avro lakepipe_base ZLIB::ZLIB)
 lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings
                ${aws-cpp-sdk-core_LIBRARY}
+               ${aws-cpp-sdk-s3_LIBRARY}
                ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
 lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})

@@ -106,21 +106,30 @@ void CheckOtherFlows(const std::string& key, Audit& audit) {
   }
 }
 
-int64_t RowsRemovedByOthers(const iceberg::Snapshot& snapshot) {
+// A compaction changes no rows.
+bool IsAnothersChange(const iceberg::Snapshot& snapshot) {
+  const auto operation = snapshot.summary.find("operation");
+  return !iceberg::IsOurs(snapshot) && operation != snapshot.summary.end() && operation->second != "append" &&
+         operation->second != "replace";
+}
+
+int64_t RowsRemovedBy(const iceberg::Snapshot& snapshot) {
   const auto net = [&](const char* more, const char* fewer) {
     return flow::FigureOf(snapshot, more) - flow::FigureOf(snapshot, fewer);
   };
+  // A rewritten file leaves out the rows that were deleted before, and their deletes may stay.
+  const int64_t deleted_before =
+      flow::FigureOf(snapshot, "total-position-deletes") - flow::FigureOf(snapshot, "added-position-deletes");
   const int64_t from_files = net("deleted-records", "added-records");
-  // A compaction leaves out the rows that were deleted before, and may keep their deletes.
-  const bool folds = snapshot.summary.contains("operation") && snapshot.summary.at("operation") == "replace";
-  if (iceberg::IsOurs(snapshot) || folds) return 0;
-  return from_files + net("added-position-deletes", "removed-position-deletes");
+  return from_files - std::clamp<int64_t>(from_files, 0, std::max<int64_t>(deleted_before, 0)) +
+         net("added-position-deletes", "removed-position-deletes");
 }
 
 // Other writers' rows can make up for deleted ones in the table's count, but not in a snapshot's.
 void CheckDeletions(const std::string& key, Audit& audit) {
   audit.table.metadata->VisitAncestors([&](const iceberg::Snapshot& snapshot) {
-    const int64_t removed = RowsRemovedByOthers(snapshot);
+    audit.is_changed_by_others |= IsAnothersChange(snapshot);
+    const int64_t removed = IsAnothersChange(snapshot) ? RowsRemovedBy(snapshot) : 0;
     if (removed > 0)
       audit.findings.push_back(
           {"ROWS_DELETED", fmt::format("snapshot {} removed {} rows", snapshot.id, removed)});
@@ -161,8 +170,8 @@ void CheckFiles(Audit& audit) {
   const int64_t surplus = rows - deleted - baseline.table_rows - written;
   if (surplus + deleted < 0) {
     audit.findings.push_back(
-        {"ROWS_MISSING", fmt::format("the table's files hold {} rows, but it had {} and has been given {}",
-                                     rows - deleted, baseline.table_rows, written)});
+        {"ROWS_MISSING", fmt::format("the table's files hold {} rows, but it should have {}", rows - deleted,
+                                     baseline.table_rows + written)});
   } else if (surplus < 0) {
     audit.findings.push_back({"ROWS_DELETED", fmt::format("another engine has deleted {} rows", -surplus)});
   } else if (surplus > 0) {

@@ -32,6 +32,7 @@ struct Audit {
   std::map<int32_t, PartitionAudit> partitions;
   std::vector<Finding> findings;  // Those that belong to no one partition.
   Strings not_checked;
+  bool is_changed_by_others = false;  // Since the baseline, as far as the snapshots tell.
 };
 
 Audit RunAudit(const flow::Services& services, const flow::Spec& spec, bool deep);

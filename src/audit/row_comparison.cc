@@ -233,7 +233,7 @@ class Comparison {
     const flow::Baseline& baseline = audit_.position.baseline;
     int64_t all_missing = 0;
     for (const auto& [partition, count] : missing) all_missing += count;
-    if (all_missing > 0 && all_missing <= baseline.rows_changed) {
+    if (all_missing > 0 && all_missing <= baseline.rows_changed && !audit_.is_changed_by_others) {
       missing.clear();
       audit_.not_checked.push_back(
           fmt::format("{} rows that statements have deleted or updated", all_missing));

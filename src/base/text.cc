@@ -224,9 +224,11 @@ std::string Suggest(std::string_view word, const Strings& candidates, std::strin
   word = word.substr(0, 256);
   const std::string* nearest = nullptr;
   // Two slips make any short word of another.
-  size_t least = std::max<size_t>(1, word.size() / 3) + 1;
+  const size_t own_length = word.size() - (word.rfind('.') + 1);
+  size_t least = own_length / 3 + 1;
   for (const std::string& candidate : candidates) {
-    if (const size_t distance = EditDistance(Lower(word), Lower(candidate)); distance < least) {
+    if (const size_t distance = EditDistance(Lower(word), Lower(candidate));
+        distance < least && word != candidate) {
       least = distance;
       nearest = &candidate;
     }

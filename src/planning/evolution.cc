@@ -16,6 +16,7 @@
 #include "planning/tables/sinks.h"
 #include "query/table_columns.h"
 #include "query/types.h"
+#include "sql/print.h"
 
 namespace lakepipe::planning {
 namespace {
@@ -82,6 +83,34 @@ query::Target SettledTarget(const iceberg::Table& table, const std::vector<Colum
   return target;
 }
 
+// A renamed column is filled by the field of its old name and, once producers have followed, by that of its
+// new one. This leaves each column once in `outputs`, and gives the query for those.
+sql::QueryPointer WithNamesakesJoined(const sql::QueryPointer& query, std::vector<Column>& outputs) {
+  sql::Query joined{.from = sql::TableRef{.kind = sql::TableRef::kSubquery, .query = query}};
+  std::vector<Column> distinct;
+  Strings values;
+  for (const Column& output : outputs) {
+    const std::string alias = fmt::format("c{}", joined.from->column_aliases.size());
+    joined.from->column_aliases.push_back(alias);
+    const size_t place = std::ranges::find(distinct, output.name, &Column::name) - distinct.begin();
+    if (place == distinct.size()) {
+      distinct.push_back(output);
+      values.push_back(alias);
+      continue;
+    }
+    values[place] = fmt::format(
+        "if({0} IS NULL OR {1} IS NULL OR to_json(array({0})) = to_json(array({1})), coalesce({0}, {1}), "
+        "raise_error({2}))",
+        values[place], alias,
+        sql::QuoteText("two fields give different values for the column " + output.name));
+  }
+  if (distinct.size() == outputs.size()) return query;
+  outputs = std::move(distinct);
+  for (size_t i = 0; i < values.size(); ++i)
+    joined.items.push_back({sql::ParseExpression(values[i]), {outputs[i].name}, outputs[i].name});
+  return std::make_shared<const sql::Query>(std::move(joined));
+}
+
 void TakeLeafTypes(ValueType& guess, const ValueType& column) {
   if (guess.shape != column.shape) return;
   if (guess.shape == ValueType::kScalar) guess.scalar = column.scalar;
@@ -117,8 +146,7 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
     for (const sql::ColumnDefinition& column : source_.columns) {
       if (!column.metadata.empty() || column.generated) growth.taken_names.push_back(column.name);
     }
-    return query::CompileFlow(*query_, Resolver(columns_, growth), flow_.query.settings,
-                              SettledTarget(target_, outputs));
+    return CompileInto(target_, outputs, Resolver(columns_, growth));
   }
 
   void Check() const { Change(target_, columns_); }
@@ -139,6 +167,12 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
   } catch (const Error& error) {
     if (!error.is_refusal()) throw;
     return "the table cannot take the message's new fields: " + error.Describe();
+  }
+
+  query::Plan CompileInto(const iceberg::Table& table, std::vector<Column> outputs,
+                          const query::Resolver& resolver) const {
+    const sql::QueryPointer query = WithNamesakesJoined(query_, outputs);
+    return query::CompileFlow(*query, resolver, flow_.query.settings, SettledTarget(table, outputs));
   }
 
   std::string property() const { return PropertyOf(flow_.id, source_); }
@@ -272,7 +306,7 @@ class Evolution : public std::enable_shared_from_this<Evolution> {
     iceberg::TableUpdate update =
         query::MakeRoomFor(*head.metadata, outputs).value_or(iceberg::TableUpdate());
     const iceberg::Table updated = Updated(head, update);
-    query::CompileFlow(*query_, Resolver(all), flow_.query.settings, SettledTarget(updated, outputs));
+    CompileInto(updated, outputs, Resolver(all));
     if (all.names.empty()) return update;
     std::map<std::string, int> ids;
     for (size_t i = 0; i < named.size(); ++i)

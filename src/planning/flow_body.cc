@@ -62,6 +62,14 @@ EvolvedColumns ColumnsFilledBy(const Environment& environment, const store::Flow
   return {FilledColumns(table, flow.target)};
 }
 
+// However it is laid out, and whatever schema its session had.
+std::string SelectOf(const store::Flow& flow) {
+  if (flow.spelling == sql::FlowSpelling::kPipe) return flow.query.text;
+  const sql::FlowBody body = sql::ParseFlowBody(flow.query.text, flow.spelling);
+  const Span select = body.query->span;
+  return sql::OnOneLine(WithFullNames(body.TextOf(select), select.begin, *body.query, flow.query.settings));
+}
+
 class BodyReader {
  public:
   BodyReader(const Environment& environment, const sql::FlowBody& body, store::Flow& flow)
@@ -108,7 +116,7 @@ class BodyReader {
     if (!table_) return TargetFor(body_, sink_->name.ToString(), sink_->columns);
     query::Target typed = TargetFor(body_, *table_, sink_);
     // A script that is applied again means what it meant, whatever fields have been renamed or moved since.
-    const bool is_same_query = old_ && old_->query.text == flow_.query.text && old_->target.schema_id >= 0;
+    const bool is_same_query = old_ && old_->target.schema_id >= 0 && SelectOf(*old_) == SelectOf(flow_);
     flow_.target.schema_id = is_same_query ? old_->target.schema_id : table_->metadata->schema().id;
     if (!Evolves(environment_, flow_)) {
       typed.former = FormerTypesOf(*table_, flow_.target);
@@ -208,6 +216,29 @@ class BodyReader {
     }
     RequireStillFilled(body_, *table_, before.filled, after.filled);
     RequireSameRoutes(replacement);
+    RequireRenamingsFollowed(replacement);
+  }
+
+  // The flow has followed them, which a script that is applied again must not undo.
+  void RequireRenamingsFollowed(const store::Flow& replacement) const {
+    const auto columns = query::ColumnsOf(*table_->metadata);
+    const Strings present = FilledColumns(*table_, old_->target);
+    for (const auto& [former, name] : std::views::zip(old_->target.columns, present)) {
+      const bool is_taken = std::ranges::contains(columns, former, &sql::ColumnDefinition::name);
+      if (former == name || is_taken || !std::ranges::contains(flow_.target.columns, former)) continue;
+      throw Error(kInvalid, "the column {} is now called {}", sql::QuoteName(former), sql::QuoteName(name))
+          .Hint("List the columns under their present names, as SHOW CREATE does")
+          .At(body_.table.span);
+    }
+    if (!body_.by_name || !old_->target.by_name) return;
+    try {
+      RequireNoneMoved(RoutesOf(environment_.WithoutDrafts(), *old_, *table_),
+                       RoutesOf(environment_, replacement, *table_));
+    } catch (const Error& error) {
+      throw Error(error)
+          .Hint("List the columns in place of BY NAME, as SHOW CREATE does")
+          .At(body_.table.span);
+    }
   }
 
   // For a pipeline, whose source and sink can have changed under the query.

@@ -31,7 +31,7 @@ constexpr Advice kForPipelines = {
 
 std::string CopyStatement(const store::Flow& pipe, const Strings& columns) {
   return fmt::format("COPY INTO TABLE {}{} FROM ({})", store::QuoteFullName(pipe.target.table.name),
-                     pipe.target.by_name ? " BY NAME" : sql::PrintNameList(columns),
+                     pipe.target.by_name && columns.empty() ? " BY NAME" : sql::PrintNameList(columns),
                      sql::MaskSecrets(pipe.query.text));
 }
 

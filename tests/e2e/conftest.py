@@ -27,6 +27,8 @@ SLOWEST_FILES = {
     "test_simulation",
     "test_recovery",
     "test_lakehouse",
+    "test_changes_against_spark",
+    "test_row_changes",
 }
 
 

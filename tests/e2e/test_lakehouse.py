@@ -202,11 +202,10 @@ def test_a_table_that_spark_evolves_and_deletes_from(server, kafka, spark, rest,
     ) == [[3]]
 
 
-def test_what_cannot_be_written_is_refused_by_name(server, rest, engine, lake):
+def test_what_cannot_be_written_is_refused_by_name(server, engine, lake):
     engine.sql(f"CREATE TABLE {lake}.v1 (n INT) TBLPROPERTIES ('format-version' = '1')")
-    engine.sql(f"CREATE TABLE {lake}.v3 (n INT) TBLPROPERTIES ('format-version' = '3')")
-    rest.catalog.create_table(f"{lake[5:]}.clock", Schema(types.NestedField(1, "at", types.TimeType())))
-    for name, text in {"v1": "format version 1", "v3": "format version 3", "clock": "type time"}.items():
+    engine.sql(f"CREATE TABLE {lake}.v3 (v VARIANT) TBLPROPERTIES ('format-version' = '3')")
+    for name, text in {"v1": "format version 1", "v3": "type variant"}.items():
         assert text in server.refusal(f"INSERT INTO {lake}.{name} VALUES (1)").text
 
 

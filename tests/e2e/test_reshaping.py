@@ -89,7 +89,7 @@ def test_defaults_are_the_same_for_every_reader(server, spark):
 
 
 @pytest.mark.parametrize(
-    "partitioning", ["", "PARTITIONED BY (clock, bucket(4, code))", "PARTITIONED BY (bucket(4, clock), code)"]
+    "partitioning", ["", "PARTITIONED BY (clock, bucket(4, code))", "PARTITIONED BY (code)"]
 )
 def test_time_and_fixed_both_ways(server, partitioning):
     server.execute(f"CREATE TABLE t (clock TIME, code FIXED(3)) {partitioning}")

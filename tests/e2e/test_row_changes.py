@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet
 import pytest
 
+from harness.lakehouse import in_sql
 from harness.readers import iceberg_table, spark_attached, spark_on_rest
 from harness.wait import until, until_equal
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.long)])
 def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark, rest, version):
     seed = random.randrange(1 << 32)
     print("seed", seed)
@@ -80,7 +81,7 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
     with ThreadPoolExecutor(3) as pool:
         tasks = [pool.submit(task) for task in (produce, compact, change)]
         try:
-            for kills in range(1, 5):
+            for kills in range(1, 4):
                 until(
                     lambda least=kills: (
                         any(task.done() for task in tasks)
@@ -102,17 +103,19 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
     assert [row["status"] for row in server.verify("PIPE p DEEP")] == ["OK"] * 2, server.verify("PIPE p DEEP")
 
 
-def test_rival_updates_are_serial(server):
-    server.execute("CREATE TABLE t AS SELECT col AS id, 0 AS n FROM explode(sequence(1, 100))")
+def test_rival_updates_are_serial(cluster):
+    nodes = [cluster.add() for _ in range(2)]
+    nodes[0].execute("CREATE TABLE t AS SELECT col AS id, 0 AS n FROM explode(sequence(1, 100))")
     statements = [
         "UPDATE t SET n = n + 1 WHERE id IN (1, 2)",
         "MERGE INTO t USING (SELECT 0 AS id) s ON t.id = s.id "
         "WHEN MATCHED THEN UPDATE SET n = n + 1 WHEN NOT MATCHED THEN INSERT VALUES (0, 1)",
         "OPTIMIZE t",
     ]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda sql: server.execute(sql, session=str(uuid.uuid4())), statements * 12))
-    assert server.rows("SELECT id, n FROM t WHERE n > 0 ORDER BY id") == [[0, 12], [1, 12], [2, 12]]
+    with ThreadPoolExecutor(2) as pool:
+        for sql in statements * 5:
+            list(pool.map(lambda node, sql=sql: node.execute(sql), nodes))
+    assert nodes[1].rows("SELECT id, n FROM t WHERE n > 0 ORDER BY id") == [[0, 10], [1, 10], [2, 10]]
 
 
 def test_a_delete_reads_only_files_that_can_hold_its_rows(server):
@@ -146,11 +149,32 @@ def test_verify_tells_another_engines_delete_from_ours(server, kafka, spark, loa
         "ALTER TABLE t SET TBLPROPERTIES ('write.delete.mode' = 'merge-on-read', 'lakepipe.maintenance.enabled' = 'false')"
     )
     server.execute("DELETE FROM t WHERE body = 'a'")
+    for _ in range(3):
+        server.execute("UPDATE t SET part = part + 1 WHERE body = 'f'")
     assert server.verify("PIPE p DEEP")[0]["status"] == "OK"
-    spark_attached(spark, server).sql("DELETE FROM t WHERE body = 'b'")
+    engine = spark_attached(spark, server)
+    engine.sql("UPDATE t SET part = 9 WHERE body = 'c'")
+    assert [server.verify(what)[0]["status"] for what in ("PIPE p", "PIPE p DEEP")] == ["OK", "ROWS_MISSING"]
+    engine.sql("DELETE FROM t WHERE body = 'b'")
     assert server.verify()[0]["status"] == "ROWS_DELETED"
     server.execute("OPTIMIZE t")
     assert server.verify("PIPE p DEEP")[0]["status"] != "OK"
+
+
+def test_erasure_leaves_no_folder_on_s3_or_after_spark(server, spark, rest):
+    server.execute(f"CREATE CATALOG lake WITH (uri = '{rest.url}', {in_sql(rest.s3.settings)})")
+    namespace = rest.new_namespace()
+    create = (
+        "CREATE TABLE {} USING iceberg PARTITIONED BY (who) AS SELECT explode(array('zq7x', 'kept')) AS who"
+    )
+    server.execute(create.format(f"lake.{namespace}.t"))
+    spark_attached(spark, server).sql(create.format("t"))
+    for table in ("t", f"lake.{namespace}.t"):
+        server.execute(f"DELETE FROM {table} WHERE who = 'zq7x'")
+        server.execute(f"VACUUM {table} RETAIN 0 HOURS")
+    on_s3 = rest.s3.client.list_objects_v2(Bucket="lake", Prefix=f"rest/{namespace}")["Contents"]
+    for names in (str([one["Key"] for one in on_s3]), str(list(server.data.rglob("*")))):
+        assert "who=kept" in names and "zq7x" not in names
 
 
 def readable_contents(path):

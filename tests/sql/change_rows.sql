@@ -93,3 +93,22 @@ SELECT operation, s->>'total-delete-files', s->>'total-records' FROM head;
 SELECT sku, count FROM stock;
 -- => [1, 7]
 -- => [3, 1]
+
+-- A CHAR is compared as it is stored.
+CREATE TABLE flags (code CHAR(3), nest STRUCT<short: CHAR(2)>);
+INSERT INTO flags VALUES ('NO', struct('N')), ('SWE', struct('S'));
+DELETE FROM flags WHERE code <> 'NO' AND code NOT IN (SELECT 'SWE ') OR nest.short NOT IN ('N', 'S');
+-- => [0]
+MERGE INTO flags USING (SELECT 'NO' AS code) s ON flags.code = s.code WHEN NOT MATCHED THEN INSERT (code) VALUES (s.code);
+-- => [0, 0, 0]
+
+CREATE TABLE pairs AS SELECT * FROM VALUES (1, 'a'), (1, 'b'), (2, 'a'), (3, NULL) AS v(n, s);
+WITH old AS (SELECT 1 AS n, 'a' AS s), older AS (SELECT * FROM old) DELETE FROM pairs WHERE (n, s) IN (SELECT * FROM older);
+-- => [1]
+WITH more AS (SELECT 4, 'd') INSERT INTO pairs SELECT * FROM more;
+UPDATE public.pairs SET public.pairs.n = 5 WHERE n = 4;
+SELECT n, (n, s) IN (SELECT * FROM VALUES (1, NULL), (5, 'd')) FROM pairs;
+-- => [1, null]
+-- => [2, false]
+-- => [3, false]
+-- => [5, true]

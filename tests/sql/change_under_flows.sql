@@ -1,10 +1,10 @@
 -- Rows are changed and tables reshaped while flows load them.
--- @topic readings
+-- @topic meter_readings
 -- @send {"meter":1,"kwh":"1.5","site":{"town":"Bergen","floor":2}}
 -- @send {"meter":2,"kwh":"2.5","site":{"town":"Bodø","floor":0}}
 -- @send {"meter":"none"}
 CREATE TABLE feed (meter INT, kwh STRING, site STRUCT<town: STRING, floor: INT>)
-WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'readings', format = 'json', source.offset = 'earliest');
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'meter_readings', format = 'json', source.offset = 'earliest');
 CREATE TABLE readings (meter INT, kwh STRING, site STRUCT<town: STRING, floor: INT>, spare INT);
 CREATE STREAMING PIPELINE fill WITH (checkpoint_interval = '100 ms') AS INSERT INTO readings (meter, kwh, site) SELECT * FROM feed;
 ALTER STREAMING PIPELINE fill REFRESH;
@@ -91,9 +91,9 @@ SELECT count(*), min(owner) FROM bills;
 -- => [4, "BAKERY"]
 
 -- A wrongly guessed type is mended in the table, and the letters then load.
--- @topic parcels
+-- @topic parcel_codes
 -- @send {"code":17}
-CREATE TABLE parcel_feed WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'parcels', format = 'json', source.offset = 'earliest');
+CREATE TABLE parcel_feed WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'parcel_codes', format = 'json', source.offset = 'earliest');
 CREATE TABLE parcels WITH (connector = 'iceberg', schema_evolution = true);
 CREATE STREAMING PIPELINE sort WITH (checkpoint_interval = '100 ms') AS INSERT INTO parcels SELECT * FROM parcel_feed;
 -- @send {"code":"17-B"}
@@ -106,3 +106,39 @@ SELECT * FROM parcels;
 -- => ["17"]
 -- => ["17-B"]
 -- => ["18-C"]
+
+-- A column is renamed, and then the producer's field.
+ALTER TABLE parcels RENAME COLUMN code TO label;
+-- @send {"code":"19"}
+-- @send {"label":"20"}
+-- @send {"code":"21","label":"21"}
+-- @send {"code":"22","label":"other"}
+SELECT * FROM parcels WHERE label > '18-C';
+-- => ["19"]
+-- => ["20"]
+-- => ["21"]
+SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE sort);
+-- ~ different values for the column label
+CREATE OR REPLACE STREAMING PIPELINE sort AS INSERT INTO parcels (code) SELECT code FROM parcel_feed;
+-- ! code is now called label
+
+-- A script that is applied again does not undo what its flow has followed.
+-- @topic pairs
+-- @send {"a":"A","b":"n/a"}
+CREATE TABLE pair_feed (a STRING, b STRING)
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'pairs', format = 'json', source.offset = 'earliest');
+CREATE TABLE pairs (a STRING, b STRING);
+CREATE STREAMING PIPELINE pair AS INSERT INTO pairs BY NAME SELECT * FROM pair_feed;
+ALTER TABLE pairs RENAME COLUMN a TO c;
+ALTER TABLE pairs RENAME COLUMN b TO a;
+ALTER TABLE pairs RENAME COLUMN c TO b;
+CREATE OR REPLACE STREAMING PIPELINE pair AS INSERT INTO pairs BY NAME SELECT * FROM pair_feed;
+-- ! a would go into a, and no longer into b
+SHOW CREATE PIPELINE pair;
+-- ~ pairs (b, a) SELECT
+
+ALTER TABLE pairs ALTER COLUMN a TYPE INT USING length(a);
+-- ! pipeline public.pair
+ALTER TABLE pairs ALTER COLUMN a TYPE INT USING try_cast(a AS INT);
+SELECT status FROM (VERIFY PIPELINE pair DEEP);
+-- => ["OK"]

@@ -9,6 +9,10 @@ INSERT INTO shifts VALUES (5, NULL, X'01');
 SELECT id, starts, hex(badge) FROM shifts WHERE starts > '07:00:00';
 -- => [2, "14:30:00.250000", "0304"]
 -- => [3, "22:00:00", null]
+SELECT id FROM (SELECT * FROM shifts) WHERE starts IN ('6:00', '14:30:00.250') OR starts > '9:00';
+-- => [1]
+-- => [2]
+-- => [3]
 DELETE FROM shifts WHERE id = 4;
 
 -- Rows get their ids with the first commit after the upgrade.
@@ -30,7 +34,7 @@ FROM (SELECT parse_json(summary) AS s FROM (SHOW SNAPSHOTS FOR shifts) WHERE ref
 OPTIMIZE shifts;
 ALTER TABLE shifts SET TBLPROPERTIES ('write.delete.mode' = 'copy-on-write');
 DELETE FROM shifts WHERE id = 3;
-SELECT id, hours, _row_id = row_id, _last_updated_sequence_number = updated FROM shifts JOIN earlier USING (id);
+SELECT id, hours, s._row_id = row_id, s._last_updated_sequence_number = updated FROM shifts s JOIN earlier USING (id);
 -- => [1, 8, true, false]
 -- => [2, 8, true, true]
 -- => [6, 6, true, true]

@@ -57,7 +57,7 @@ SELECT id, owner FROM accounts;
 CREATE STORAGE CONNECTION broker TYPE kafka BOOTSTRAP_SERVERS = ['${KAFKA}'];
 CREATE EXTERNAL TABLE renames (headers MAP<STRING,STRING>, value BINARY) USING kafka
 OPTIONS ('topics' = 'renames', 'group_id' = 'renames', 'starting_offset' = 'earliest') CONNECTION broker;
-CREATE TABLE STREAM unread ON TABLE renames WITH PROPERTIES ('table_stream_mode' = 'append_only');
+CREATE TABLE STREAM unread ON TABLE renames WITH PROPERTIES ('table_stream_mode' = 'append_only', 'show_initial_rows' = 'true');
 SELECT DISTINCT typeof(headers) FROM renames;
 -- => ["map<string,string>"]
 MERGE INTO accounts a USING (SELECT split(value::string, ' ') AS w FROM unread) ON a.id = w[0]::INT

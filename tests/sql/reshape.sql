@@ -92,6 +92,12 @@ CREATE OR REPLACE TABLE trips AS SELECT string(trip) AS trip, 1 AS seats FROM tr
 SELECT * FROM trips;
 -- => ["2", 1]
 -- => ["3", 1]
+ALTER TABLE trips CREATE TAG seated;
+ALTER TABLE trips DROP COLUMN seats;
+ALTER TABLE trips ADD COLUMN later INT;
+RESTORE TABLE trips TO VERSION AS OF 'seated';
+SELECT * FROM trips WHERE trip = '2';
+-- => ["2", 1, null]
 CREATE OR REPLACE TABLE trips AS SELECT 1 / (seats - 1) AS broken FROM trips;
 -- ! zero
 RESTORE TABLE trips TO VERSION AS OF 'whole';
@@ -110,3 +116,8 @@ ALTER TABLE trips DROP TAG whole;
 ALTER TABLE trips DROP TAG whole;
 -- ! does not exist
 ALTER TABLE trips DROP TAG IF EXISTS whole;
+
+CREATE TABLE zones (n INT, code STRING) PARTITIONED BY (code);
+ALTER TABLE zones DROP PARTITION FIELD code;
+ALTER TABLE zones ALTER COLUMN code TYPE INT;
+-- ! RENAME TO

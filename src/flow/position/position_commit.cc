@@ -62,12 +62,14 @@ void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_file
   }
 }
 
+void RestartComparison(PositionChange& change) {
+  change.RestateAll();
+  for (auto& [key, position] : change.positions()) position.baseline.query.clear();
+}
+
 void RestartComparison(const iceberg::Table& table) {
   if (PositionKeys(table).empty()) return;
-  CommitPositions(table, Action::kRestate, {}, [](PositionChange& change) {
-    change.RestateAll();
-    for (auto& [key, position] : change.positions()) position.baseline.query.clear();
-  });
+  CommitPositions(table, Action::kRestate, {}, [](PositionChange& change) { RestartComparison(change); });
 }
 
 Committed CommitPositions(const iceberg::Table& table, Action action,

@@ -67,6 +67,7 @@ struct RowCounts {
 // a loss. No offset moves. `removes_files` says whether data files leave the table.
 void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_files);
 // For when the same records would give other values from now on: a deep audit starts here.
+void RestartComparison(PositionChange& change);
 void RestartComparison(const iceberg::Table& table);
 
 // Raises the epoch, so that nobody who is still reading can commit, and returns the final position.

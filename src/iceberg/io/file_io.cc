@@ -92,6 +92,8 @@ class LocalFileIo final : public FileIo {
     if (!IsLocal(uri)) return;
     const fs::path path = PathOf(uri);
     unlink(path.c_str());
+    // Hadoop's checksum, if Spark wrote the file.
+    unlink((path.parent_path() / ("." + path.filename().string() + ".crc")).c_str());
     // A partition's folder is named after a value of its rows, and goes with the last of them.
     const std::scoped_lock lock(directories_mutex_);
     fs::path folder = path.parent_path();

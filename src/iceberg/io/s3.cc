@@ -3,7 +3,12 @@
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/io/interfaces.h>
 #include <aws/core/auth/AWSCredentialsProviderChain.h>
+#include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
+#include <aws/s3/S3Client.h>
+#include <aws/s3/model/DeleteObjectRequest.h>
+
+#include <cmath>
 
 #include "base/arrow/status.h"
 #include "base/clock.h"
@@ -64,6 +69,19 @@ class Upload final : public arrow::io::OutputStream {
   arrow::Status failure_;
 };
 
+std::unique_ptr<Aws::S3::S3Client> ClientLike(const arrow::fs::S3Options& options) {
+  Aws::S3::S3ClientConfiguration config(
+      Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
+  config.region = options.region;
+  config.endpointOverride = options.endpoint_override;
+  config.useVirtualAddressing = options.endpoint_override.empty() || options.force_virtual_addressing;
+  config.caFile = options.tls_ca_file_path;
+  config.connectTimeoutMs = std::lround(options.connect_timeout * 1000);
+  config.requestTimeoutMs = std::lround(options.request_timeout * 1000);
+  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(kAttempts);
+  return std::make_unique<Aws::S3::S3Client>(options.credentials_provider, nullptr, config);
+}
+
 class S3FileIo final : public FileIo {
  public:
   S3FileIo(Properties settings, std::shared_ptr<AwsKeys> keys)
@@ -93,7 +111,7 @@ class S3FileIo final : public FileIo {
   }
 
   void Discard(const std::string& uri) noexcept override {
-    IsS3(uri) ? Try([&] { return S3().DeleteFile(KeyOf(uri)); }) : local_->Discard(uri);
+    IsS3(uri) ? Try([&] { return DeleteObject(KeyOf(uri)); }) : local_->Discard(uri);
   }
 
   void DiscardFolder(const std::string& folder) noexcept override {
@@ -105,6 +123,17 @@ class S3FileIo final : public FileIo {
     std::ignore = removal();
   } catch (...) {
     LogWarning("cannot remove a file: " + CurrentError().message());
+  }
+
+  // Arrow would put a marker in the file's place, named after its folder and so after a partition's value.
+  arrow::Status DeleteObject(const std::string& key) {
+    S3();
+    const size_t slash = key.find('/');
+    const auto outcome = deleter_->DeleteObject(Aws::S3::Model::DeleteObjectRequest()
+                                                    .WithBucket(key.substr(0, slash))
+                                                    .WithKey(key.substr(slash + 1)));
+    return outcome.IsSuccess() ? arrow::Status::OK()
+                               : arrow::Status::IOError(outcome.GetError().GetMessage());
   }
 
   arrow::fs::S3FileSystem& S3() {
@@ -125,6 +154,7 @@ class S3FileIo final : public FileIo {
     // A small file then takes one request, and a large one holds one part in memory.
     options.allow_delayed_open = true;
     options.background_writes = false;
+    deleter_ = ClientLike(options);
     return *(s3_ = Unwrap(arrow::fs::S3FileSystem::Make(options)));
   }
 
@@ -133,6 +163,7 @@ class S3FileIo final : public FileIo {
   std::shared_ptr<FileIo> local_ = NewLocalFileIo();
   std::mutex mutex_;
   std::shared_ptr<arrow::fs::S3FileSystem> s3_;
+  std::unique_ptr<Aws::S3::S3Client> deleter_;
 };
 
 }  // namespace

@@ -62,8 +62,11 @@ KafkaInput ExternalInput(const Environment& environment, const store::ExternalTa
   if (!table.headers_type.empty()) {
     ResolvedTable::Column& headers = *std::ranges::find(columns, "headers", &ResolvedTable::Column::name);
     headers.type = sql::ParseType(table.headers_type);
-    headers.expression = headers.type.kind == Type::kMap ? "cast(headers AS MAP<STRING, STRING>)"
-                                                         : "to_json(cast(headers AS MAP<STRING, STRING>))";
+    const std::string as_text =
+        "transform_values(headers, (k, v) -> if(v IS NULL, NULL, coalesce(try_cast(v AS STRING), "
+        "raise_error(concat("
+        "'the header ', k, ' is not UTF-8 text; declare headers as MAP<STRING,BINARY>')))))";
+    headers.expression = headers.type.kind == Type::kMap ? as_text : "to_json(" + as_text + ")";
   }
   input.table.qualifier = {std::string(query::kWorkspace), table.name.schema, table.name.name};
   return input;

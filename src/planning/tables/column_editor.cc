@@ -269,6 +269,18 @@ void ColumnEditor::Apply(const sql::RenameColumn& rename) {
 // Whatever referred to the one goes on with the other.
 void ColumnEditor::Succeed(const Field& before, const Field& after) {
   if (std::ranges::contains(definition_.schema.identifier_field_ids, before.id)) RequireUnused(before);
+  // Java ties an identity partition's name to its source's id, in every spec that the table has ever had.
+  const std::string path = Join(iceberg::PathOfField(table_.schema().fields, before.id), ".");
+  for (const iceberg::PartitionSpec& spec : table_.specs()) {
+    if (std::ranges::contains(spec.fields, path, &iceberg::PartitionField::name))
+      throw Error(kUnsupported,
+                  "the table is or was partitioned by {}, so other engines could not read it with the column "
+                  "converted",
+                  sql::QuoteName(path))
+          .Hint(
+              "First give the column another name. Or copy the table with CREATE TABLE ... AS SELECT, and "
+              "put the copy in its place with RENAME TO");
+  }
   query::RecordSuccessor(definition_.properties, before.id, after.id);
   if (expressions_.contains(before.id)) expressions_[after.id] = expressions_[before.id];
   for (iceberg::SortField& key : definition_.sort_order.fields) {

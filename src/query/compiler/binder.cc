@@ -207,7 +207,8 @@ Value Binder::BindCall(const Expr& expr) {
       function->kind != Function::kVolatile && std::ranges::all_of(call.args, &Value::constant);
   const Override folding(constant_call_, constant);
   Value result = ApplyNotingComputed(*function, call);
-  result.constant = constant;
+  // A volatile function knows best, as the time is fixed for a statement and not for a flow.
+  if (function->kind != Function::kVolatile) result.constant = constant;
   return result;
 }
 
@@ -276,17 +277,48 @@ Value Binder::BindSubquery(const Expr& expr) {
   const auto& columns = rows.scope.columns;
   compilation_.EndRowWisePart("a subquery over the source", rows, {columns[0].value});
   if (expr.text == "exists") return {fmt::format("EXISTS (SELECT 1 FROM {})", rows.sql), Type::kBoolean};
+  if (expr.text != "scalar" && columns.size() > 1 && expr.args[0].kind == Expr::kCall &&
+      expr.args[0].text == "struct" && expr.args[0].args.size() == columns.size()) {
+    Values needle;
+    for (const Expr& item : expr.args[0].args) needle.push_back(Bind(item));
+    return IsAmongRows(needle, rows);
+  }
   if (columns.size() != 1)
     throw Error(kInvalid, "this subquery must give one column, not {}", columns.size());
   if (expr.text == "scalar")
     return {.sql = fmt::format("(SELECT {} FROM {})", columns[0].value.sql, rows.sql),
             .type = columns[0].value.type,
             .computed = columns[0].value.computed};
-  const Value needle = Bind(expr.args[0]);
-  Values types = {{.type = needle.type}, {.type = columns[0].value.type}};
-  const Type common = Unify(types);
-  return {fmt::format("({} IN (SELECT {} FROM {}))", Cast(needle, common).sql,
-                      Binder(compilation_, rows.scope).Cast(columns[0].value, common).sql, rows.sql),
+  return IsAmongRows({Bind(expr.args[0])}, rows);
+}
+
+Value Binder::IsAmongRows(const Values& needle, const Relation& rows) {
+  Binder inner(compilation_, rows.scope);
+  Strings wanted;
+  Strings given;
+  Strings fields;
+  Strings may_match;
+  for (size_t i = 0; i < needle.size(); ++i) {
+    // Each side is converted in its own scope.
+    const Value& column = rows.scope.columns[i].value;
+    Values outside = {needle[i], {.type = column.type, .declared = column.declared}};
+    Values inside = {column, {.type = needle[i].type, .declared = needle[i].declared}};
+    MatchSpellings(outside);
+    inner.MatchSpellings(inside);
+    Values types = {{.type = needle[i].type}, {.type = column.type}};
+    const Type common = Unify(types);
+    wanted.push_back(Cast(outside[0], common).sql);
+    given.push_back(inner.Cast(inside[0], common).sql);
+    fields.push_back(fmt::format("'f{}': {}", i, given[i]));
+    may_match.push_back(fmt::format("(struct_extract(candidate, 'f{}') = {}) IS NOT FALSE", i, wanted[i]));
+  }
+  const std::string is_among =
+      fmt::format("(({}) IN (SELECT {} FROM {}))", Join(wanted), Join(given), rows.sql);
+  if (needle.size() == 1) return {is_among, Type::kBoolean};
+  // DuckDB gives NULL for any NULL, even in a row that another column rules out.
+  return {fmt::format("CASE WHEN {0} IS NOT NULL THEN {0} WHEN len(list_filter((SELECT list({{{1}}}) FROM "
+                      "{2}), lambda candidate: {3})) = 0 THEN false END",
+                      is_among, Join(fields), rows.sql, Join(may_match, " AND ")),
           Type::kBoolean};
 }
 

@@ -54,6 +54,8 @@ class Binder {
   Value Store(const Value& value, const Type& to);
   // Casts them all to their common type, and returns it.
   Type Unify(Values& values);
+  // For a comparison: spells the other strings as a CHAR or TIME column among them would store them.
+  void MatchSpellings(Values& values);
   Value ParseJson(const Value& text, OnError on_error);
   // Any JSON value to any type.
   Value FromJson(const Value& json, const Type& to, OnError on_error, Fidelity fidelity);
@@ -96,6 +98,7 @@ class Binder {
   Values BindArguments(const sql::Expr& expr);
   std::string BindWindow(const sql::Window& window, Values& inputs);
   Value BindSubquery(const sql::Expr& expr);
+  Value IsAmongRows(const Values& needle, const Relation& rows);
   Value CastParts(const Value& value, const Type& to,
                   const std::function<Value(const Value&, const Type&)>& cast);
   Value CastNumber(const Value& value, const Type& to, OnError on_error);

@@ -141,6 +141,23 @@ Value Binder::Coerce(const Value& value, const Type& to) {
   return Cast(value, to, compilation_.settings.tolerant_casts ? OnError::kNull : OnError::kFail);
 }
 
+void Binder::MatchSpellings(Values& values) {
+  bool has_time = false;
+  int width = 0;
+  for (const Value& value : values) {
+    has_time |= value.declared && value.declared->is_time;
+    if (value.declared && value.declared->padded) width = std::max(width, value.declared->precision);
+  }
+  for (Value& value : values) {
+    if (value.type.kind != Type::kString) continue;
+    const Type declared = value.declared ? *value.declared : value.type;
+    if (has_time && !declared.is_time)
+      value = Derive("coalesce(a, b)", {ToTime(value, OnError::kNull), value});
+    if (width > 0 && !(declared.padded && declared.precision == width))
+      value = Derive("rpad(a, greatest(b, length(rtrim(a))))", {value, IntegerLiteral(width)});
+  }
+}
+
 Type Binder::Unify(Values& values) {
   Type common;
   // Text goes last, since it takes the type of the others.

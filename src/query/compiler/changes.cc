@@ -176,8 +176,11 @@ class ChangeCompiler {
             .Hint("List the columns after INSERT")
             .At(assignment.column.span);
       if (path.empty()) path = {&fillable[&assignment - clause.assignments.data()], 1};
-      if (path.size() > 1 && path[0] == table && std::ranges::contains(names, path[1]))
-        path = path.subspan(1);
+      // Up to the table's name, a path may be a qualifier.
+      const auto qualifier = std::ranges::find(path, table);
+      if (path.end() - qualifier > 1 && std::ranges::contains(names, qualifier[1]) &&
+          (qualifier == path.begin() || !std::ranges::contains(names, path[0])))
+        path = {qualifier + 1, path.end()};
       if (!std::ranges::contains(names, path[0]))
         throw Error(kNotFound, "table {} has no column {}", target_.name, sql::QuoteName(path[0]))
             .Hint("{}", Suggest(path[0], names, "The columns are " + Excerpt(Join(names), 400)))

@@ -109,7 +109,8 @@ Relation Compilation::AsRelation(Block block, const Scope* outer) {
     value = {.sql = fmt::format("{}.c{}", alias, i),
              .type = value.type,
              .origin = block.carries ? value.origin : Origin(),
-             .computed = value.computed};
+             .computed = value.computed,
+             .declared = value.declared};
   }
   return {fmt::format("({}) AS {}", block.sql, alias),
           {std::move(block.columns), block.carries ? alias : "", outer},

@@ -89,6 +89,7 @@ Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* 
       value.origin.kind = Origin::kMessageBytes;
     if (is_input && column.source_column >= RecordSource::kFirstDecodedColumn)
       value.origin.field = column.source_column - RecordSource::kFirstDecodedColumn;
+    if (column.type != value.type) value.declared = std::make_shared<const Type>(column.type);
     if (compilation.prunes) compilation.source_columns[value.sql] = {index, {column.source_column}};
     relation.scope.columns.push_back({column.name, std::move(value), table.qualifier, column.hidden});
   }

@@ -71,9 +71,12 @@ class FilterWriter {
     for (const Expr& constant : constants) {
       if (!values.emplace_back(binder_.Bind(constant)).constant) return {};
     }
+    // JSON is compared by the value that it spells, and stored as that spelling.
+    if (kind != Filter::kIsNull && subject->column_type.kind == Type::kJson) return {};
     const bool is_text =
         std::ranges::all_of(values, [](const Value& value) { return value.type.kind == Type::kString; });
     if (kind == Filter::kStartsWith && !is_text) return {};
+    binder_.MatchSpellings(values);
     Filter filter{.kind = kind, .path = subject->path, .type = binder_.Unify(values)};
     // A date that is compared with a time has been cut first.
     if (subject->value.type != subject->column_type && filter.type.kind != Type::kDate) return {};

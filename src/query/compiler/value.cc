@@ -29,7 +29,10 @@ Value StructField(const Value& value, size_t index) {
   return {.sql = fmt::format("struct_extract({}, 'f{}')", value.sql, index),
           .type = value.type.children[index],
           .constant = value.constant,
-          .computed = value.computed.field(index)};
+          .computed = value.computed.field(index),
+          .declared = value.declared
+                          ? std::shared_ptr<const Type>(value.declared, &value.declared->children[index])
+                          : nullptr};
 }
 
 Value BuildStruct(const Value& original, const Values& fields, const Type& type) {

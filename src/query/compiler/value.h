@@ -32,6 +32,7 @@ struct Value {
   bool constant = false;
   Origin origin;
   Computed computed;
+  std::shared_ptr<const Type> declared;  // If it is just a column, or a field of one, whose type says more.
 
   // Only for a lambda, which its function compiles once the parameters' types are known.
   size_t parameter_count = 0;

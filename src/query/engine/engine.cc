@@ -47,6 +47,10 @@ Error Translate(std::string_view text) {
   if (what.contains("expression depth"))
     return Error(kLimitExceeded, "the statement nests too deeply").Hint("Simplify it");
 
+  if (what.contains("non-inner join on subquery"))
+    return Error(kUnsupported,
+                 "an outer join, or a MERGE with NOT MATCHED, cannot have such a subquery in its ON")
+        .Hint("Move it into the joined query, or into a clause's condition");
   if (kind.starts_with("IO")) return {kStorage, "{}", what};
   for (const std::string_view in_data :
        {"Conversion", "Out of Range", "Invalid Input", "Divide by Zero", "Decimal"}) {

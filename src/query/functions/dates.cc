@@ -147,9 +147,10 @@ Value Parse(Call& call) {
 
 Value Now(Call& call) {
   const Compilation& compilation = call.binder.compilation();
-  return {compilation.is_flow ? fmt::format("lp_now({})", kThrowOnError)
-                              : fmt::format("make_timestamp({})", compilation.now_micros),
-          Type::kTimestamp};
+  if (compilation.is_flow) return {fmt::format("lp_now({})", kThrowOnError), Type::kTimestamp};
+  return {.sql = fmt::format("make_timestamp({})", compilation.now_micros),
+          .type = Type::kTimestamp,
+          .constant = true};
 }
 
 }  // namespace

@@ -98,6 +98,7 @@ Value ApplyOverload(const Overload& overload, Call& call) {
     FitArgument(call, i, signature.At(i));
     if (signature.At(i) == "same") same.push_back(call.args[i]);
   }
+  if (signature.result == "boolean") call.binder.MatchSpellings(same);
   call.binder.Unify(same);
   for (size_t i = 0, next = 0; i < call.args.size(); ++i) {
     if (signature.At(i) == "same") call.args[i] = same[next++];

@@ -61,6 +61,7 @@ Value Coalesce(Call& call) {
 }
 
 Value In(Call& call) {
+  call.binder.MatchSpellings(call.args);
   call.binder.Unify(call.args);
   return {fmt::format("({} IN ({}))", call.args[0].sql, JoinSql({call.args.begin() + 1, call.args.end()})),
           Type::kBoolean};

@@ -91,7 +91,10 @@ std::string NumberFormat::Format(std::string_view decimal) const {
   const bool fits =
       fraction.size() <= fraction_.size() && std::cmp_less_equal(whole.size(), precision_ - scale());
   std::string text = FormatWhole(fits ? whole : std::string(precision_ + 1, '#'));
-  if (has_point_ && text.ends_with(' ')) text.back() = '0';
+  const bool has_leading_mark = (sign_ == Sign::kPlusOrMinus && !sign_is_last_) ||
+                                (is_negative && sign_ == Sign::kBrackets) ||
+                                (is_negative && sign_ == Sign::kMinus && !sign_is_last_);
+  if (has_point_ && !has_leading_mark && text.ends_with(' ')) text.back() = '0';
   if (has_point_)
     text += fraction_.empty() ? " "
                               : "." + (fits ? fmt::format("{:0<{}}", fraction, fraction_.size())

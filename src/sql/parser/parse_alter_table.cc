@@ -55,6 +55,10 @@ AlterColumn ReadAlterColumn(TokenStream& tokens) {
     alter.comment = comment;
   } else if (tokens.At("first") || tokens.At("after")) {
     alter.place = ReadColumnPlace(tokens);
+  } else if (tokens.AtName(1) && tokens.Peek().text == alter.column.parts.back()) {
+    // Hive's CHANGE COLUMN c c type.
+    tokens.Take();
+    alter.type = ReadType(tokens);
   } else {
     tokens.Fail("TYPE, FIRST, AFTER, COMMENT, or SET or DROP with NOT NULL or DEFAULT",
                 {"TYPE", "FIRST", "AFTER", "COMMENT"});

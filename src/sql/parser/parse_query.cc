@@ -23,11 +23,7 @@ class QueryParser {
   QueryPointer Parse() {
     const TokenStream::Nesting nesting(tokens_);
     const size_t begin = tokens_.position();
-    std::vector<TableRef> ctes;
-    for (bool more = tokens_.Accept("with"); more; more = tokens_.Accept(",")) {
-      tokens_.RequireDepth(static_cast<int>(ctes.size()));
-      ctes.push_back(CommonTable());
-    }
+    std::vector<TableRef> ctes = CommonTables();
     Query query = SetOperations(false);
     query.ctes = std::move(ctes);
     if (tokens_.Accept("order by")) query.order_by = ReadSortKeys(tokens_);
@@ -39,6 +35,15 @@ class QueryParser {
   }
 
   TableRef Table() { return Primary(); }
+
+  std::vector<TableRef> CommonTables() {
+    std::vector<TableRef> ctes;
+    for (bool more = tokens_.Accept("with"); more; more = tokens_.Accept(",")) {
+      tokens_.RequireDepth(static_cast<int>(ctes.size()));
+      ctes.push_back(CommonTable());
+    }
+    return ctes;
+  }
 
  private:
   TableRef CommonTable() {
@@ -99,7 +104,7 @@ class QueryParser {
       const size_t begin = tokens_.position();
       SelectItem& item = query.items.emplace_back(ReadExpression(tokens_));
       item.text = tokens_.MaskedTextOf(tokens_.SpanFrom(begin));
-      if (tokens_.Accept("as") || AtBareAlias())
+      if (AcceptAlias("FROM"))
         item.aliases = tokens_.At("(") ? tokens_.ExpectNameList() : Strings{tokens_.ExpectName()};
     } while (tokens_.Accept(","));
     if (tokens_.Accept("from")) query.from = From();
@@ -112,6 +117,13 @@ class QueryParser {
     if (tokens_.Accept("having")) query.having = ReadExpression(tokens_);
     if (tokens_.Accept("qualify")) query.qualify = ReadExpression(tokens_);
     return query;
+  }
+
+  // Up to its name. `clauses` could begin there too.
+  bool AcceptAlias(std::string_view clauses) {
+    if (tokens_.Accept("as")) return true;
+    if (AtBareAlias()) tokens_.NoteBareAlias(clauses);
+    return AtBareAlias();
   }
 
   bool AtBareAlias() const {
@@ -201,7 +213,7 @@ class QueryParser {
       TimeTravel(table);
     }
     table.span = tokens_.SpanFrom(begin);
-    if (tokens_.Accept("as") || AtBareAlias()) {
+    if (AcceptAlias("WHERE,GROUP,ORDER,LIMIT,JOIN,HAVING,QUALIFY")) {
       table.alias = tokens_.ExpectName();
       if (tokens_.At("(")) table.column_aliases = tokens_.ExpectNameList();
     }
@@ -221,6 +233,7 @@ bool AtQuery(const TokenStream& tokens, size_t ahead) {
 }
 
 TableRef ReadTable(TokenStream& tokens) { return QueryParser(tokens).Table(); }
+std::vector<TableRef> ReadCommonTables(TokenStream& tokens) { return QueryParser(tokens).CommonTables(); }
 QueryPointer ReadQuery(TokenStream& tokens) { return QueryParser(tokens).Parse(); }
 
 QueryPointer ParseQuery(std::string_view text) {

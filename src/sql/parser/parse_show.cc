@@ -23,6 +23,8 @@ constexpr Phrase kShownObjects[] = {
     {"create table", Show::kCreateTable},
     {"create view", Show::kCreateTable},
     {"partitions", Show::kPartitions},
+    {"columns in", Show::kTable},
+    {"columns from", Show::kTable},
     {"create pipe", Show::kCreateFlow},
     {"create pipeline", Show::kCreateFlow, FlowSpelling::kPipeline},
     {"create streaming pipeline", Show::kCreateFlow, FlowSpelling::kPipeline},

@@ -3,6 +3,7 @@
 #include "sql/parser/token_stream.h"
 #include "sql/secret_places.h"
 #include "sql/statement.h"
+#include "sql/substitution.h"
 
 namespace lakepipe::sql {
 namespace {
@@ -32,7 +33,29 @@ class StatementParser {
     return parsed;
   }
 
+  // Each use of such a name becomes a subquery that brings its definition along.
+  std::optional<Statement> ChangeAfterWith() {
+    const TokenStream start = tokens_;
+    const std::vector<TableRef> ctes = ReadCommonTables(tokens_);
+    const auto substitute = [&](const TableRef& table) -> QueryPointer {
+      if (table.name.parts.size() > 1 || !std::ranges::contains(ctes, table.name.parts[0], &TableRef::alias))
+        return nullptr;
+      Query query{.items = {{.expr = {.kind = Expr::kStar}}}, .from = TableRef{.name = table.name}};
+      query.ctes = ctes;
+      return std::make_shared<const Query>(std::move(query));
+    };
+    if (auto change = ReadChangeRows(tokens_)) return SubstituteTables(*std::move(change), substitute);
+    if (!tokens_.At("insert")) {
+      tokens_ = start;
+      return std::nullopt;
+    }
+    Insert insert = ReadInsert(tokens_);
+    insert.query = SubstituteTables(insert.query, substitute);
+    return insert;
+  }
+
   Statement Dispatch() {
+    if (auto change = tokens_.At("with") ? ChangeAfterWith() : std::nullopt) return *std::move(change);
     if (AtQuery(tokens_) || tokens_.At("(") || tokens_.At("show") || tokens_.At("desc") ||
         tokens_.At("verify"))
       return ReadQuery(tokens_);

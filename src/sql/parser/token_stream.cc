@@ -42,7 +42,9 @@ bool TokenStream::Accept(std::string_view phrase) {
 }
 
 void TokenStream::Expect(std::string_view phrase) {
-  if (!Accept(phrase)) Fail(IsLetter(phrase[0]) ? Upper(phrase) : fmt::format("'{}'", phrase));
+  if (!Accept(phrase))
+    Fail(IsLetter(phrase[0]) ? Upper(phrase) : fmt::format("'{}'", phrase),
+         {Upper(phrase.substr(0, phrase.find(' ')))});
 }
 
 void TokenStream::ExpectEnd() {
@@ -51,6 +53,14 @@ void TokenStream::ExpectEnd() {
   if (Peek().kind == Token::kEnd) return;
   if (separated)
     throw Error(kSyntax, "more than one statement").Hint("Send them one at a time").At(Peek().span);
+  // A misspelt clause has been taken for an alias.
+  if (alias_end_ == at_) {
+    const Token& alias = tokens_[at_ - 1];
+    if (const std::string hint = Suggest(alias.text, SplitList(clauses_after_alias_)); !hint.empty())
+      throw Error(kSyntax, "'{}' starts no clause", Excerpt(TextOf(alias.span), 40))
+          .Hint("{}", hint)
+          .At(alias.span);
+  }
   Fail("the end of the statement");
 }
 
@@ -144,7 +154,9 @@ void TokenStream::Fail(std::string_view expected, const Strings& near_misses) co
   if (token.kind == Token::kString && text_[token.span.begin] == '"') {
     throw std::move(error).Hint("Double quotes make a string; names go in backticks");
   }
-  throw std::move(error).Hint("{}", token.kind == Token::kWord ? Suggest(token.text, near_misses) : "");
+  const bool is_legal = std::ranges::contains(near_misses, Upper(token.text));
+  throw std::move(error).Hint(
+      "{}", token.kind == Token::kWord && !is_legal ? Suggest(token.text, near_misses) : "");
 }
 
 void TokenStream::RequireDepth(int depth) const {

@@ -21,6 +21,11 @@ class TokenStream {
     return Peek(ahead).kind == Token::kWord || Peek(ahead).kind == Token::kQuotedName;
   }
   std::string ExpectName(std::string_view what = "a name");
+  // For the next name, which is an alias without AS, where one of these clauses could have begun.
+  void NoteBareAlias(std::string_view clauses) {
+    alias_end_ = at_ + 1;
+    clauses_after_alias_ = clauses;
+  }
   // Keeps the letter case.
   std::string ExpectNameAsWritten();
   Name ExpectQualifiedName();
@@ -65,6 +70,8 @@ class TokenStream {
   std::vector<Span> secrets_;
   size_t at_ = 0;
   int depth_ = 0;
+  size_t alias_end_ = SIZE_MAX;
+  std::string_view clauses_after_alias_;
 };
 
 Type ReadType(TokenStream& tokens);
@@ -76,6 +83,8 @@ Expr ReadExpression(TokenStream& tokens);
 std::vector<SortKey> ReadSortKeys(TokenStream& tokens);
 bool AtQuery(const TokenStream& tokens, size_t ahead = 0);
 QueryPointer ReadQuery(TokenStream& tokens);
+// A WITH clause, if there is one.
+std::vector<TableRef> ReadCommonTables(TokenStream& tokens);
 // A table, a subquery or VALUES, with its alias.
 TableRef ReadTable(TokenStream& tokens);
 Option ReadOption(TokenStream& tokens);

@@ -5,6 +5,7 @@
 #include "flow/workers/worker_slots.h"
 #include "maintenance/maintenance.h"
 #include "statements/core/settings.h"
+#include "statements/core/table_turns.h"
 #include "store/directory/data_directory.h"
 #include "store/receipts.h"
 #include "store/sessions.h"
@@ -29,6 +30,7 @@ struct Context {
   store::Sessions sessions{state};
   // Held by every statement that changes a definition, on whichever node.
   Database::Lock definitions_mutex{state, "definitions"};
+  TableTurns table_turns;
   control::NodeRegistry nodes;
   store::JobHistory jobs;
 

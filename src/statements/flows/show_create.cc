@@ -32,6 +32,15 @@ Strings ColumnsToList(const planning::Environment& environment, const store::Flo
   return flow.target.columns;
 }
 
+// All that the flow fills, if one of them has another name than its query was written for.
+Strings RenamedColumns(const planning::Environment& environment, const store::Flow& flow) try {
+  const iceberg::Table table = planning::TargetTableOf(environment, flow);
+  const Strings filled = planning::FilledColumns(table, flow.target);
+  return filled == flow.target.columns ? Strings() : filled;
+} catch (const Error&) {
+  return {};
+}
+
 // `select`, less the outputs that the stored flow's * leaves out.
 std::string WithoutUnselected(const planning::Environment& environment, store::Flow flow,
                               const std::string& select) {
@@ -49,11 +58,12 @@ std::string PortableInsert(const planning::Environment& environment, const store
   const sql::FlowBody body = sql::ParseFlowBody(pipeline.query.text, pipeline.spelling);
   // Under schema evolution the outputs find their columns by name, as they did at first.
   const bool is_as_written = body.by_name || planning::Evolves(environment, pipeline);
-  const Strings columns =
-      is_as_written ? body.columns : ColumnsToList(environment, pipeline, !body.columns.empty());
+  Strings columns = is_as_written ? RenamedColumns(environment, pipeline)
+                                  : ColumnsToList(environment, pipeline, !body.columns.empty());
+  if (columns.empty() && is_as_written) columns = body.columns;
   const Span select = body.query->span;
   return fmt::format("INSERT INTO {}{} {}", store::QuoteFullName(pipeline.target.sink),
-                     body.by_name ? " BY NAME" : sql::PrintNameList(columns),
+                     body.by_name && columns.empty() ? " BY NAME" : sql::PrintNameList(columns),
                      WithoutUnselected(environment, pipeline,
                                        planning::WithFullNames(body.TextOf(select), select.begin, *body.query,
                                                                pipeline.query.settings)));
@@ -67,7 +77,9 @@ std::string SettingsAsOptions(const query::Settings& settings) {
 }  // namespace
 
 std::string CopyStatementToday(const planning::Environment& environment, const store::Flow& pipe) {
-  return planning::CopyStatement(pipe, ColumnsToList(environment, pipe, pipe.written.lists_columns));
+  return planning::CopyStatement(pipe, pipe.target.by_name
+                                           ? RenamedColumns(environment, pipe)
+                                           : ColumnsToList(environment, pipe, pipe.written.lists_columns));
 }
 
 std::string PipeDefinition(const planning::Environment& environment, const store::Flow& pipe) {

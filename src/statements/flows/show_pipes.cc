@@ -57,7 +57,9 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
   Info info = BasicInfo(call, pipe);
   info.insert(info.end(), {{"properties", FormatProperties(pipe.written.options)},
                            {"copy_statement", CopyStatementToday(call.environment, pipe)}});
-  if (!show.extended) info.emplace_back("copy_template", planning::CopyStatement(pipe, pipe.target.columns));
+  if (!show.extended)
+    info.emplace_back("copy_template",
+                      planning::CopyStatement(pipe, pipe.target.by_name ? Strings() : pipe.target.columns));
   info.insert(info.end(), {{"pipe_status", PipeStatusOf(pipe, health)},
                            {"output_name", store::FullName(pipe.target.table.name)},
                            {"input_name", pipe.source.name},

@@ -302,6 +302,7 @@ Result RowChange::Commit(const Answer& answer) {
     flow::PositionChange change(head, sequence_number);
     streams_.Move(change);
     flow::AccountFor(change, counts_, removes_files);
+    if (layout_.schema) flow::RestartComparison(change);
     iceberg::Properties& properties = change.annotations().properties;
     if (head.name == flow::DeadLetters::kTable)
       properties[flow::DeadLetters::kErasedProperty] = std::to_string(
@@ -325,6 +326,7 @@ Result RowChange::Commit(const Answer& answer) {
 
 Result UntilNoConflict(Invocation& call, const iceberg::Table& table,
                        const std::function<Result(const iceberg::Table&)>& attempt) {
+  const auto turn = call.context.table_turns.Take(table.metadata->uuid());
   std::shared_ptr<void> maintenance_hold;
   std::optional<TableHalt> halt;
   const Strings warnings = call.warnings;

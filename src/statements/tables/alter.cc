@@ -4,6 +4,8 @@
 
 #include "iceberg/spec/validation.h"
 #include "iceberg/write/compaction.h"
+#include "planning/column_mapping.h"
+#include "planning/evolution.h"
 #include "planning/table_change.h"
 #include "planning/tables/column_defaults.h"
 #include "planning/tables/column_editor.h"
@@ -84,6 +86,26 @@ void FollowWithSinks(Invocation& call, const iceberg::Table& before) {
   for (const store::Connector& sink :
        planning::FollowingSinks(call.environment, before, before.catalog->Reload(before)))
     call.context.definitions.Put(sink);
+}
+
+// A flow casts its values to the new type, and knows nothing of another conversion.
+void RequireSameMeaning(Invocation& call, const sql::AlterTable& statement, const iceberg::Table& table) {
+  const auto& alter = std::get<sql::AlterColumn>(statement.change);
+  const auto& value = alter.conversion;
+  const std::string& column = alter.column.parts[0];
+  if (!value || (value->kind == sql::Expr::kCast && value->args[0].kind == sql::Expr::kColumn &&
+                 EqualsIgnoreCase(value->args[0].text, column)))
+    return;
+  for (const store::Flow& flow : call.context.definitions.List<store::Flow>()) {
+    if (!flow.should_run() || !planning::Writes(flow, table)) continue;
+    if (!planning::Evolves(call.environment, flow) &&
+        !std::ranges::contains(planning::FilledColumns(table, flow.target), column))
+      continue;
+    throw Error(kInUse, "{} cannot follow this change: its new rows would not be converted in that way",
+                flow.Label())
+        .Hint("Stop it, convert the column, replace it with a query that converts likewise, and start it")
+        .At(value->span);
+  }
 }
 
 Result ConvertColumn(Invocation& call, const sql::AlterTable& statement, const iceberg::Table& base) try {
@@ -197,6 +219,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
   const Altered altered = PlanAlter(call, table, statement);
   RequireFollowable(call, table, altered.update);
   if (altered.needs_rewrite) {
+    RequireSameMeaning(call, statement, table);
     lock.unlock();
     return UntilNoConflict(call, table,
                            [&](const iceberg::Table& base) { return ConvertColumn(call, statement, base); });

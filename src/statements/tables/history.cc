@@ -40,15 +40,23 @@ iceberg::TableUpdate PlanTag(const iceberg::TableMetadata& table, const sql::Cha
   return {.references = {{name, {.snapshot_id = id, .is_branch = false, .max_age_ms = statement.retain_ms}}}};
 }
 
-// The present columns stay, unless they would hide some of the snapshot's values or break a constraint.
+// The present columns stay, unless they would hide some of the snapshot's values or break a constraint. Even
+// then those stay that have only been added since, which a flow may fill.
 iceberg::TableUpdate LayoutFor(const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot) {
   const auto then = snapshot.schema_id ? table.FindSchema(*snapshot.schema_id) : std::nullopt;
   if (!then || iceberg::CanHold(table.schema(), *then)) return {};
   iceberg::TableDefinition definition = table.definition();
   definition.schema = *then;
-  planning::FollowPaths(definition.properties, table.schema(), *then);
+  std::vector<iceberg::Field>& fields = definition.schema.fields;
+  for (const iceberg::Field& column : table.schema().fields) {
+    const auto stands_for_it = [&](const iceberg::Field& old) {
+      return EqualsIgnoreCase(old.name, column.name) || query::FindFieldOrSuccessor(table, old.id) == &column;
+    };
+    if (!column.required && std::ranges::none_of(then->fields, stands_for_it)) fields.push_back(column);
+  }
+  planning::FollowPaths(definition.properties, table.schema(), definition.schema);
   const auto is_gone = [&](const auto& field) {
-    return iceberg::FindField(then->fields, field.source_id) == nullptr;
+    return iceberg::FindField(fields, field.source_id) == nullptr;
   };
   std::erase_if(definition.spec.fields, is_gone);
   std::erase_if(definition.sort_order.fields, is_gone);
@@ -99,9 +107,9 @@ Result Execute(Invocation& call, const sql::RestoreTable& statement) {
     call.warnings.clear();
     const int64_t id = planning::SnapshotIdOf(call.environment, call.session.settings, head, statement.table);
     iceberg::Reference main = head.metadata->references()["main"];
-    if (std::exchange(main.snapshot_id, id) == id) return iceberg::TableUpdate();
+
     iceberg::TableUpdate update = LayoutFor(*head.metadata, *head.metadata->FindSnapshot(id));
-    update.references["main"] = main;
+    if (std::exchange(main.snapshot_id, id) != id) update.references["main"] = main;
     if (update.schema)
       call.warnings.emplace_back(
           "the columns go back too, since the present ones cannot hold that snapshot's rows");

@@ -11,8 +11,13 @@ Result Execute(Invocation& call, const sql::Maintain& statement) {
   const iceberg::Table table = planning::RequireTable(
       call.environment, planning::Qualify(call.session.settings, statement.table), statement.table.span);
   if (statement.vacuum) {
+    constexpr const char* kLeastSnapshots = "history.expire.min-snapshots-to-keep";
     const auto done = call.context.maintenance.Vacuum(table, statement.retain_ms);
-    for (const auto& [name, reference] : table.catalog->Reload(table).metadata->references()) {
+    const auto after = table.catalog->Reload(table).metadata;
+    if (statement.retain_ms == 0 && after->IntegerProperty(kLeastSnapshots, 1) > 1)
+      call.warnings.push_back(
+          fmt::format("the property {} keeps earlier snapshots' rows in storage", kLeastSnapshots));
+    for (const auto& [name, reference] : after->references()) {
       if (statement.retain_ms == 0 && name != "main")
         call.warnings.push_back(fmt::format("the {} {} keeps its snapshot's rows in storage",
                                             reference.is_branch ? "branch" : "tag", sql::QuoteName(name)));

@@ -53,6 +53,24 @@ TEST(Parser, GivesAPositionForEveryMangledStatement) {
   }
 }
 
+TEST(Parser, SuggestsOnlyWhatIsNearAndLegalThere) {
+  const auto suggestion = [](const char* text) -> std::string {
+    try {
+      ParseStatement(text);
+    } catch (const Error& error) {
+      return error.hint().starts_with("Did you mean") ? error.hint() : "none";
+    }
+    return "no error";
+  };
+  EXPECT_EQ(suggestion("FROM t LIMIT 1"), "none");
+  EXPECT_EQ(suggestion("CREATE TABLE t (id INT, CHECK KEY)"), "none");
+  EXPECT_EQ(suggestion("ALTER TABLE t ADD PARTITION days(at)"), "none");
+  EXPECT_EQ(suggestion("SELECT id FORM t"), "Did you mean FROM?");
+  EXPECT_EQ(suggestion("SELECT id FROM t WERE id = 1"), "Did you mean WHERE?");
+  EXPECT_EQ(suggestion("DORP TABLE t"), "Did you mean DROP?");
+  EXPECT_EQ(suggestion("DELETE FORM t"), "Did you mean FROM?");
+}
+
 TEST(Types, ParseWhatTheyPrint) {
   for (const char* text :
        {"struct<`a b`:map<string,array<decimal(9,2)>>,`select`:varchar(3),Mixed:char(2)>", "timestamp_ntz"}) {

@@ -51,6 +51,8 @@ const std::vector<Domain>& Domains() {
        Items("TIMESTAMP_NTZ '1969-12-31 23:00:00'; TIMESTAMP_NTZ '2026-03-01 00:00:00'; "
              "TIMESTAMP_NTZ '2026-03-01 23:00:00'"),
        Items("DATE '2026-03-01'; TIMESTAMP '2026-03-01 10:00:00Z'"), Items("days(wall); hours(wall)")},
+      {"j", Items(R"('"a"'; '"b"'; '"c"')"), Items("'a'; 'b'"), Items("j")},
+      {"c", Items("'a'; 'a!'; 'abc'"), Items("'a '; 'abcd'"), Items("c; truncate(1, c)")},
       {"ok", Items("false; true"), Items("true"), Items("ok")},
       {"nest.n", Items("-1; 0; 7; 8"), Items("7.0"),
        Items("nest.n; bucket(2, nest.n); truncate(4, nest.n)")}};
@@ -101,7 +103,7 @@ class Pruning : public testing::TestWithParam<int> {
     if (const std::string& field = Pick(Pick(Domains()).transforms); alter("ADD PARTITION FIELD " + field))
       fields_.push_back(field);
     // The old files' bounds and partitions are then about another field of the same name.
-    if (Below(8) == 0 && alter("DROP COLUMN ok")) alter("ADD COLUMN ok BOOLEAN DEFAULT true AFTER wall");
+    if (Below(8) == 0 && alter("DROP COLUMN ok")) alter("ADD COLUMN ok BOOLEAN DEFAULT true AFTER c");
   }
 
   std::string Condition(int depth) {
@@ -145,7 +147,7 @@ TEST_P(Pruning, KeepsEveryAnswer) {
   server_.Rows(
       "CREATE TABLE t (id INT, i INT, l BIGINT, f FLOAT, d DOUBLE, m DECIMAL(6,2), s STRING, b BINARY, day "
       "DATE, "
-      "ts TIMESTAMP, wall TIMESTAMP_NTZ, ok BOOLEAN, nest STRUCT<n: INT>) "
+      "ts TIMESTAMP, wall TIMESTAMP_NTZ, j JSON, c CHAR(3), ok BOOLEAN, nest STRUCT<n: INT>) "
       "TBLPROPERTIES ('lakepipe.maintenance.enabled' = 'false')");
   for (int step = 0; step < 8; ++step) {
     InsertFiles();
