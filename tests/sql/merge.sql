@@ -50,6 +50,16 @@ SELECT id, owner FROM accounts;
 -- => [7, null]
 -- => [8, "ivy"]
 
+-- A term of ON that is about one side decides only whether rows match.
+CREATE TABLE lamps AS SELECT * FROM VALUES (1, 'off'), (2, 'broken'), (3, NULL), (4, 'off') AS v(id, state);
+MERGE INTO lamps l USING (VALUES (1, 1), (2, 1), (3, 1), (4, 0)) AS s(id, n) ON l.id = s.id AND l.state = 'off' AND s.n <> 0 AND 1 / s.n > 0
+WHEN MATCHED THEN UPDATE SET state = 'on'
+WHEN NOT MATCHED THEN INSERT VALUES (-s.id, 'new')
+WHEN NOT MATCHED BY SOURCE THEN DELETE;
+-- => [3, 1, 3]
+SELECT l.id, a.owner FROM lamps l, VALUES ('x') AS v(x), accounts a WHERE l.state = 'on' AND a.id = l.id;
+-- => [1, "y"]
+
 -- A MERGE takes a table stream's records once, as an INSERT does.
 -- @topic renames
 -- @send 5 fir

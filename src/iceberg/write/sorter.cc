@@ -17,7 +17,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr int64_t kSortedBatchRows = 2048;
-constexpr size_t kRunsPerMerge = 8;
+constexpr size_t kRunsPerMerge = 16;
 
 using SortKey = PartitionValues;
 

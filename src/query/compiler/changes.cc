@@ -4,6 +4,7 @@
 #include "base/names.h"
 #include "query/compiler/binder.h"
 #include "query/compiler/choices.h"
+#include "query/compiler/join_conditions.h"
 #include "query/types.h"
 
 namespace lakepipe::query {
@@ -75,14 +76,13 @@ class ChangeCompiler {
     source = compilation_.AsRelation(compilation_.Select(source, source.scope.columns), nullptr);
     Scope scope = stored.scope;
     std::ranges::copy(source.scope.columns, std::back_inserter(scope.columns));
-    Binder binder(compilation_, scope);
-    const Value on = Located(change_.condition->span,
-                             [&] { return binder.Coerce(binder.Bind(*change_.condition), Type::kBoolean); });
+    const std::string on =
+        HashableCondition(compilation_, *change_.condition, scope, stored.scope, source.scope);
     const bool keeps_target = Has(ChangeClause::kNotMatchedBySource);
     const bool keeps_source = Has(ChangeClause::kNotMatched);
     if (!keeps_target) PushDown(compilation_, *change_.condition, scope, stored.prunable);
     const char* kind = keeps_target ? (keeps_source ? "FULL" : "LEFT") : keeps_source ? "RIGHT" : "INNER";
-    return {fmt::format("({} {} JOIN {} ON {})", stored.sql, kind, source.sql, on.sql), std::move(scope)};
+    return {fmt::format("({} {} JOIN {} ON {})", stored.sql, kind, source.sql, on), std::move(scope)};
   }
 
   std::span<const ScopeColumn> StoredColumns(const Relation& rows) const {

@@ -2,6 +2,7 @@
 
 #include "base/enum_names.h"
 #include "query/compiler/binder.h"
+#include "query/compiler/join_conditions.h"
 #include "query/sources/record_source.h"
 
 namespace lakepipe::query {
@@ -193,8 +194,10 @@ void EndRecords(Compilation& compilation, Relation& side) {
   side.scope.carrier.clear();
 }
 
-Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope* outer) {
-  Relation left = CompileFrom(compilation, join.inputs[0], outer);
+Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope* outer,
+                    const sql::Expr* where = nullptr) {
+  const bool is_inner = join.join == TableRef::kInner;
+  Relation left = CompileFrom(compilation, join.inputs[0], outer, is_inner ? where : nullptr);
   if (const TableRef& other = join.inputs[1];
       other.kind == TableRef::kFunction && IsGenerator(*other.expr) && !join.expr) {
     return Generate(compilation, left, "", *other.expr, join.join == TableRef::kLeft, other.column_aliases,
@@ -211,8 +214,10 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
   Scope scope{left.scope.columns, left.scope.carrier + right.scope.carrier, outer};
   scope.columns.insert(scope.columns.end(), right.scope.columns.begin(), right.scope.columns.end());
   Binder binder(compilation, scope);
-  const std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
-                                          : MergeColumns(binder, join, scope, left.scope.columns.size());
+  std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
+                                    : MergeColumns(binder, join, scope, left.scope.columns.size());
+  const bool is_cross = is_inner && !join.expr && !join.natural && join.using_columns.empty();
+  if (is_cross && where != nullptr) condition += EqualitiesIn(compilation, *where, scope);
   // A side whose unmatched rows are kept cannot be pruned by ON, nor its partner by a later condition.
   const bool keeps_left =
       join.join == TableRef::kLeft || join.join == TableRef::kFull || join.join == TableRef::kAnti;
@@ -249,8 +254,11 @@ Relation Unnamed(Compilation& compilation, const TableRef& table, const Scope* o
 
 }  // namespace
 
-Relation CompileFrom(Compilation& compilation, const TableRef& table, const Scope* outer) {
+Relation CompileFrom(Compilation& compilation, const TableRef& table, const Scope* outer,
+                     const sql::Expr* where) {
   return Located(table.span, [&] {
+    if (table.kind == TableRef::kJoin && table.alias.empty())
+      return JoinTables(compilation, table, outer, where);
     if (table.kind != TableRef::kLateralView)
       return Named(Unnamed(compilation, table, outer), table.alias, table.column_aliases);
     return Generate(compilation, CompileFrom(compilation, table.inputs[0], outer), "", *table.expr,

@@ -270,8 +270,9 @@ Block CompileQuery(Compilation& compilation, const Query& query, const Scope* ou
   const Override visible(compilation.common_tables, compilation.common_tables);
   for (const sql::TableRef& table : query.ctes) compilation.common_tables.push_back(&table);
   if (query.operands.empty()) {
-    Relation from = query.from ? CompileFrom(compilation, *query.from, outer)
-                               : Relation{"(SELECT 1) AS " + compilation.NewAlias(), {.outer = outer}};
+    Relation from = query.from
+                        ? CompileFrom(compilation, *query.from, outer, query.where ? &*query.where : nullptr)
+                        : Relation{"(SELECT 1) AS " + compilation.NewAlias(), {.outer = outer}};
     return SelectCompiler(compilation, query, std::move(from)).Compile();
   }
   Block combined = Located(query.span, [&] { return SetOperation(compilation, query, outer); });

@@ -103,7 +103,9 @@ class Pruning : public testing::TestWithParam<int> {
     if (const std::string& field = Pick(Pick(Domains()).transforms); alter("ADD PARTITION FIELD " + field))
       fields_.push_back(field);
     // The old files' bounds and partitions are then about another field of the same name.
-    if (Below(8) == 0 && alter("DROP COLUMN ok")) alter("ADD COLUMN ok BOOLEAN DEFAULT true AFTER c");
+    was_partitioned_by_ok_ |= std::ranges::contains(fields_, "ok");
+    if (Below(8) == 0 && !was_partitioned_by_ok_ && alter("DROP COLUMN ok"))
+      alter("ADD COLUMN ok BOOLEAN DEFAULT true AFTER c");
   }
 
   std::string Condition(int depth) {
@@ -141,6 +143,7 @@ class Pruning : public testing::TestWithParam<int> {
   InProcess server_;
   int last_id_ = 0;
   Strings fields_;
+  bool was_partitioned_by_ok_ = false;  // The name then cannot be given to another column.
 };
 
 TEST_P(Pruning, KeepsEveryAnswer) {

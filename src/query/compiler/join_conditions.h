@@ -1,0 +1,17 @@
+#pragma once
+
+#include "query/compiler/binder.h"
+
+// Conditions in the form that DuckDB can hash. It may not rearrange them itself, since that could move an
+// expression ahead of its guard.
+namespace lakepipe::query {
+
+// The SQL of a join's ON. DuckDB compares every pair of rows if a term is about one side alone, so such terms
+// are made comparisons of the two sides.
+std::string HashableCondition(Compilation& compilation, const sql::Expr& condition, const Scope& both,
+                              const Scope& left, const Scope& right);
+
+// For a join without ON: the equalities of two columns that `where` asks for anyway, each after an AND.
+std::string EqualitiesIn(Compilation& compilation, const sql::Expr& where, const Scope& both);
+
+}  // namespace lakepipe::query
