@@ -48,7 +48,7 @@ def test_a_script_stops_at_its_first_error_and_points_at_it(server):
         "error[not_found]: unknown column m",
         "  line 2: SELECT 1; SELECT 'é', m",
         "                                ^",
-        "  hint: Did you mean n?",
+        "  hint: The columns are n",
     ]
     assert server.column("SELECT table_name FROM (SHOW TABLES)") == ["a"]
 
