@@ -37,6 +37,9 @@ class Cluster:
         finally:
             for node in running:
                 node.kill()
+        # The others go on without a node that has crashed, so no test would notice.
+        for node in self.nodes:
+            assert node.process.returncode in (0, -signal.SIGKILL), (node.process, node.log.read_text())
 
     def table(self, name):
         """As PyIceberg finds it in PostgreSQL."""
