@@ -173,4 +173,8 @@ struct Query {
   Span span;
 };
 
+inline Query SelectAllFrom(TableRef table) {
+  return {.items = {{.expr = {.kind = Expr::kStar}}}, .from = std::move(table)};
+}
+
 }  // namespace lakepipe::sql

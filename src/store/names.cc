@@ -4,6 +4,10 @@
 
 namespace lakepipe::store {
 
+Strings NameParts(const ObjectName& name) {
+  return {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema, name.name};
+}
+
 std::string FullName(const ObjectName& name) {
   return name.catalog.empty() ? fmt::format("{}.{}", query::kWorkspace, name.ToString()) : name.ToString();
 }

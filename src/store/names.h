@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/text.h"
 #include "iceberg/spec/table.h"
 
 // How objects are named, and how those names are shown.
@@ -10,6 +11,8 @@ using ObjectName = iceberg::TableName;
 
 inline constexpr const char* kDefaultVirtualCluster = "default";
 
+// The catalog, which is the workspace unless it has another, the schema and the name.
+Strings NameParts(const ObjectName& name);
 // workspace.schema.name
 std::string FullName(const ObjectName& name);
 // The same, as SQL.

@@ -8,10 +8,6 @@ namespace {
 
 bool IsUnknown(const Datum& value) { return std::holds_alternative<std::monostate>(value); }
 
-bool IsNan(const Datum& value) {
-  return std::holds_alternative<double>(value) && std::isnan(std::get<double>(value));
-}
-
 bool IsInBuckets(const ValueRange& range, TypeId type, const Datum& value) {
   return std::ranges::all_of(range.buckets, [&](const auto& known) {
     const auto& [transform, first, last] = known;
@@ -99,6 +95,10 @@ std::vector<const Predicate*> Predicate::Tests() const {
   if (field.id != 0) tests.push_back(this);
   for (const Predicate& operand : operands) std::ranges::copy(operand.Tests(), std::back_inserter(tests));
   return tests;
+}
+
+bool IsNan(const Datum& value) {
+  return std::holds_alternative<double>(value) && std::isnan(std::get<double>(value));
 }
 
 bool IsBefore(const Datum& a, const Datum& b) { return IsNan(b) ? !IsNan(a) : a < b; }

@@ -1,6 +1,5 @@
 #include "iceberg/read/pruning.h"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/calendar.h"
@@ -105,7 +104,7 @@ Possible OverFile(const Predicate& filter, const DataFile& file, const Partition
     ValueRange range = ByPartition(test, spec, [&](const Transform& transform, size_t index) {
       const Datum& value = file.partition.at(index);
       const bool is_null = std::holds_alternative<std::monostate>(value);
-      const bool is_nan = std::holds_alternative<double>(value) && std::isnan(std::get<double>(value));
+      const bool is_nan = IsNan(value);
       ValueRange known = SourcesOf(transform, test.field.type, value, value);
       known.Narrow({is_null, is_nan, !is_null && !is_nan});
       return known;

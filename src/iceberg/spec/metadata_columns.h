@@ -17,9 +17,4 @@ inline const Field kFileNumberField{2147483448, "_file_number", TypeId::kInt};
 inline const Field kDeletedPathField{2147483546, "file_path", TypeId::kString, true};
 inline const Field kDeletedPositionField{2147483545, "pos", TypeId::kLong, true};
 
-inline Schema WithLineage(Schema schema) {
-  schema.fields.insert(schema.fields.end(), {kRowIdField, kLastUpdatedField});
-  return schema;
-}
-
 }  // namespace lakepipe::iceberg

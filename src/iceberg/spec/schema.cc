@@ -13,6 +13,7 @@
 #include "base/enum_names.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "iceberg/spec/defaults.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -236,7 +237,7 @@ static bool CanHoldFields(const std::vector<Field>& fields, const std::vector<Fi
            CanHoldFields(field->children, old.children);
   };
   const auto is_filled = [&](const Field& field) {
-    return !field.required || field.attributes.contains("initial-default") ||
+    return !field.required || field.attributes.contains(kInitialDefault) ||
            std::ranges::contains(written, field.id, &Field::id);
   };
   return std::ranges::all_of(written, is_shown) && std::ranges::all_of(fields, is_filled);

@@ -43,10 +43,16 @@ void RequireListedRows(const Table& table, const std::vector<ScanFile>& files, i
 
 }  // namespace
 
+Schema CopiedSchema(const TableMetadata& table) {
+  Schema schema = table.schema();
+  if (table.has_row_lineage()) schema.fields.insert(schema.fields.end(), {kRowIdField, kLastUpdatedField});
+  return schema;
+}
+
 std::vector<DataFile> CopyRows(const Table& table, const std::vector<ScanFile>& files, RowOrdering ordering,
                                MemoryBudget& memory) {
   const TableMetadata& metadata = *table.metadata;
-  const Schema schema = metadata.has_row_lineage() ? WithLineage(metadata.schema()) : metadata.schema();
+  const Schema schema = CopiedSchema(metadata);
   const int order_id = ordering == RowOrdering::kTableOrder ? metadata.sort_order().id : 0;
   TableReader reader(table, files, schema, kCopiedBatchRows);
   // The files are at most a little over the target, which is not worth a second.

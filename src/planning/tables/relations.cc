@@ -60,8 +60,7 @@ ResolvedTable ResolveIceberg(const Environment& environment, const query::Settin
                 environment.scans,
                 AsOf(environment, settings, RequireTable(environment, name, reference.name.span), reference),
                 reference.as_of.has_value());
-  table.qualifier = {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema,
-                     name.name};
+  table.qualifier = store::NameParts(name);
   return table;
 }
 

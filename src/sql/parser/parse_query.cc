@@ -4,12 +4,6 @@
 namespace lakepipe::sql {
 namespace {
 
-Query SelectAllFrom(TableRef table) {
-  Query query{.from = std::move(table)};
-  query.items.push_back({.expr = {.kind = Expr::kStar}});
-  return query;
-}
-
 // QUALIFY is not reserved, so it is an alias unless this follows.
 bool StartsCondition(const Token& token) {
   if (token.kind == Token::kWord) return !IsReserved(token.text) || token.Is("not") || token.Is("case");

@@ -40,7 +40,7 @@ class StatementParser {
     const auto substitute = [&](const TableRef& table) -> QueryPointer {
       if (table.name.parts.size() > 1 || !std::ranges::contains(ctes, table.name.parts[0], &TableRef::alias))
         return nullptr;
-      Query query{.items = {{.expr = {.kind = Expr::kStar}}}, .from = TableRef{.name = table.name}};
+      Query query = SelectAllFrom({.name = table.name});
       query.ctes = ctes;
       return std::make_shared<const Query>(std::move(query));
     };

@@ -40,6 +40,14 @@ bool AreSameColumns(const std::vector<sql::ColumnDefinition>& existing,
   });
 }
 
+bool AreSameEntries(const std::vector<sql::PartitionEntry>& existing,
+                    const std::vector<sql::PartitionEntry>& wanted) {
+  const auto parts = [](const sql::PartitionEntry& entry) {
+    return std::tie(entry.transform, entry.column, entry.width, entry.fields);
+  };
+  return std::ranges::equal(existing, wanted, {}, parts, parts);
+}
+
 bool Holds(Invocation& call, const std::function<bool()>& is_same) {
   const Strings warnings = call.warnings;
   bool holds = true;

@@ -26,6 +26,8 @@ bool IsSameSql(std::string_view left, std::string_view right);
 // Apart from their comments.
 bool AreSameColumns(const std::vector<sql::ColumnDefinition>& existing,
                     const std::vector<sql::ColumnDefinition>& wanted);
+bool AreSameEntries(const std::vector<sql::PartitionEntry>& existing,
+                    const std::vector<sql::PartitionEntry>& wanted);
 // What `is_same` says, without its warnings. A statement that is wrong does not describe what exists, and an
 // outage proves nothing.
 bool Holds(Invocation& call, const std::function<bool()>& is_same);

@@ -25,9 +25,7 @@ ObjectName RequireSchema(const Invocation& call, const sql::Name& name) {
 ObjectName NewName(const Invocation& call, const sql::Name& name, bool is_table) {
   ObjectName qualified = planning::Qualify(call.session.settings, name);
   planning::RefuseReadOnly(qualified, name.span);
-  RequireSchema(call, {{qualified.catalog.empty() ? std::string(query::kWorkspace) : qualified.catalog,
-                        qualified.schema},
-                       name.span});
+  RequireSchema(call, {{store::NameParts(qualified)[0], qualified.schema}, name.span});
   if (!qualified.catalog.empty() && !is_table)
     throw Error(kInvalid, "only tables can be in the catalog {}", qualified.catalog).At(name.span);
   return qualified;

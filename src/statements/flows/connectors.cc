@@ -194,13 +194,9 @@ void WarnIfDifferent(Invocation& call, const sql::CreateConnector& statement) {
     return;
   }
   planning::KeepImpliedColumns(wanted, *existing);
-  const auto same_entry = [](const sql::PartitionEntry& one, const sql::PartitionEntry& other) {
-    return one.transform == other.transform && one.column == other.column && one.width == other.width &&
-           one.fields == other.fields;
-  };
   Differences()
       .Compare("columns", AreSameColumns(existing->columns, wanted.columns))
-      .Compare("partitioning", std::ranges::equal(existing->partitioning, statement.partitioning, same_entry))
+      .Compare("partitioning", AreSameEntries(existing->partitioning, statement.partitioning))
       .Compare(existing->options, wanted.options)
       .Warn(call, store::Connector::kKind, statement);
 }

@@ -1,5 +1,7 @@
 #include "statements/rows/information_schema.h"
 
+#include <ranges>
+
 #include "base/cancellation.h"
 #include "planning/sources/kafka_input.h"
 #include "planning/tables/views.h"
@@ -34,9 +36,7 @@ std::map<ObjectName, Listed> ListRelations(Invocation& call, const std::string& 
   return all;
 }
 
-Row NameCells(const ObjectName& name) {
-  return {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema, name.name};
-}
+Row NameCells(const ObjectName& name) { return store::NameParts(name) | std::ranges::to<Row>(); }
 
 // One that cannot be read, such as a view whose table is gone, must not hide the others.
 void UnlessBroken(Invocation& call, const ObjectName& name, const std::function<void()>& describe) try {
@@ -88,10 +88,7 @@ std::vector<query::Column> WithNameColumns(std::vector<query::Column> columns) {
 }  // namespace
 
 std::vector<sql::ColumnDefinition> ColumnsOfRelation(Invocation& call, const ObjectName& name, Span span) {
-  const sql::TableRef reference{
-      .name = {{name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema, name.name},
-               span},
-      .span = span};
+  const sql::TableRef reference{.name = {store::NameParts(name), span}, .span = span};
   const auto source = planning::FindKafkaInput(call.environment, call.session.settings, reference);
   if (!source && !call.environment.FindView(name) && name.schema != planning::kInformationSchema)
     return query::ColumnsOf(*planning::RequireTable(call.environment, name, span).metadata);
@@ -100,8 +97,7 @@ std::vector<sql::ColumnDefinition> ColumnsOfRelation(Invocation& call, const Obj
     if (!column.hidden) columns.push_back({column.name, column.type});
   }
   if (source) return columns;
-  const auto all = std::make_shared<const sql::Query>(
-      sql::Query{.items = {{.expr = {.kind = sql::Expr::kStar}}}, .from = reference});
+  const auto all = std::make_shared<const sql::Query>(sql::SelectAllFrom(reference));
   for (const query::Column& column : CompileQuery(call, all).columns)
     columns.push_back({column.name, column.type});
   return columns;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "flow/batch/batch.h"
-#include "iceberg/write/table_writer.h"
 #include "planning/column_mapping.h"
 #include "planning/tables/views.h"
 #include "statements/core/results.h"
@@ -12,15 +11,6 @@
 
 namespace lakepipe::statements {
 namespace {
-
-std::vector<iceberg::DataFile> WriteFiles(Invocation& call, const query::Plan& plan,
-                                          const iceberg::Table& table) {
-  iceberg::TableWriter writer(table, call.context.memory);
-  query::PreparedQuery(call.context.engine, plan.sql, plan.sources,
-                       iceberg::ToArrow(table.metadata->schema()))
-      .Run([&](const auto& rows) { writer.Write(rows); });
-  return writer.Finish();
-}
 
 Result RowsInserted(const std::vector<iceberg::DataFile>& files) {
   int64_t rows = 0;
@@ -91,9 +81,8 @@ PlannedInsert PlanInsert(Invocation& call, const sql::Insert& statement, const i
   PlannedInsert planned{planning::ExpandViews(call.environment, call.session.settings, statement.query),
                         planning::TargetFor(statement, table, Find<store::Connector>(call, statement.table))};
   if (statement.partition.empty()) return planned;
-  sql::Query with_values{.items = {{.expr = {.kind = sql::Expr::kStar}}},
-                         .from = sql::TableRef{.kind = sql::TableRef::kSubquery, .query = planned.query},
-                         .span = planned.query->span};
+  sql::Query with_values = sql::SelectAllFrom({.kind = sql::TableRef::kSubquery, .query = planned.query});
+  with_values.span = planned.query->span;
   Strings filled = planning::PositionalColumns(planned.target);
   for (const auto& [column, value] : statement.partition) {
     RequirePartitionColumn(*table.metadata, column);
@@ -128,8 +117,7 @@ Result Execute(Invocation& call, const sql::Insert& statement) {
   const auto [query, target] = PlanInsert(call, statement, table);
   StreamReads streams(call, table);
   const auto resolver = [&](const sql::TableRef& reference) {
-    auto stream = streams.Resolve(reference);
-    return stream ? *std::move(stream) : Resolve(call, reference, query.get(), &target);
+    return streams.Resolve(reference, query.get(), &target);
   };
   const query::Plan plan = query::Compile(*query, resolver, call.session.settings, &target);
   return streams.has_records() ? InsertFromStreams(call, plan, table, streams)

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "iceberg/write/table_writer.h"
 #include "planning/sources/sources.h"
 #include "planning/sources/streams.h"
 #include "planning/tables/relations.h"
@@ -67,6 +68,15 @@ query::Plan CompileQuery(Invocation& call, const sql::QueryPointer& written, con
     return Resolve(call, reference, query.get(), target);
   };
   return query::Compile(*query, resolver, call.session.settings, target);
+}
+
+std::vector<iceberg::DataFile> WriteFiles(Invocation& call, const query::Plan& plan,
+                                          const iceberg::Table& table) {
+  iceberg::TableWriter writer(table, call.context.memory);
+  query::PreparedQuery(call.context.engine, plan.sql, plan.sources,
+                       iceberg::ToArrow(table.metadata->schema()))
+      .Run([&](const auto& rows) { writer.Write(rows); });
+  return writer.Finish();
 }
 
 Result Execute(Invocation& call, const sql::QueryPointer& statement) {

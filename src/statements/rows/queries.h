@@ -13,5 +13,8 @@ query::ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference,
                              const sql::Query* query = nullptr, const query::Target* target = nullptr);
 query::Plan CompileQuery(Invocation& call, const sql::QueryPointer& written,
                          const query::Target* target = nullptr);
+// Runs `plan`, which was compiled for `table`, into new data files. It commits nothing.
+std::vector<iceberg::DataFile> WriteFiles(Invocation& call, const query::Plan& plan,
+                                          const iceberg::Table& table);
 
 }  // namespace lakepipe::statements

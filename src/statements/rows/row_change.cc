@@ -7,6 +7,7 @@
 #include "base/arrow/status.h"
 #include "base/arrow/take.h"
 #include "iceberg/spec/metadata_columns.h"
+#include "iceberg/write/row_copy.h"
 #include "iceberg/write/table_writer.h"
 #include "planning/column_mapping.h"
 #include "sql/substitution.h"
@@ -46,6 +47,7 @@ class ChangedRows {
       : change_(change),
         table_(table),
         refuses_second_match_(RefusesSecondMatch(change)),
+        written_schema_(iceberg::ToArrow(iceberg::CopiedSchema(*table.metadata))),
         counts_(counts),
         writer_(table, memory) {}
 
@@ -94,19 +96,17 @@ class ChangedRows {
 
   // An updated row keeps its id, and inherits its commit's sequence number.
   void Write(const arrow::RecordBatch& rows, int width) {
-    const iceberg::Schema& schema = table_.metadata->schema();
     const bool has_lineage = table_.metadata->has_row_lineage();
     arrow::ArrayVector columns = rows.columns();
     columns.resize(has_lineage ? width + 1 : width);
     if (has_lineage) columns.push_back(Unwrap(arrow::MakeArrayOfNull(arrow::int64(), rows.num_rows())));
-    writer_.Write(
-        arrow::RecordBatch::Make(iceberg::ToArrow(has_lineage ? iceberg::WithLineage(schema) : schema),
-                                 rows.num_rows(), std::move(columns)));
+    writer_.Write(arrow::RecordBatch::Make(written_schema_, rows.num_rows(), std::move(columns)));
   }
 
   const sql::ChangeRows& change_;
   const iceberg::Table& table_;
   bool refuses_second_match_;
+  std::shared_ptr<arrow::Schema> written_schema_;
   flow::RowCounts& counts_;
   iceberg::TableWriter writer_;
   // By the file's number.
@@ -168,12 +168,6 @@ RowChange::~RowChange() {
   if (!may_have_landed_) delta_.Discard();
 }
 
-query::ResolvedTable RowChange::Resolve(const sql::TableRef& reference, const sql::Query* query,
-                                        const query::Target* target) {
-  auto stream = streams_.Resolve(reference);
-  return stream ? *std::move(stream) : statements::Resolve(call_, reference, query, target);
-}
-
 void RowChange::NoteReadsOfTable(std::span<const std::shared_ptr<query::Source>> sources) {
   for (const auto& source : sources) {
     const auto* scan = dynamic_cast<const query::TableSource*>(source.get());
@@ -184,14 +178,9 @@ void RowChange::NoteReadsOfTable(std::span<const std::shared_ptr<query::Source>>
 
 void RowChange::Insert(const query::Plan& plan) {
   NoteReadsOfTable(plan.sources);
-  iceberg::TableWriter writer(table_, call_.context.memory);
-  query::PreparedQuery(call_.context.engine, plan.sql, plan.sources,
-                       iceberg::ToArrow(table_.metadata->schema()))
-      .Run([&](const auto& rows) {
-        counts_.inserted += rows->num_rows();
-        writer.Write(rows);
-      });
-  delta_.Add(writer.Finish());
+  std::vector<iceberg::DataFile> files = WriteFiles(call_, plan, table_);
+  for (const iceberg::DataFile& file : files) counts_.inserted += file.records;
+  delta_.Add(std::move(files));
   // The rows that it replaces are then those of the latest moment.
   if (reads_table_again_) return;
   const iceberg::Table head = base_.catalog->Reload(base_);
@@ -245,9 +234,7 @@ void RowChange::Run(const sql::ChangeRows& change) {
   const auto resolver = [&](const sql::TableRef& reference) {
     if (&reference != &change.target) return Resolve(reference);
     ResolvedTable stored = query::IcebergTable(call_.environment.scans, base_, false);
-    const ObjectName name = planning::Qualify(call_.session.settings, reference.name);
-    stored.qualifier = {name.catalog.empty() ? std::string(query::kWorkspace) : name.catalog, name.schema,
-                        name.name};
+    stored.qualifier = store::NameParts(planning::Qualify(call_.session.settings, reference.name));
     return stored;
   };
   const query::Plan plan =

@@ -23,7 +23,9 @@ class RowChange {
   const iceberg::Table& table() const { return table_; }
   // For the statement's queries, which see the base.
   query::ResolvedTable Resolve(const sql::TableRef& reference, const sql::Query* query = nullptr,
-                               const query::Target* target = nullptr);
+                               const query::Target* target = nullptr) {
+    return streams_.Resolve(reference, query, target);
+  }
 
   // `plan` was compiled for table().
   void Insert(const query::Plan& plan);

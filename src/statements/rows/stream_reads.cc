@@ -6,6 +6,7 @@
 #include "planning/sources/kafka_input.h"
 #include "planning/sources/streams.h"
 #include "statements/core/dependents.h"
+#include "statements/rows/queries.h"
 
 namespace lakepipe::statements {
 
@@ -38,10 +39,12 @@ StreamReads::Stream StreamReads::Consume(const sql::Name& name) const {
   return consumed;
 }
 
-std::optional<ResolvedTable> StreamReads::Resolve(const sql::TableRef& reference) {
-  if (reference.kind != sql::TableRef::kTable) return std::nullopt;
-  const ObjectName name = planning::Qualify(call_.session.settings, reference.name);
-  if (!call_.context.definitions.Find<store::Stream>(name)) return std::nullopt;
+ResolvedTable StreamReads::Resolve(const sql::TableRef& reference, const sql::Query* query,
+                                   const query::Target* target) {
+  const bool is_table = reference.kind == sql::TableRef::kTable;
+  const ObjectName name = is_table ? planning::Qualify(call_.session.settings, reference.name) : ObjectName();
+  if (!is_table || !call_.context.definitions.Find<store::Stream>(name))
+    return statements::Resolve(call_, reference, query, target);
   if (!streams_.contains(name)) streams_[name] = Consume(reference.name);
   return streams_[name].table;
 }

@@ -10,8 +10,8 @@ class StreamReads {
  public:
   StreamReads(Invocation& call, iceberg::Table target) : call_(call), target_(std::move(target)) {}
 
-  // Nothing unless it is a table stream.
-  std::optional<ResolvedTable> Resolve(const sql::TableRef& reference);
+  // As any query does, except that it takes a table stream's records.
+  ResolvedTable Resolve(const sql::TableRef& reference, const sql::Query* query, const query::Target* target);
   bool has_records() const;
 
   // Throws kFenced if another statement has taken them.

@@ -6,22 +6,28 @@
 #include "statements/core/results.h"
 
 namespace lakepipe::statements {
+namespace {
+
+void WarnOfKeptRows(Invocation& call, const iceberg::TableMetadata& table) {
+  constexpr const char* kLeastSnapshots = "history.expire.min-snapshots-to-keep";
+  if (table.IntegerProperty(kLeastSnapshots, 1) > 1)
+    call.warnings.push_back(
+        fmt::format("the property {} keeps earlier snapshots' rows in storage", kLeastSnapshots));
+  for (const auto& [name, reference] : table.references()) {
+    if (name != "main")
+      call.warnings.push_back(fmt::format("the {} {} keeps its snapshot's rows in storage",
+                                          reference.is_branch ? "branch" : "tag", sql::QuoteName(name)));
+  }
+}
+
+}  // namespace
 
 Result Execute(Invocation& call, const sql::Maintain& statement) {
   const iceberg::Table table = planning::RequireTable(
       call.environment, planning::Qualify(call.session.settings, statement.table), statement.table.span);
   if (statement.vacuum) {
-    constexpr const char* kLeastSnapshots = "history.expire.min-snapshots-to-keep";
     const auto done = call.context.maintenance.Vacuum(table, statement.retain_ms);
-    const auto after = table.catalog->Reload(table).metadata;
-    if (statement.retain_ms == 0 && after->IntegerProperty(kLeastSnapshots, 1) > 1)
-      call.warnings.push_back(
-          fmt::format("the property {} keeps earlier snapshots' rows in storage", kLeastSnapshots));
-    for (const auto& [name, reference] : after->references()) {
-      if (statement.retain_ms == 0 && name != "main")
-        call.warnings.push_back(fmt::format("the {} {} keeps its snapshot's rows in storage",
-                                            reference.is_branch ? "branch" : "tag", sql::QuoteName(name)));
-    }
+    if (statement.retain_ms == 0) WarnOfKeptRows(call, *table.catalog->Reload(table).metadata);
     return OneRow({{"snapshots_expired", Type::kBigInt},
                    {"files_removed", Type::kBigInt},
                    {"orphans_removed", Type::kBigInt}},

@@ -159,14 +159,6 @@ Result Replace(Invocation& call, const sql::CreateTable& statement, const iceber
       });
 }
 
-bool AreSameEntries(const std::vector<sql::PartitionEntry>& one,
-                    const std::vector<sql::PartitionEntry>& other) {
-  const auto parts = [](const sql::PartitionEntry& entry) {
-    return std::tie(entry.transform, entry.column, entry.width, entry.fields);
-  };
-  return std::ranges::equal(one, other, {}, parts, parts);
-}
-
 }  // namespace
 
 iceberg::TableDefinition DefineTable(Invocation& call, const std::vector<sql::ColumnDefinition>& columns,
@@ -228,8 +220,7 @@ void DropTable(Invocation& call, const sql::Drop& drop) {
   if (drop.if_exists && planning::KindOfRelation(call.environment, name).empty()) return;
   const iceberg::Table table = RequireWritableTable(call, drop.name);
   Strings users = FlowsWhere(context.definitions, [&](const store::Flow& flow) {
-    return flow.target.table.uuid == table.metadata->uuid() ||
-           std::ranges::contains(flow.query.tables_read, name);
+    return planning::Writes(flow, table) || std::ranges::contains(flow.query.tables_read, name);
   });
   for (const store::Connector& sink : planning::SinksOf(call.environment, table))
     users.push_back("sink " + sink.name.ToString());
