@@ -12,7 +12,7 @@ from measure import Effort, Figures, cpu_seconds, peak_bytes
 from pyiceberg.table import Table
 from workloads import ORDER, TAXED, Workload, data_files
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 
 JARS = Path(os.environ["LAKEPIPE_PEER_JARS"])
 HEAP_MB = 1024
@@ -60,7 +60,7 @@ def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str
     (folder / "worker.properties").write_text(
         f"""
         bootstrap.servers={stage.kafka.address}
-        listeners=http://127.0.0.1:{free_ports(1)[0]}
+        listeners=http://127.0.0.1:{reserve_ports(1)[0]}
         offset.storage.file.filename=offsets
         # A task with no records left answers the coordinator only this often.
         offset.flush.interval.ms=2000

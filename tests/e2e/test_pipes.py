@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.readers import iceberg_table, ledger
 from harness.script import run_script
 from harness.wait import until, until_equal
@@ -166,7 +166,7 @@ def test_an_idle_cluster_suspends_itself(server, kafka, load, auto_resume):
 
 
 def test_create_names_a_broker_that_does_not_answer(server):
-    [port] = free_ports(1)
+    [port] = reserve_ports(1)
     server.execute("CREATE TABLE t (v BINARY)")
     source = f"read_kafka('127.0.0.1:{port}', 'topic', '', 'g', '', '', '', '', 'raw', 'raw', 0)"
     refusal = server.refusal(f"CREATE PIPE p AS INSERT INTO t SELECT value FROM {source}")

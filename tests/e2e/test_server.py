@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.server import HTTP, LAKEPIPE, Refused
 from harness.wait import until
 
@@ -108,7 +108,7 @@ def test_bad_flags(tmp_path):
 
 
 def test_a_flag_wins_over_the_environment_and_that_over_the_file(tmp_path):
-    [port] = free_ports(1)
+    [port] = reserve_ports(1)
     config = tmp_path / "lakepipe.toml"
     config.write_text(
         f'\ufeff# comment\r\ndata_dir = "{tmp_path}/from file"\r\nhttp = 127.0.0.1:0\r\nmemory-limit = 1\r\n'

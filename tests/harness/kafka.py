@@ -2,7 +2,6 @@ import base64
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import uuid
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.certificates import make_certificates
+from harness.ports import reserve_ports
 from harness.wait import until
 
 USER = "loader"
@@ -27,13 +27,6 @@ LISTENERS = {
 }
 
 
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
-
-
 def encode(value: Any) -> bytes | None:
     if value is None or isinstance(value, bytes):
         return value
@@ -45,7 +38,7 @@ class Kafka:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        controller, *ports = free_ports(len(LISTENERS) + 1)
+        controller, *ports = reserve_ports(len(LISTENERS) + 1)
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=True)}
         self.address = self.addresses["PLAIN"]
         make_certificates(folder)

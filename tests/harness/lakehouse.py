@@ -10,7 +10,7 @@ import botocore.exceptions
 import botocore.session
 from pyiceberg.catalog import rest
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.rest_server import RestServer
 from harness.wait import until
 
@@ -24,7 +24,7 @@ def in_sql(settings):
 class S3:
     def __init__(self, folder):
         self.folder = folder
-        ports = free_ports(8)
+        ports = reserve_ports(8)
         self.url = f"http://127.0.0.1:{ports[0]}"
         self.place = {"s3.endpoint": self.url, "s3.region": "us-east-1", "s3.path-style-access": "true"}
         self.settings = self.place | {"s3.access-key-id": KEY, "s3.secret-access-key": SECRET}

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import psycopg2
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.wait import until
 
 PASSWORD = "pg-s3cret-Xw9"
@@ -30,7 +30,7 @@ class Postgres:
         (folder / "password").write_text(PASSWORD)
         initdb = "initdb -D data -U lakepipe --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([*NOT_ROOT, *initdb.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        [self.port] = free_ports(1)
+        [self.port] = reserve_ports(1)
         self.start()
 
     def start(self):

@@ -2,7 +2,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.server import HTTP
 from harness.wait import until
 
@@ -11,7 +11,7 @@ class RestServer:
     """Iceberg's reference REST catalog on loopback: one JVM, with a catalog at each of `urls`."""
 
     def __init__(self, folder: Path, catalogs: list[dict[str, str]]) -> None:
-        ports = free_ports(len(catalogs))
+        ports = reserve_ports(len(catalogs))
         self.urls = [f"http://127.0.0.1:{port}" for port in ports]
         arguments = [
             ",".join([f"{port},uri=jdbc:sqlite:{folder}/{port}.db,clients=1", *map("=".join, one.items())])

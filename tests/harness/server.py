@@ -8,6 +8,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
+from harness.ports import reserve_ports
 from harness.wait import until, until_equal
 
 BINARIES = Path(os.environ["LAKEPIPE_TEST_BIN"])
@@ -47,7 +48,8 @@ class Server:
         self.flags = flags
         self.token = ""
         self.opener = HTTP
-        self.spark_address = "127.0.0.1:0"  # A restart keeps the port, so that clients can come back.
+        # A restart keeps the port, so that clients can come back.
+        self.spark_address = f"127.0.0.1:{reserve_ports(1, self)[0]}"
         self.start()
 
     def start(self) -> None:

@@ -9,7 +9,7 @@ import subprocess
 import urllib.parse
 from pathlib import Path
 
-from harness.kafka import free_ports
+from harness.ports import reserve_ports
 from harness.server import HTTP
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -29,7 +29,7 @@ class Prometheus:
     """Runs the configuration in deploy/ against `url`, but fast: alerts fire without waiting."""
 
     def __init__(self, folder, url):
-        address = f"127.0.0.1:{free_ports(1)[0]}"
+        address = f"127.0.0.1:{reserve_ports(1)[0]}"
         self.url = f"http://{address}"
         config, alerts = (
             (DEPLOY / "prometheus" / name).read_text() for name in ("prometheus.yml", "alerts.yml")
