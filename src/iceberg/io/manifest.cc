@@ -3,7 +3,6 @@
 #include <arrow/type.h>
 
 #include <array>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <ranges>
 
@@ -103,7 +102,7 @@ Json PartitionSummary(std::span<const DataFile> files, const Field& field, size_
     const Datum& value = file.partition[index];
     if (std::holds_alternative<std::monostate>(value)) {
       summary["contains_null"] = true;
-    } else if (std::holds_alternative<double>(value) && std::isnan(std::get<double>(value))) {
+    } else if (IsNan(value)) {
       summary["contains_nan"] = true;
     } else {
       if (lower == nullptr || Precedes(value, *lower)) lower = &value;

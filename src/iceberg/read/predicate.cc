@@ -1,7 +1,6 @@
 #include "iceberg/read/predicate.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace lakepipe::iceberg {
 namespace {
@@ -95,10 +94,6 @@ std::vector<const Predicate*> Predicate::Tests() const {
   if (field.id != 0) tests.push_back(this);
   for (const Predicate& operand : operands) std::ranges::copy(operand.Tests(), std::back_inserter(tests));
   return tests;
-}
-
-bool IsNan(const Datum& value) {
-  return std::holds_alternative<double>(value) && std::isnan(std::get<double>(value));
 }
 
 bool IsBefore(const Datum& a, const Datum& b) { return IsNan(b) ? !IsNan(a) : a < b; }

@@ -48,7 +48,6 @@ struct Predicate {
   std::vector<const Predicate*> Tests() const;
 };
 
-bool IsNan(const Datum& value);
 // In the order that a Predicate has. Both are of one kind, and not NULL.
 bool IsBefore(const Datum& a, const Datum& b);
 // The least bytes above all that start with `prefix`, or NULL.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <map>
 #include <memory>
 #include <optional>
@@ -65,5 +66,13 @@ struct DataFile {
   // Tells it from every other entry, since vectors share files.
   std::string id() const { return content_offset ? path + "#" + std::to_string(*content_offset) : path; }
 };
+
+// Deleted rows count too.
+template <std::derived_from<DataFile> File>
+int64_t TotalRecords(const std::vector<File>& files) {
+  int64_t records = 0;
+  for (const DataFile& file : files) records += file.records;
+  return records;
+}
 
 }  // namespace lakepipe::iceberg

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -271,6 +272,10 @@ std::shared_ptr<arrow::Schema> ToArrow(const Schema& schema) {
 int FieldIdOf(const arrow::Field& field) {
   if (!field.HasMetadata()) return -1;
   return static_cast<int>(ParseInteger(field.metadata()->Get(kFieldIdKey).ValueOr("")).value_or(-1));
+}
+
+bool IsNan(const Datum& value) {
+  return std::holds_alternative<double>(value) && std::isnan(std::get<double>(value));
 }
 
 std::string EncodeDatum(TypeId type, const Datum& value) {

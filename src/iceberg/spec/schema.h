@@ -67,6 +67,8 @@ struct Schema {
 // One primitive value. Booleans, dates and timestamps are int64_t, floats are double, decimals unscaled.
 using Datum = std::variant<std::monostate, int64_t, double, Int128, std::string>;
 
+bool IsNan(const Datum& value);
+
 // Numbers the fields that have no id yet, going on from `last_id`. Returns the new last id.
 int AssignFieldIds(std::vector<Field>& fields, int last_id);
 

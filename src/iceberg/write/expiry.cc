@@ -53,7 +53,7 @@ bool IsInside(const TableMetadata& table, const std::string& uri) {
 
 Retention RetentionOf(const TableMetadata& table) {
   return {table.IntegerProperty("history.expire.max-snapshot-age-ms", Millis(std::chrono::days(5)).count()),
-          table.IntegerProperty("history.expire.min-snapshots-to-keep", 1)};
+          table.IntegerProperty(kMinSnapshotsProperty, 1)};
 }
 
 TableUpdate PlanExpiry(const TableMetadata& table, const Retention& retention, int64_t now_ms) {

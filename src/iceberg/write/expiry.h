@@ -6,6 +6,8 @@
 
 namespace lakepipe::iceberg {
 
+inline constexpr const char* kMinSnapshotsProperty = "history.expire.min-snapshots-to-keep";
+
 // What main and other branches keep, unless they say otherwise themselves.
 struct Retention {
   int64_t max_age_ms = 0;

@@ -23,9 +23,7 @@ const std::pair<const iceberg::Field&, Type::Kind> kMetadataColumns[] = {
     {iceberg::kPositionField, Type::kBigInt}};
 
 Cursor CountRows(const std::vector<iceberg::ScanFile>& files) {
-  int64_t remaining = 0;
-  for (const iceberg::DataFile& file : files) remaining += file.records;
-  return [remaining]() mutable -> std::optional<Chunk> {
+  return [remaining = iceberg::TotalRecords(files)]() mutable -> std::optional<Chunk> {
     const int64_t rows = std::min(remaining, kChunkRows);
     remaining -= rows;
     return rows > 0 ? std::optional(Chunk{rows}) : std::nullopt;

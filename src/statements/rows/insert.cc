@@ -13,9 +13,7 @@ namespace lakepipe::statements {
 namespace {
 
 Result RowsInserted(const std::vector<iceberg::DataFile>& files) {
-  int64_t rows = 0;
-  for (const iceberg::DataFile& file : files) rows += file.records;
-  return OneRow({{"rows_inserted", Type::kBigInt}}, {rows});
+  return OneRow({{"rows_inserted", Type::kBigInt}}, {iceberg::TotalRecords(files)});
 }
 
 Result InsertFromStreams(Invocation& call, const query::Plan& plan, const iceberg::Table& table,

@@ -179,7 +179,7 @@ void RowChange::NoteReadsOfTable(std::span<const std::shared_ptr<query::Source>>
 void RowChange::Insert(const query::Plan& plan) {
   NoteReadsOfTable(plan.sources);
   std::vector<iceberg::DataFile> files = WriteFiles(call_, plan, table_);
-  for (const iceberg::DataFile& file : files) counts_.inserted += file.records;
+  counts_.inserted += iceberg::TotalRecords(files);
   delta_.Add(std::move(files));
   // The rows that it replaces are then those of the latest moment.
   if (reads_table_again_) return;

@@ -41,10 +41,10 @@ StreamReads::Stream StreamReads::Consume(const sql::Name& name) const {
 
 ResolvedTable StreamReads::Resolve(const sql::TableRef& reference, const sql::Query* query,
                                    const query::Target* target) {
-  const bool is_table = reference.kind == sql::TableRef::kTable;
-  const ObjectName name = is_table ? planning::Qualify(call_.session.settings, reference.name) : ObjectName();
-  if (!is_table || !call_.context.definitions.Find<store::Stream>(name))
-    return statements::Resolve(call_, reference, query, target);
+  const auto as_usual = [&] { return statements::Resolve(call_, reference, query, target); };
+  if (reference.kind != sql::TableRef::kTable) return as_usual();
+  const ObjectName name = planning::Qualify(call_.session.settings, reference.name);
+  if (!call_.context.definitions.Find<store::Stream>(name)) return as_usual();
   if (!streams_.contains(name)) streams_[name] = Consume(reference.name);
   return streams_[name].table;
 }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "iceberg/write/expiry.h"
 #include "query/sources/sources.h"
 #include "statements/core/results.h"
 
@@ -9,10 +10,9 @@ namespace lakepipe::statements {
 namespace {
 
 void WarnOfKeptRows(Invocation& call, const iceberg::TableMetadata& table) {
-  constexpr const char* kLeastSnapshots = "history.expire.min-snapshots-to-keep";
-  if (table.IntegerProperty(kLeastSnapshots, 1) > 1)
-    call.warnings.push_back(
-        fmt::format("the property {} keeps earlier snapshots' rows in storage", kLeastSnapshots));
+  if (table.IntegerProperty(iceberg::kMinSnapshotsProperty, 1) > 1)
+    call.warnings.push_back(fmt::format("the property {} keeps earlier snapshots' rows in storage",
+                                        iceberg::kMinSnapshotsProperty));
   for (const auto& [name, reference] : table.references()) {
     if (name != "main")
       call.warnings.push_back(fmt::format("the {} {} keeps its snapshot's rows in storage",
