@@ -24,8 +24,22 @@ fetch_jars() {
   if [ -r "$trust_store" ]; then
     export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$trust_store ${MAVEN_OPTS:-}"
   fi
+  # Some dependencies name repositories of their own. Everything has to come from Maven Central.
+  mkdir -p "$folder"
+  cat >"$folder/settings.xml" <<'END'
+<settings>
+  <mirrors>
+    <mirror>
+      <id>only-central</id>
+      <mirrorOf>*,!central</mirrorOf>
+      <url>https://blocked.invalid/</url>
+      <blocked>true</blocked>
+    </mirror>
+  </mirrors>
+</settings>
+END
   for profile in "${@:2}"; do
-    mvn --quiet --batch-mode --file "$root/$1" "-P$profile" \
+    mvn --quiet --batch-mode --global-settings "$folder/settings.xml" --file "$root/$1" "-P$profile" \
       dependency:copy-dependencies "-DoutputDirectory=$folder/$profile"
   done
 }
@@ -56,7 +70,7 @@ case $part in
     "$LAKEPIPE_TOOLS/bin/python" -m pip install --quiet --root-user-action=ignore --target "$folder/python" \
       -r "$root/tests/viewers/requirements.txt"
     ;;
-  jars) fetch_jars tests/jars/pom.xml kafka spark catalog ;;
+  jars) fetch_jars tests/jars/pom.xml kafka spark catalog debezium ;;
   peers) fetch_jars bench/peers/pom.xml flink spark connect ;;
 esac
 touch "$folder/.ready"

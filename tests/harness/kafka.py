@@ -8,7 +8,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicCollection, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -178,7 +187,10 @@ class Kafka:
         producer: Producer | None = None,
         **fields: Any,
     ) -> None:
-        """Returns when the broker has them all. A value that is neither text nor bytes goes as JSON."""
+        """Returns when the broker has them all. A value that is neither text nor bytes goes as JSON.
+
+        None is a tombstone. `fields` are the producer's, such as `key` and `headers`.
+        """
         producer = self._producer if producer is None else producer
         errors: list[object] = []
         for count, value in enumerate(values, 1):
@@ -192,6 +204,24 @@ class Kafka:
             if count % 50_000 == 0:
                 producer.flush(60)
         assert producer.flush(60) == 0 and not any(errors), set(map(str, errors))
+
+    def records(self, topic: str) -> list[Message]:
+        """All that the topic holds now, each partition in its order. A missing topic holds nothing."""
+        partitions = self.admin.list_topics(topic, timeout=10).topics[topic].partitions
+        settings = {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
+        records = []
+        with contextlib.closing(Consumer(self.settings() | settings | {"fetch.wait.max.ms": 10})) as consumer:
+            consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in partitions])
+            unfinished = set(partitions)
+            while unfinished:
+                record = consumer.poll(60)
+                assert record is not None, f"timed out reading {topic}"
+                if error := record.error():
+                    assert error.code() == KafkaError._PARTITION_EOF, error
+                    unfinished.discard(record.partition())
+                else:
+                    records.append(record)
+        return records
 
     @staticmethod
     def _has_coordinator(consumer: Consumer, topic: str) -> bool:

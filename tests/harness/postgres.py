@@ -5,6 +5,7 @@ import signal
 import subprocess
 import uuid
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import psycopg2
 
@@ -25,8 +26,9 @@ NOT_ROOT = [
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder: Path, **settings: str) -> None:
         self.folder = folder
+        self.options = [f"--{name}={value}" for name, value in settings.items()]
         (folder / "password").write_text(PASSWORD)
         initdb = "initdb -D data -U lakepipe --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([*NOT_ROOT, *initdb.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL)
@@ -37,7 +39,7 @@ class Postgres:
         command = f"postgres -D data -h 127.0.0.1 -p {self.port} -N 200 -c unix_socket_directories="
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [*NOT_ROOT, *command.split()], cwd=self.folder, stdout=log, stderr=log
+                [*NOT_ROOT, *command.split(), *self.options], cwd=self.folder, stdout=log, stderr=log
             )
         until(self._answers, "PostgreSQL to start")
 

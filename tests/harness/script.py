@@ -28,6 +28,17 @@ def parse(text):
     assert not statement, f"no semicolon after {statement}"
 
 
+def key_and_value(text: str) -> tuple[str, str | None]:
+    """The key is the first JSON value, or else the first word. With nothing after it, it is a tombstone's."""
+    text = text.strip()
+    end = 0
+    with contextlib.suppress(json.JSONDecodeError):
+        _, end = json.JSONDecoder().raw_decode(text)
+    # A word such as `1st` only begins like JSON, so the key goes on to the next space.
+    rest_of_key, _, value = text[end:].partition(" ")
+    return text[:end] + rest_of_key, value.lstrip() or None
+
+
 def canonical(rows):
     return sorted(json.dumps(row, sort_keys=True) for row in rows)
 
@@ -68,6 +79,9 @@ def run_script(text, server, kafka):
             topic = kafka.create_topic(int(partitions[0]) if partitions else 1, name)
         elif sql.startswith("@send "):
             kafka.send(topic, [sql.removeprefix("@send ")])
+        elif sql.startswith("@keyed "):
+            key, value = key_and_value(sql.removeprefix("@keyed "))
+            kafka.send(topic, [value], key=key)
         elif sql == "@restart":
             server.restart(crash=True)
         else:
