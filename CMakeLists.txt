@@ -74,7 +74,8 @@ lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
                ${duckdb_LIBRARY})
 lakepipe_layer(store lakepipe_query)
-lakepipe_layer(flow lakepipe_store)
+lakepipe_layer(keys lakepipe_store absl::flat_hash_map)
+lakepipe_layer(flow lakepipe_keys)
 lakepipe_layer(audit lakepipe_flow)
 lakepipe_layer(maintenance lakepipe_flow)
 lakepipe_layer(planning lakepipe_flow)
@@ -127,7 +128,7 @@ lakepipe_layer(cli lakepipe_server lakepipe_backup CLI11::CLI11 ${edit_LIBRARY})
 
 add_executable(lakepipe src/cli/main.cc)
 # Where layers instantiate the same template, the first on the link line wins, and should be a fast one.
-target_link_libraries(lakepipe PRIVATE lakepipe_formats lakepipe_iceberg lakepipe_query lakepipe_flow lakepipe_cli)
+target_link_libraries(lakepipe PRIVATE lakepipe_formats lakepipe_iceberg lakepipe_query lakepipe_keys lakepipe_flow lakepipe_cli)
 if(NOT LAKEPIPE_SANITIZER)
   # No record passes through these layers. Less optimization compiles in 60% of the time, or in 45%.
   foreach(layer db store generated server cli)

@@ -13,6 +13,7 @@
 #include "flow/position/overlap.h"
 #include "flow/position/position_format.h"
 #include "iceberg/read/deletes.h"
+#include "keys/uniqueness.h"
 
 namespace lakepipe::audit {
 namespace {
@@ -28,14 +29,17 @@ void CheckCounts(const iceberg::Snapshot& snapshot, const std::optional<flow::Po
     offsets += segment.end - segment.begin;
   const bool totals_agree = !before || (after.activity.totals.read - before->activity.totals.read == read &&
                                         after.activity.totals.rows - before->activity.totals.rows == rows);
-  if (totals_agree && rows == flow::FigureOf(snapshot, "added-records") && unloaded <= read &&
-      read <= offsets)
-    return;
+  // Rows that their own batch has replaced may or may not be in its files.
+  const int64_t added = snapshot.summary.contains("lakepipe.rows-updated")
+                            ? flow::FigureOf(snapshot, "lakepipe.rows-inserted") +
+                                  flow::FigureOf(snapshot, "lakepipe.rows-updated")
+                            : flow::FigureOf(snapshot, "added-records");
+  if (totals_agree && rows == added && unloaded <= read && read <= offsets) return;
   audit.findings.push_back(
       {"COUNT_MISMATCH",
        fmt::format("the counts of snapshot {} do not add up: {} offsets, {} records, {} filtered or "
                    "rejected, {} rows written, {} added{}",
-                   snapshot.id, offsets, read, unloaded, rows, flow::FigureOf(snapshot, "added-records"),
+                   snapshot.id, offsets, read, unloaded, rows, added,
                    totals_agree ? "" : ", and totals that moved otherwise")});
 }
 
@@ -140,6 +144,24 @@ void CheckDeletions(const std::string& key, Audit& audit) {
   });
 }
 
+bool HasOtherDeleters(const Audit& audit) {
+  int64_t deleted = 0;
+  for (const std::string& key : flow::PositionKeys(audit.table))
+    deleted += flow::LastWrittenPosition(audit.table, key).value_or(flow::Position()).activity.totals.deleted;
+  return flow::PositionKeys(audit.table).size() > 1 && deleted > audit.position.activity.totals.deleted;
+}
+
+void CheckKeys(const flow::Services& services, Audit& audit) {
+  const auto key = keys::KeyOf(*audit.table.metadata);
+  if (!key || std::ranges::contains(audit.findings, "FILE_MISSING", &Finding::status)) return;
+  const keys::RepeatedKeys repeated =
+      keys::FindRepeatedKeys(audit.table, *key, audit.files, services.keys.spill());
+  if (repeated.count > 0)
+    audit.findings.push_back(
+        {"KEY_TWICE", fmt::format("{} key(s) are in the table more than once, such as {}", repeated.count,
+                                  repeated.first)});
+}
+
 void CheckFiles(Audit& audit) {
   const iceberg::Table& table = audit.table;
   audit.files = iceberg::PlanScan(table);
@@ -166,9 +188,11 @@ void CheckFiles(Audit& audit) {
     }
   }
   const flow::Baseline& baseline = audit.position.baseline;
-  const int64_t written = audit.position.activity.totals.rows - baseline.flow_rows;
+  const int64_t written = audit.position.activity.totals.gained() - baseline.flow_rows;
   const int64_t surplus = rows - deleted - baseline.table_rows - written;
-  if (surplus + deleted < 0) {
+  if (surplus < 0 && HasOtherDeleters(audit)) {
+    audit.not_checked.emplace_back("the number of rows, since other flows delete from the table too");
+  } else if (surplus + deleted < 0) {
     audit.findings.push_back(
         {"ROWS_MISSING", fmt::format("the table's files hold {} rows, but it should have {}", rows - deleted,
                                      baseline.table_rows + written)});
@@ -237,6 +261,7 @@ Audit RunAudit(const flow::Services& services, const flow::Spec& spec, bool deep
   CheckLedger(spec.position_key, audit);
   CheckOtherFlows(spec.position_key, audit);
   CheckFiles(audit);
+  CheckKeys(services, audit);
   CheckDeletions(spec.position_key, audit);
   CheckKafka(spec, audit);
   if (!deep) {

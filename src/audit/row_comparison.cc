@@ -8,6 +8,8 @@
 #include <numeric>
 #include <set>
 
+#include "audit/key_comparison.h"
+#include "audit/row_hashes.h"
 #include "base/cancellation.h"
 #include "base/ids.h"
 #include "base/limits.h"
@@ -22,56 +24,6 @@ namespace {
 constexpr size_t kRecordsPerRun = 4096;
 constexpr Millis kPollTime{100};
 
-uint64_t Mix(uint64_t hash, uint64_t more) {
-  hash = (hash ^ (hash >> 29) ^ more) * 0x9E37'79B9'7F4A'7C15;
-  return hash ^ (hash >> 32);
-}
-
-uint64_t HashOf(const arrow::Array& array, int64_t row) {
-  constexpr std::hash<std::string_view> kHashBytes;
-  if (array.IsNull(row)) return 1;
-  uint64_t hash = 2;
-  switch (array.type_id()) {
-    case arrow::Type::EXTENSION:
-      return HashOf(*static_cast<const arrow::ExtensionArray&>(array).storage(), row);
-    case arrow::Type::BOOL: return static_cast<const arrow::BooleanArray&>(array).Value(row) ? 3 : 4;
-    case arrow::Type::STRING:
-    case arrow::Type::BINARY: return kHashBytes(static_cast<const arrow::BinaryArray&>(array).GetView(row));
-    case arrow::Type::STRUCT:
-      for (const auto& field : static_cast<const arrow::StructArray&>(array).fields())
-        hash = Mix(hash, HashOf(*field, row));
-      return hash;
-    case arrow::Type::LIST:
-    case arrow::Type::MAP: {
-      const auto& list = static_cast<const arrow::ListArray&>(array);
-      for (int64_t i = list.value_offset(row); i < list.value_offset(row + 1); ++i)
-        hash = Mix(hash, HashOf(*list.values(), i));
-      return hash;
-    }
-    default: {
-      const int width = array.type()->byte_width();
-      if (width <= 0)
-        throw Error(kInternal, "values of the type {} cannot be compared", array.type()->ToString());
-      return kHashBytes(
-          {array.data()->GetValues<char>(1, (array.offset() + row) * width), static_cast<size_t>(width)});
-    }
-  }
-}
-
-std::vector<uint64_t> HashRows(const flow::RowBatches& batches, const std::vector<int>& columns) {
-  std::vector<uint64_t> hashes;
-  for (const auto& batch : batches) {
-    const size_t first = hashes.size();
-    hashes.resize(first + batch->num_rows());
-    for (const int column : columns) {
-      const auto values = batch->column(column);
-      for (int64_t row = 0; row < batch->num_rows(); ++row)
-        hashes[first + row] = Mix(hashes[first + row], HashOf(*values, row));
-    }
-  }
-  return hashes;
-}
-
 class Comparison {
  public:
   Comparison(const flow::Services& services, const flow::Spec& spec, Audit& audit)
@@ -82,11 +34,13 @@ class Comparison {
         most_rows_(services.memory.limit() / 2 / static_cast<int64_t>(sizeof(Expected))) {}
 
   void Run() {
-    if (transformer_.needs_whole_batch()) {
+    if (transformer_.needs_whole_batch() || spec_.merge) {
       audit_.not_checked.emplace_back("the rows' values, which depend on where each batch was cut");
       return;
     }
     transformer_.Refresh();
+    if (auto key = keys::KeyOf(*audit_.table.metadata))
+      by_key_.emplace(audit_, *std::move(key), services_.keys.spill());
     ReadLetters();
     int64_t reread = 0;
     for (auto& [number, partition] : audit_.partitions) {
@@ -99,6 +53,9 @@ class Comparison {
     if (const int64_t excused = std::min(letters_missing_, letters_erased_); excused > 0)
       audit_.not_checked.push_back(
           fmt::format("{} rejected records whose letters DELETE may have erased", excused));
+    if (by_key_)
+      return by_key_->Report(columns_.value_or(std::vector<int>()),
+                             reread == audit_.position.activity.totals.read, transformer_.reads_tables());
     if (columns_ && columns_->empty()) return;
     if (!expected_.empty()) Report(MatchTable());
   }
@@ -131,7 +88,8 @@ class Comparison {
                           : baseline.offsets.contains(number)        ? baseline.offsets.at(number)
                                                                      : 0;
     if (!partition.log) return;
-    const int64_t share = most_rows_ / std::ssize(audit_.partitions);
+    // Keys are sorted on disk.
+    const int64_t share = by_key_ ? INT64_MAX : most_rows_ / std::ssize(audit_.partitions);
     const int64_t end = std::min(partition.position, partition.log->end);
     partition.reread_from = std::min(end, std::max({start, partition.log->begin, end - share}));
 
@@ -166,8 +124,9 @@ class Comparison {
           {"LETTER_MISSING", fmt::format("offset {} is rejected now, but is no dead letter: {}",
                                          records[index].offset, reason)});
     }
+    if (!columns_ && !outcome.rows.empty()) ChooseColumns(records, outcome.rows);
+    if (by_key_) return by_key_->Expect(records, outcome, columns_.value_or(std::vector<int>()));
     if (outcome.rows.empty()) return;
-    if (!columns_) ChooseColumns(records, outcome.rows);
     if (columns_->empty()) return;
     for (const uint64_t hash : HashRows(outcome.rows, *columns_)) {
       expected_.push_back({hash, records[0].partition});
@@ -271,6 +230,7 @@ class Comparison {
   int64_t letters_missing_ = 0;
   std::optional<std::vector<int>> columns_;
   std::vector<Expected> expected_;
+  std::optional<KeyComparison> by_key_;
 };
 
 }  // namespace

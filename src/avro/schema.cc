@@ -69,6 +69,11 @@ const Node& Schema::Compile(const Json& json, const std::string& name_space, int
   Node& node = nodes_.emplace_back(*kind);
   if (json.is_string() && !node.is_named() && !node.is_nested()) return node;
   node.logical_type = json.value("logicalType", "");
+  node.connect_name = json.value("connect.name", "");
+  for (const Json parameters = json.value("connect.parameters", Json::object());
+       const auto& [name, value] : parameters.items()) {
+    if (value.is_string()) node.connect_parameters[name] = value;
+  }
   if (node.logical_type == "decimal") {
     node.precision = json.value("precision", 0);
     node.scale = json.value("scale", 0);

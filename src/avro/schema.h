@@ -32,6 +32,9 @@ struct Node {
   std::string logical_type;
   int precision = 0;
   int scale = 0;
+  // Kafka Connect's logical type, and its parameters.
+  std::string connect_name;
+  std::map<std::string, std::string> connect_parameters;
   size_t size = 0;                    // Of a fixed.
   std::vector<std::string> names;     // A record's fields; an enum's symbols.
   std::vector<int> field_ids;         // Iceberg's, for a record's fields.

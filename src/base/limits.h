@@ -38,6 +38,10 @@ inline constexpr size_t kHttpAnswerBytes = 256 * kMiB;
 inline constexpr std::chrono::seconds kHttpConnectTimeout{5};
 inline constexpr std::chrono::seconds kHttpTimeout{30};
 inline constexpr int64_t kDeletedRows = 20'000'000;
+inline constexpr size_t kSequenceTextBytes = 64;
+// Open dead letters of one flow into a keyed table, whose key only their message's key can tell.
+inline constexpr size_t kUnkeyedLetters = 500'000;
+inline constexpr size_t kMirroredTopics = 2000;
 inline constexpr std::chrono::hours kStatementTime{1};
 
 inline constexpr std::chrono::milliseconds kKafkaTimeout{8000};

@@ -21,6 +21,7 @@ struct ServeOptions {
   std::string s3_endpoint;
   std::string s3_region;
   std::string memory_limit = "1GB";
+  std::string cache_directory;
   std::string statement_timeout = "1 hour";
   std::string token_file;
   std::string tls_certificate;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/cli.h"
 #include "cli/client.h"
+#include "cli/customers.h"
 #include "cli/orders.h"
 #include "cli/render.h"
 #include "cli/signals.h"
@@ -45,6 +46,10 @@ WITH (connector = 'kafka', connection = 'demo', topic = 'orders', format = 'json
     R"(CREATE STREAMING PIPELINE ship_express WITH (checkpoint_interval = '5 seconds')
 AS INSERT INTO express_orders
 SELECT order_id, sku, quantity, created_at FROM order_events WHERE express)"};
+
+constexpr const char* kMirror = R"(CREATE MIRROR crm INTO SCHEMA crm WITH (
+  connection = 'demo', topic_pattern = 'crm[.]public[.].*', checkpoint_interval = '1 second'
+))";
 
 constexpr const char* kReport = R"(SELECT country, count(*) AS orders, sum(amount) AS revenue
 FROM paid_orders GROUP BY country ORDER BY revenue DESC LIMIT 5)";
@@ -117,6 +122,17 @@ std::unique_ptr<server::HttpServer> Listen(const std::string& wanted) {
   }
 }
 
+bool IsMirrored(Client& client, const Customers& customers) {
+  Run(client, "ALTER PIPELINE crm_customers REFRESH");
+  const Json mirrored = Run(client, "SELECT count(*), sum(points) FROM crm.customers")["rows"][0];
+  const bool exact = mirrored[0] == customers.count() && mirrored[1] == customers.points();
+  std::cout << fmt::format(
+      "After {} changes the database has {} customers with {} points, and its mirror {} with {}: {}\n",
+      customers.changes(), customers.count(), customers.points(), mirrored[0].dump(), mirrored[1].dump(),
+      exact ? "the same." : "THAT IS WRONG.");
+  return exact;
+}
+
 bool Conclude(Client& client, const Shop& shop) {
   Run(client, "ALTER PIPE load_orders REFRESH");
   Show(client, kReport);
@@ -140,15 +156,19 @@ int RunDemo(std::optional<int> seconds, const std::string& address) {
   const ScratchDirectory directory;
   kafka::MockCluster broker;
   broker.CreateTopic("orders", kPartitions);
+  broker.CreateTopic(Customers::kTopic, 1);
+  Customers customers(broker.address());
   statements::Service service({directory.path, 1024 * limits::kMiB});
   const auto http = Listen(address);
   http->Start(service);
   const std::string url = "http://" + http->address().ToString();
   Client client(url);
-  std::cout << "A broker, a server and a stream of made-up orders, all in this process.\n";
+  std::cout
+      << "A broker, a server, made-up orders and the changes of a made-up database, all in this process.\n";
   Show(client, kTable);
   Show(client, fmt::format(kPipe, broker.address()));
   for (const char* sql : kPipeline) Run(client, fmt::format(fmt::runtime(sql), broker.address()));
+  Show(client, kMirror);
   const std::string invitation = fmt::format(
       "\nThe Workbench is at {0}\nA shell: lakepipe sql --url {0}\nCtrl-C ends the demo.\n\n", url);
   std::cout << invitation << std::flush;
@@ -157,6 +177,7 @@ int RunDemo(std::optional<int> seconds, const std::string& address) {
   const int64_t ticks = seconds ? *seconds * kTicksPerSecond : INT64_MAX;
   for (int64_t tick = 1; tick <= ticks && !stop.WaitFor(Millis(1000 / kTicksPerSecond)); ++tick) {
     shop.Sell(seconds ? kOrdersPerTimedTick : OrdersAtLeisure(tick));
+    customers.Change(seconds ? kOrdersPerTimedTick / 10 : 2);
     if (tick % kTicksPerSecond != 0) continue;
     const int64_t second = tick / kTicksPerSecond;
     // Looking also gives the charts their lag.
@@ -175,8 +196,9 @@ int RunDemo(std::optional<int> seconds, const std::string& address) {
   }
   stop.Release();
   shop.Close();
+  customers.Close();
   // A visitor may have changed anything, so only a timed run is held to account.
-  return !seconds || Conclude(client, shop) ? 0 : 1;
+  return !seconds || (Conclude(client, shop) && IsMirrored(client, customers)) ? 0 : 1;
 }
 
 }  // namespace lakepipe::cli

@@ -120,6 +120,8 @@ int Main(int argc, char** argv) {
   serve->add_option("--s3-endpoint", serve_options.s3_endpoint, "The URL of an S3 server other than AWS's");
   serve->add_option("--s3-region", serve_options.s3_region, "Instead of AWS_REGION");
   serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
+  serve->add_option("--cache-dir", serve_options.cache_directory,
+                    "Local disk for key indexes, which may be lost at any time");
   serve->add_option("--statement-timeout", serve_options.statement_timeout,
                     "The longest that a statement may run");
   serve->add_option("--token-file", serve_options.token_file, "Lines of: name admin|reader token");

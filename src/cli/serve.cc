@@ -104,6 +104,7 @@ void RunServer(const ServeOptions& options) {
   const StopSignal stop;
   statements::ServiceSettings settings{options.data_directory, memory_limit, options.warehouse};
   settings.readers = access.readers();
+  settings.cache_directory = options.cache_directory;
   settings.statement_timeout = StatementTimeout(options.statement_timeout);
   settings.s3 = S3Settings(options);
   ReadClusterOptions(options, settings);

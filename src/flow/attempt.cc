@@ -1,5 +1,7 @@
 #include "flow/attempt.h"
 
+#include <thread>
+
 #include "flow/workers/worker_slots.h"
 
 namespace lakepipe::flow {
@@ -14,6 +16,9 @@ constexpr Millis kLongestWatchPeriod{1000};
 constexpr Millis kTurnTime{5000};
 // How long a stop waits for a split batch, which cannot be committed in part.
 constexpr Millis kSplitStopTimeout{10'000};
+// How long a batch waits at least for the other half of a change of key, and how often it looks.
+constexpr Millis kDepartureTime{2000};
+constexpr Millis kDepartureInterval{200};
 
 }  // namespace
 
@@ -25,6 +30,11 @@ struct Attempt::Turn {
   bool backlog_is_due = false;
   bool has_read = false;
   SteadyClock::time_point give_up_at = SteadyClock::time_point::max();
+
+  // A batch that is cut, and waits to be joined by the next.
+  std::optional<Batch> waiting;
+  SteadyClock::time_point wait_until;
+  std::optional<kafka::Offsets> wait_ends;  // Of the topic, after that time.
 };
 
 Attempt::Attempt(const Parts& parts)
@@ -141,8 +151,10 @@ Attempt::Phase Attempt::Load(bool was_idle) {
     decision = Decide(Observe(workers, turn));
     if (!decision.cuts) continue;
     turn.backlog_is_due = false;
-    Cut(workers);
+    Cut(workers, turn, decision.next == Decision::Next::kContinue);
   }
+  // It will be read again.
+  if (turn.waiting) turn.waiting->Discard(*committer_.target().io, services_.dead_letters);
   // What it leaves of its backlog is overdue.
   if (!Reached(committed(), turn.backlog_ends)) cut_at_ = SteadyClock::now();
   return decision.next == Decision::Next::kReleaseWorkers ? Phase::kIdle : Phase::kOver;
@@ -180,7 +192,22 @@ Situation Attempt::Observe(WorkerGroup& workers, Turn& turn) {
           .give_up_at = turn.give_up_at};
 }
 
-void Attempt::Cut(WorkerGroup& workers) {
+// The delete and the create of a change of key can be in two partitions, which are not read in step.
+bool Attempt::ShouldWait(const Batch& batch, Turn& turn) {
+  if (batch.changes.memory_bytes > services_.memory.limit() / 2 || !committer_.AwaitsDeparture(batch))
+    return false;
+  if (SteadyClock::now() < turn.wait_until) return true;
+  if (!turn.wait_ends) {
+    source_->RefreshEnds();
+    turn.wait_ends = source_->ends();
+  }
+  kafka::Offsets read = committed();
+  for (const Segment& segment : batch.segments)
+    read[segment.partition] = std::max(read[segment.partition], segment.end);
+  return !Reached(read, *turn.wait_ends);
+}
+
+void Attempt::Cut(WorkerGroup& workers, Turn& turn, bool goes_on) {
   const auto now = SteadyClock::now();
   cut_at_ = now + spec_.interval;
   store::Job job = spec_.job;
@@ -189,8 +216,23 @@ void Attempt::Cut(WorkerGroup& workers) {
   const bool has_finite_ranges = workers.is_split() || spec_.ends;
   if (!has_finite_ranges && !HasUncommitted(workers.status().next)) return;
   Batch batch = workers.Cut();
+  if (turn.waiting) {
+    turn.waiting->Merge(std::move(batch));
+    batch = *std::exchange(turn.waiting, std::nullopt);
+  } else {
+    turn.wait_until = now + kDepartureTime;
+    turn.wait_ends.reset();
+  }
   if (batch.segments.empty()) return;
   try {
+    // A flow that has to make room for others, or has nothing more to read, cannot wait.
+    const bool can_wait = goes_on || !(turn.slots.must_yield() || workers.status().finished);
+    if (can_wait && ShouldWait(batch, turn)) {
+      turn.waiting = std::move(batch);
+      cut_at_ = now + std::min(spec_.interval, kDepartureTime);
+      if (goes_on && !workers.status().full) std::this_thread::sleep_for(kDepartureInterval);
+      return;
+    }
     source_->Confirm(batch.segments);
   } catch (const Error&) {
     batch.Discard(*committer_.target().io, services_.dead_letters);

@@ -42,7 +42,8 @@ class Attempt {
   void WaitForRecords();
   Phase Load(bool was_idle);
   Situation Observe(WorkerGroup& workers, Turn& turn);
-  void Cut(WorkerGroup& workers);
+  void Cut(WorkerGroup& workers, Turn& turn, bool goes_on);
+  bool ShouldWait(const Batch& batch, Turn& turn);
   Validity Probe(const WorkerGroup* workers, const Worker::Status& status);
   void Announce(int workers);
 

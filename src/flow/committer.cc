@@ -29,6 +29,16 @@ Committer::Committer(const Services& services, const Spec& spec, PartitionAssign
   }
   if (position_.lineage.is_inferred) Restate(target_, {spec_.position_key});
   DeliverLetters();
+  if (keys::KeyOf(*target_.metadata)) index_ = services_.keys.IndexOf(target_);
+}
+
+void Committer::ReadLettersIfClosed() {
+  if (!index_ || (letters_as_of_ && letters_.empty())) return;
+  const iceberg::Table head = target_.catalog->Reload(target_);
+  const int64_t replays = RequirePosition(head, spec_.position_key).letters.replays;
+  if (std::exchange(letters_as_of_, replays) == replays) return;
+  if (!keys::HaveSameKey(*head.metadata, *target_.metadata)) iceberg::ThrowConflict(head);
+  letters_ = ReadKeyedLetters(services_, spec_, head);
 }
 
 void Committer::DeliverLetters() { services_.dead_letters.Deliver(target_, spec_.position_key, position_); }
@@ -43,13 +53,19 @@ void Committer::Commit(Batch batch, const store::Job& job, SteadyClock::time_poi
   batch.claim = assignment_.claim();
   try {
     services_.jobs.Track(job, [&](store::Job& tracked) {
-      position_ = CommitBatch(services_, spec_, target_, position_.owner.epoch, batch, tracked);
+      ReadLettersIfClosed();
+      position_ = CommitBatch(services_, spec_, target_, position_.owner.epoch, batch, letters_, tracked);
+      if (letters_.has_closed_some) ++*letters_as_of_;
     });
   } catch (...) {
     reporter_.NoteFailedJob();
     throw;
   }
   reporter_.CountCommit(batch.input_bytes, SteadyClock::now() - cut_at);
+  if (index_) {
+    const std::scoped_lock lock(index_->mutex);
+    reporter_.SetIndexBytes(index_->rows.bytes() + index_->deleted.index().bytes());
+  }
   group_is_behind_ = true;
   check_table_at_ = std::min(check_table_at_, SteadyClock::now() + kCheckAfterCommit);
   DeliverLetters();
@@ -80,8 +96,9 @@ Committer::Layout Committer::CheckTable() {
   if (head.catalog->is_remote()) check_table_at_ = SteadyClock::now() + kRemoteCheckInterval;
 
   const iceberg::TableMetadata& before = *target_.metadata;
-  const bool is_same =
-      head.metadata->schema().id == before.schema().id && head.metadata->spec().id == before.spec().id;
+  const bool is_same = head.metadata->schema().id == before.schema().id &&
+                       head.metadata->spec().id == before.spec().id &&
+                       keys::HaveSameKey(*head.metadata, before);
   return is_same ? Layout::kSame : Layout::kChanged;
 }
 

@@ -23,6 +23,10 @@ class Committer {
   void ClaimPartitions();
   // `job` is the batch's entry in the history. Fails as CommitBatch() does.
   void Commit(Batch batch, const store::Job& job, SteadyClock::time_point cut_at);
+  // Whether a row of it has changed its key, and needs values of the old key's row, whose delete is unread.
+  bool AwaitsDeparture(const Batch& batch) {
+    return keys::AwaitsDeparture(services_.keys, target_, batch.changes);
+  }
   // Tells those who watch: the consumer group, for lag monitors, and readers of the report. Never fails.
   void Publish();
 
@@ -34,6 +38,7 @@ class Committer {
 
  private:
   void DeliverLetters();
+  void ReadLettersIfClosed();
 
   const Services& services_;
   const Spec& spec_;
@@ -41,6 +46,10 @@ class Committer {
   Reporter& reporter_;
   iceberg::Table target_;
   Position position_;
+  // For a keyed table. The letters are as of so many replays and discards.
+  std::shared_ptr<keys::TableIndex> index_;
+  keys::KeyedLetters letters_;
+  std::optional<int64_t> letters_as_of_;
   bool group_is_behind_ = true;
   SteadyClock::time_point check_table_at_;
 };

@@ -14,7 +14,8 @@ constexpr Millis kOverdueCut{2000};
 
 Flow::Flow(const Services& services, Spec spec, std::function<void()> on_end)
     : memory_(&services.memory),
-      services_{services.engine, memory_, services.dead_letters, services.jobs, services.slots},
+      services_{services.engine, memory_,        services.dead_letters,
+                services.jobs,   services.slots, services.keys},
       spec_(std::move(spec)),
       thread_([this, on_end = std::move(on_end)] {
         const Event end = RunAttempts();

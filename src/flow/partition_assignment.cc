@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "flow/position/position_commit.h"
+#include "keys/index/table_key.h"
 
 namespace lakepipe::flow {
 
@@ -28,7 +29,7 @@ void PartitionAssignment::Follow() {
     claim_.reset();
     decision_deadline_ = Deadline(limits::kKafkaStall);
   }
-  held_ = given;
+  if (given.number != held_.number || !claim_) held_ = given;
 }
 
 void PartitionAssignment::ClaimIn(const iceberg::Table& target, Position& position) {
@@ -47,6 +48,9 @@ void PartitionAssignment::ClaimIn(const iceberg::Table& target, Position& positi
     Leave();
     return Follow();
   }
+  // Nodes that took turns at one key would each have to read the other's files.
+  const bool is_for_one_node = spec_.merge || keys::KeyOf(*target.metadata);
+  if (is_for_one_node && held_.partitions && !claim_) TakeAllOrNone();
   if (is_settled() || !held_.partitions) return;
   Claim claim{};
   const auto take = [&](PositionChange& change) {
@@ -63,6 +67,14 @@ void PartitionAssignment::ClaimIn(const iceberg::Table& target, Position& positi
   } catch (const Error& error) {
     if (error.code() != kFenced) throw;
   }
+}
+
+// The group orders its members by ids that are random for each flow, so the flows spread over the nodes.
+void PartitionAssignment::TakeAllOrNone() {
+  std::set<int32_t>& partitions = *held_.partitions;
+  if (!partitions.contains(0)) return partitions.clear();
+  const int32_t count = spec_.broker->Describe(spec_.topic, Deadline(limits::kKafkaTimeout)).partitions;
+  for (int32_t partition = 0; partition < count; ++partition) partitions.insert(partition);
 }
 
 void PartitionAssignment::Leave() {

@@ -35,6 +35,8 @@ class PartitionAssignment {
   void RequireClaim(const Position& position) const;
 
  private:
+  void TakeAllOrNone();
+
   const Spec& spec_;
   std::function<void()> on_change_;
   std::unique_ptr<kafka::Membership> membership_;

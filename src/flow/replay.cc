@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "flow/batch/batch.h"
+#include "flow/batch/row_commit.h"
 #include "flow/letters/open_letters.h"
 #include "flow/position/ledger.h"
 #include "flow/position/lineage.h"
@@ -25,28 +26,19 @@ struct Closing {
   Closed result;
 };
 
-void AddRecord(const arrow::RecordBatch& letters, int64_t row, kafka::RecordBuffer& buffer) {
-  const auto& map = static_cast<const arrow::MapArray&>(*letters.columns()[kHeaders]);
-  std::vector<kafka::Header> headers;
-  for (int64_t i = map.value_offset(row); i < map.value_offset(row + 1); ++i)
-    headers.push_back({*BytesAt(*map.keys(), i), BytesAt(*map.items(), i)});
-  buffer.Add({.offset = NumberAt<int64_t>(letters, kOffset, row),
-              .timestamp_ms = letters.column(kTimestamp)->IsNull(row)
-                                  ? -1
-                                  : NumberAt<int64_t>(letters, kTimestamp, row) / 1000,
-              .partition = NumberAt<int32_t>(letters, kPartition, row),
-              .log_append_time = BytesAt(*letters.column(kTimestampType), row) == "LogAppendTime",
-              .key = BytesAt(*letters.column(kKey), row),
-              .value = BytesAt(*letters.column(kValue), row),
-              .headers = headers});
-}
-
 [[noreturn]] void RefuseDoubtful(const Position& position) {
   throw Error(kDataLoss, "{} is gone, and only it said which of the older dead letters were replayed",
               position.letters.closed_letters)
       .Hint(
           "Restore it. Or INSERT what the table lacks from SHOW DEAD LETTERS, and then DISCARD DEAD LETTERS "
           "WHERE commit_number IS NULL");
+}
+
+void NoteStillOpen(const Spec& spec, Records records, const query::Rejections& rejections, Closed& result) {
+  if (result.first_error.empty() && !rejections.empty())
+    result.first_error =
+        DescribeRejection(spec.topic, records[rejections.begin()->first], rejections.begin()->second);
+  result.still_open += std::ssize(rejections);
 }
 
 Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Table& target,
@@ -57,32 +49,39 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
   kafka::RecordBuffer buffer;
   std::vector<LetterId> buffered;
   const auto process = [&] {
-    Transformer::Outcome outcome = transformer.Apply(buffer.records());
-    for (int32_t i = 0; i < std::ssize(buffered); ++i) {
-      if (!outcome.rejections.contains(i)) {
-        closing.ids.push_back(buffered[i]);
-      } else if (closing.result.still_open++ == 0) {
-        closing.result.first_error =
-            DescribeRejection(spec.topic, buffer.records()[i], outcome.rejections[i]);
-      }
+    if (spec.merge) {
+      std::ranges::move(std::exchange(buffered, {}), std::back_inserter(closing.ids));
+      return writer.AddUndecided(std::exchange(buffer, {}));
     }
-    outcome.rejections.clear();
-    writer.Add(buffer.records(), outcome);
+    const Transformer::Outcome outcome = transformer.Apply(buffer.records());
+    for (int32_t i = 0; i < std::ssize(buffered); ++i) {
+      if (!outcome.rejections.contains(i)) closing.ids.push_back(buffered[i]);
+    }
+    NoteStillOpen(spec, buffer.records(), outcome.rejections, closing.result);
+    writer.AddLetters(buffer.records(), outcome, buffered);
     buffer.Clear();
     buffered.clear();
   };
-  const int64_t most_bytes = services.memory.limit() / (transformer.needs_whole_batch() ? 2 : 32);
+  const int64_t most_bytes =
+      services.memory.limit() / (transformer.needs_whole_batch() || spec.merge ? 2 : 32);
+  // Once the commit has as much to hold in memory as it may, the rest is left to the next replay.
+  bool is_full = false;
   for (auto next = letters.Read(); const auto rows = next();) {
+    if (is_full) {
+      closing.result.still_open += rows->num_rows();
+      continue;
+    }
     for (int64_t row = 0; row < rows->num_rows(); ++row) {
       if (letters.IsInDoubt(*rows, row)) RefuseDoubtful(letters.position());
       AddRecord(*rows, row, buffer);
       buffered.push_back(OpenLetters::IdOf(*rows, row));
     }
-    if (std::cmp_greater(buffer.bytes(), most_bytes)) process();
+    if (std::cmp_less_equal(buffer.bytes(), most_bytes)) continue;
+    process();
+    is_full = spec.merge || writer.is_full();
   }
   if (!buffered.empty()) process();
   closing.batch = writer.Finish();
-  closing.batch.counts.read = std::ssize(closing.ids);
   return closing;
 }
 
@@ -103,36 +102,60 @@ Closing Choose(const Services& services, const std::shared_ptr<OpenLetters>& let
   return closing;
 }
 
+std::vector<LetterId> WithoutRejected(std::vector<LetterId> ids, const Settled& settled) {
+  std::set<std::pair<int64_t, int64_t>> rejected;
+  for (const auto& [index, reason] : settled.rejections)
+    rejected.emplace(settled.records[index].partition, settled.records[index].offset);
+  std::erase_if(ids, [&](const LetterId& id) { return rejected.contains({id[0], id[1]}); });
+  return ids;
+}
+
 Closed Commit(const Services& services, const Spec& spec, const iceberg::Table& target, const Position& seen,
               Closing closing, store::Job& job, const ClosingAnnotator& annotate) {
   if (closing.ids.empty()) return closing.result;
-  Batch& batch = closing.batch;
-  job.records_read = closing.result.closed = std::ssize(closing.ids);
-  closing.result.rows_inserted = batch.counts.rows;
-  batch.letter_files =
-      services.dead_letters.StageClosures(spec.name, spec.topic, closing.ids, closing.outcome);
-  const auto close = [&](PositionChange& change) {
+  const Batch& batch = closing.batch;
+  Closed result;
+  Counts counts;
+  std::vector<iceberg::DataFile> closures;
+  const auto close = [&](PositionChange& change, const Settled& settled) {
     Position& position = change.Restate(spec.position_key);
     if (position.owner.epoch != seen.owner.epoch || position.letters.replays != seen.letters.replays) {
       batch.Discard(*target.io, services.dead_letters);
       throw Error(kFenced, "the position changed before the letters were {}", closing.outcome)
           .Hint("Run it again");
     }
+    const std::vector<LetterId> ids = WithoutRejected(closing.ids, settled);
+    counts = batch.counts;
+    counts += settled.counts;
+    counts.read = closing.action == Action::kReplay ? std::ssize(ids) : 0;
+    result = {std::ssize(ids), counts.rows, closing.result.still_open - std::ssize(settled.superseded),
+              closing.result.first_error};
+    NoteStillOpen(spec, settled.records, settled.rejections, result);
+    closures = services.dead_letters.StageClosures(spec.name, spec.topic, ids, closing.outcome);
+    std::ranges::move(services.dead_letters.StageClosures(spec.name, spec.topic, settled.superseded,
+                                                          DeadLetters::kSuperseded),
+                      std::back_inserter(closures));
+
     ++position.letters.replays;
-    position.activity.totals.rows += batch.counts.rows;
-    services.dead_letters.Name(change, spec.position_key, {}, batch.letter_files);
-    AddCounts(change.annotations().summary, spec.name, batch.counts);
-    annotate(change.head(), closing.result, change.annotations());
+    position.activity.totals += {.rows = counts.rows,
+                                 .updated = counts.updated,
+                                 .deleted = counts.deleted,
+                                 .duplicates = counts.duplicates};
+    services.dead_letters.Name(change, spec.position_key, {}, closures);
+    AddCounts(change.annotations().summary, spec.name, counts);
+    annotate(change.head(), result, change.annotations());
   };
-  const Committed committed = CommitPositions(target, closing.action, batch.files, close);
-  ReportCommit(job, batch.files, committed.table);
+  keys::KeyedLetters no_others;
+  const Committed committed = CommitRows(services, spec, target, closing.action, batch, no_others, close);
+  job.records_read = result.closed;
+  ReportCommit(job, counts, committed.table);
   try {
     services.dead_letters.Deliver(target, spec.position_key, committed.positions.at(spec.position_key));
   } catch (const Error& error) {
     // They are closed all the same, and whoever looks at the letters next delivers that.
     LogWarning(fmt::format("closed letters of {}: {}", spec.name, error.message()));
   }
-  return closing.result;
+  return result;
 }
 
 using Closer = std::function<Closing(const iceberg::Table& target, const std::shared_ptr<OpenLetters>&)>;

@@ -8,7 +8,8 @@
 namespace lakepipe::flow {
 
 // These names are the stored format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Meter, input_bytes, commits, commit_micros, memory_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Meter, input_bytes, commits, commit_micros, memory_bytes,
+                                                index_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, state, workers, partitions, has_position, committed,
                                                 meter)
 
@@ -24,7 +25,8 @@ void Report::Merge(const Report& other) {
   for (const auto& [partition, offset] : other.committed)
     committed[partition] = std::max(committed[partition], offset);
   meter = {meter.input_bytes + other.meter.input_bytes, meter.commits + other.meter.commits,
-           meter.commit_micros + other.meter.commit_micros, meter.memory_bytes + other.meter.memory_bytes};
+           meter.commit_micros + other.meter.commit_micros, meter.memory_bytes + other.meter.memory_bytes,
+           meter.index_bytes + other.meter.index_bytes};
 }
 
 std::string Report::Encode() const {

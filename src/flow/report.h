@@ -12,6 +12,7 @@ struct Meter {
   int64_t commits = 0;
   int64_t commit_micros = 0;  // From each cut until its snapshot was in the catalog.
   int64_t memory_bytes = 0;   // Records and rows in hand, without librdkafka's queues.
+  int64_t index_bytes = 0;    // Of its table's key index, on disk and in memory.
 };
 
 // How a flow is doing on one node, or on several.

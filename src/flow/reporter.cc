@@ -65,4 +65,9 @@ void Reporter::CountCommit(int64_t input_bytes, SteadyClock::duration time) {
   report_.meter.commit_micros += std::chrono::ceil<std::chrono::microseconds>(time).count();
 }
 
+void Reporter::SetIndexBytes(int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  report_.meter.index_bytes = bytes;
+}
+
 }  // namespace lakepipe::flow

@@ -26,6 +26,7 @@ class Reporter {
   void SetWorkers(int workers, const kafka::Offsets& partitions);
   void SetCommitted(const kafka::Offsets& offsets);
   void CountCommit(int64_t input_bytes, SteadyClock::duration time);
+  void SetIndexBytes(int64_t bytes);
 
  private:
   std::optional<Error> ExchangeTrouble(std::optional<Error> error);

@@ -9,6 +9,10 @@
 #include "store/jobs.h"
 
 // What a flow is given to run. It knows nothing of definitions, or of how they were spelt.
+namespace lakepipe::keys {
+class KeyCache;
+}
+
 namespace lakepipe::flow {
 
 class WorkerPool;
@@ -22,6 +26,7 @@ struct Services {
   DeadLetters& dead_letters;
   store::JobHistory& jobs;
   WorkerSlots& slots;
+  keys::KeyCache& keys;
 };
 
 // How the nodes of a cluster divide a flow's partitions.
@@ -48,6 +53,8 @@ struct Spec {
   std::function<iceberg::Table()> load_target;
   // Called for each worker, and again when the target's schema changes.
   std::function<query::Plan(const iceberg::Table& target)> compile;
+  // If set, `compile` gives the source of a MERGE, and this the MERGE of a batch's `rows` into `head`.
+  std::function<query::Plan(const iceberg::Table& head, const query::ResolvedTable& rows)> merge;
   TimeZone time_zone;
 
   std::shared_ptr<WorkerPool> pool;
@@ -65,6 +72,7 @@ struct Spec {
   int64_t max_bad_records = 0;
   int64_t max_error_batches = 30;
   bool drops_bad_records = false;  // They are counted, but not kept as dead letters.
+  bool skips_truncates = false;
 };
 
 // An audit can run the query again only on what was loaded under the same digest.

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/change_format.h"
 #include "formats/columns/guess.h"
 #include "formats/values/value_types.h"
 
@@ -71,7 +72,8 @@ class GrowingDecoder final : public MessageDecoder {
     ValueType wider = format_.columns;
     for (const int column : wanted_) wider.children[column] = std::move(seen.children[column]);
     for (size_t i = wider.names.size(); i < seen.names.size() && format_.growth->adds_columns; ++i) {
-      if (!std::ranges::contains(format_.growth->taken_names, Lower(seen.names[i])))
+      const bool is_delete_flag = format_.changes && seen.names[i] == kDeletedField;
+      if (!is_delete_flag && !std::ranges::contains(format_.growth->taken_names, Lower(seen.names[i])))
         AddField(wider, seen.names[i], std::move(seen.children[i]));
     }
     return wider;

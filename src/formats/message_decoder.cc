@@ -1,5 +1,6 @@
 #include "formats/message_decoder.h"
 
+#include "formats/changes/change_decoder.h"
 #include "formats/growing_decoder.h"
 #include "formats/json/json_rows.h"
 #include "formats/registry/schema_readers.h"
@@ -18,6 +19,7 @@ class RawDecoder final : public MessageDecoder {
 std::unique_ptr<MessageDecoder> NewFixedDecoder(const MessageFormat& format, const std::vector<int>& wanted,
                                                 const TimeZone& zone) {
   if (format.encoding == MessageFormat::kRaw) return std::make_unique<RawDecoder>();
+  if (format.changes) return NewChangeDecoder(format, wanted, zone, NewFixedDecoder);
   return format.encoding == MessageFormat::kJson ? NewJsonRowDecoder(format, wanted, zone)
                                                  : NewRegistryDecoder(format, wanted, zone);
 }

@@ -13,6 +13,8 @@
 
 namespace lakepipe::formats {
 
+struct ChangeFormat;
+struct KeyFormat;
 class SchemaHistory;
 class SchemaRegistry;
 
@@ -44,6 +46,12 @@ struct MessageFormat {
   std::shared_ptr<SchemaRegistry> registry;
   std::shared_ptr<SchemaHistory> history;  // Without it, each writer's schema stands alone.
   std::optional<Growth> growth;
+  std::shared_ptr<const ChangeFormat> changes;  // If a message can also delete a row.
+  std::shared_ptr<const KeyFormat> key;         // If the record's key is decoded, as `key_type`.
+  ValueType key_type;
+  // In an envelope, the one column that can grow, as the columns of a plain message do.
+  std::optional<size_t> row_column;
+  bool takes_scalar = false;  // A message may be just the value of the one column.
 
   // What a message's top-level fields are matched with.
   const ValueType& fields() const { return as_struct ? columns.children[0] : columns; }
@@ -63,6 +71,26 @@ constexpr bool NeedsRegistry(MessageFormat::Encoding encoding) {
 struct Message {
   std::optional<std::string_view> bytes;
   std::string_view schema_header;  // __value_schema_id, if the record has it.
+  std::optional<std::string_view> key;
+  std::string_view key_schema_header;
+};
+
+// What a message does, in Debezium's letters.
+struct ChangeKind {
+  enum Op : char {
+    kUnknown = 0,
+    kCreate = 'c',
+    kRead = 'r',
+    kUpdate = 'u',
+    kDelete = 'd',
+    kTruncate = 't',
+    kNothing = 'm',
+  };
+
+  Op op = kUnknown;
+  bool changes_key = false;  // An update, whose old row had another.
+
+  bool gives_row() const { return op == kCreate || op == kRead || op == kUpdate; }
 };
 
 struct DecodedRows {
@@ -74,6 +102,12 @@ struct DecodedRows {
   std::vector<int32_t> unfamiliar;
   // The messages that have fields, but none for any column. They are bad if they give a row.
   std::map<int32_t, std::string> strays;
+
+  // The rest is for a ChangeFormat.
+  std::vector<ChangeKind> changes;
+  std::vector<std::shared_ptr<arrow::Array>> metadata;
+  // The columns that hold a placeholder, by the message's index.
+  std::map<int32_t, std::vector<int>> unsent;
 };
 
 // Not thread-safe.

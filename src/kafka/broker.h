@@ -76,6 +76,8 @@ class Broker {
   virtual std::vector<std::string> ListTopics(Deadline deadline) = 0;
   // Throws kNotFound.
   virtual Topic Describe(const std::string& topic, Deadline deadline) = 0;
+  // Whether it keeps the last record of each key. False if the broker does not say.
+  virtual bool IsCompacted(const std::string& /*topic*/, Deadline) { return false; }
   virtual Offsets Earliest(const Topic& topic, Deadline deadline) = 0;
   // Stops before the first open transaction.
   virtual Offsets Latest(const Topic& topic, Deadline deadline) = 0;

@@ -31,11 +31,13 @@ Producer::Producer(const std::string& brokers, int linger_millis)
 
 Producer::~Producer() = default;
 
-void Producer::Send(const std::string& topic, int partition, std::string_view value) {
+void Producer::Send(const std::string& topic, int partition, Bytes key, Bytes value) {
+  const std::string_view key_bytes = key.value_or(std::string_view());
+  const std::string_view value_bytes = value.value_or(std::string_view());
   while (const auto code = rd_kafka_producev(
              state_->client.get(), RD_KAFKA_V_TOPIC(topic.c_str()), RD_KAFKA_V_PARTITION(partition),
-             RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-             RD_KAFKA_V_VALUE(const_cast<char*>(value.data()), value.size()), RD_KAFKA_V_END)) {
+             RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key_bytes.data(), key_bytes.size()),
+             RD_KAFKA_V_VALUE(const_cast<char*>(value_bytes.data()), value_bytes.size()), RD_KAFKA_V_END)) {
     if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) throw state_->client.Failure("produce", code);
     state_->CheckDeliveries(5);
   }

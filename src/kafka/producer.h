@@ -3,6 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "kafka/record.h"
+
 // For the demo, the benchmark and the tests. The server itself never produces.
 namespace lakepipe::kafka {
 
@@ -12,7 +14,11 @@ class Producer {
   ~Producer();
 
   // Blocks while too much is in flight.
-  void Send(const std::string& topic, int partition, std::string_view value);
+  void Send(const std::string& topic, int partition, std::string_view value) {
+    Send(topic, partition, std::nullopt, value);
+  }
+  // Without a value, it is a tombstone.
+  void Send(const std::string& topic, int partition, Bytes key, Bytes value);
   // Throws if any message was not delivered.
   void Flush();
 

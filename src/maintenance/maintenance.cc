@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "flow/letters/dead_letters.h"
 #include "iceberg/write/garbage.h"
+#include "keys/row_ages.h"
 #include "maintenance/expire.h"
 #include "store/table_properties.h"
 
@@ -27,8 +28,8 @@ constexpr auto kFirstRound = 30s;
 constexpr auto kRoundInterval = 1h;
 constexpr auto kOrphanInterval = 24h;
 // A quick check leaves larger files to the rounds, so that it costs little beside loading.
-constexpr iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true, 0.2, false};
-constexpr iceberg::CompactionPolicy kThorough{5, INT64_MAX, true, 0, false};
+const iceberg::CompactionPolicy kQuick{10, 4 * limits::kMiB, true, 0.2, false};
+const iceberg::CompactionPolicy kThorough{5, INT64_MAX, true, 0, false};
 // By default. An hour of commits that are 5 s apart, with their compactions, is under the most.
 constexpr int64_t kLeastSnapshots = 200;
 constexpr int64_t kMostSnapshots = 1000;
@@ -268,12 +269,13 @@ int64_t Maintenance::CompactIfDue(TableState& state, const Table& table, bool th
   return compacted.files_removed;
 }
 
-iceberg::Compacted Maintenance::Compact(const Table& table, const iceberg::CompactionPolicy& policy,
-                                        bool one_step) {
+iceberg::Compacted Maintenance::Compact(const Table& table, iceberg::CompactionPolicy policy, bool one_step) {
   iceberg::Compacted all;
   do {
-    const iceberg::Compacted step = DespiteConflicts(
-        table, [&](const Table& head) { return iceberg::CompactOnce(head, policy, memory_); });
+    const iceberg::Compacted step = DespiteConflicts(table, [&](const Table& head) {
+      policy.ages = keys::AgesOf(*head.metadata);
+      return iceberg::CompactOnce(head, policy, memory_);
+    });
     all = {all.files_removed + step.files_removed, all.files_added + step.files_added,
            all.bytes_removed + step.bytes_removed, all.bytes_added + step.bytes_added, step.has_more};
   } while (all.has_more && !one_step);

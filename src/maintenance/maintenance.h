@@ -50,8 +50,7 @@ class Maintenance {
   void Maintain(TableState& state, const iceberg::Table& table, bool thorough);
   void RunSteps(TableState& state, const iceberg::Table& table, bool thorough, Strings& done);
   int64_t CompactIfDue(TableState& state, const iceberg::Table& table, bool thorough);
-  iceberg::Compacted Compact(const iceberg::Table& table, const iceberg::CompactionPolicy& policy,
-                             bool one_step);
+  iceberg::Compacted Compact(const iceberg::Table& table, iceberg::CompactionPolicy policy, bool one_step);
   int64_t RemoveOrphans(const iceberg::Table& table, int64_t age_ms);
 
   MemoryBudget& memory_;

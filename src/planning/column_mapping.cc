@@ -1,6 +1,8 @@
 #include "planning/column_mapping.h"
 
+#include "keys/index/table_key.h"
 #include "query/table_columns.h"
+#include "sql/substitution.h"
 
 namespace lakepipe::planning {
 
@@ -41,6 +43,13 @@ query::Target::Former AsFirstSeen(const iceberg::Field& field, const sql::Type& 
   return former;
 }
 
+query::Target WithKeyRules(query::Target target, const iceberg::Table& table) {
+  const auto key = keys::KeyOf(*table.metadata);
+  if (key && key->sequence) target.sequence_column = Lower(key->sequence->name);
+  target.keeps_first = key && key->keeps_first;
+  return target;
+}
+
 }  // namespace
 
 query::Target TargetFor(const sql::Insert& insert, const std::string& name,
@@ -58,7 +67,8 @@ query::Target TargetFor(const sql::Insert& insert, const std::string& name,
 
 query::Target TargetFor(const sql::Insert& insert, const iceberg::Table& table,
                         const std::optional<store::Connector>& sink) {
-  query::Target target = TargetFor(insert, table.name.ToString(), query::ColumnsOf(*table.metadata));
+  query::Target target =
+      WithKeyRules(TargetFor(insert, table.name.ToString(), query::ColumnsOf(*table.metadata)), table);
   if (!sink) return target;
   target.name = sink->name.ToString();
   if (target.matching != query::Target::kByPosition) return target;
@@ -69,7 +79,7 @@ query::Target TargetFor(const sql::Insert& insert, const iceberg::Table& table,
 }
 
 query::Target TargetOf(const iceberg::Table& table, Strings columns) {
-  return {table.name.ToString(), query::ColumnsOf(*table.metadata), std::move(columns)};
+  return WithKeyRules({table.name.ToString(), query::ColumnsOf(*table.metadata), std::move(columns)}, table);
 }
 
 std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span, const Strings& names) {
@@ -83,6 +93,7 @@ std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span
     columns.push_back({.name = names.empty() ? Lower(column.name) : names[columns.size()],
                        .type = column.type,
                        .span = span});
+    columns.back().is_key = columns.back().not_null = plan.key_outputs.contains(columns.size() - 1);
   }
   return columns;
 }
@@ -149,6 +160,28 @@ void RequireStillFilled(const sql::Insert& replacement, const iceberg::Table& ta
       .Hint("Select them too. If that is meant, list the columns to fill: INSERT INTO {} (...)",
             Join(replacement.table.parts, "."))
       .At(replacement.query->span);
+}
+
+query::Target TargetOfChange(const iceberg::Table& table, const sql::ChangeRows& change) {
+  query::Target target = TargetOf(table, {});
+  target.span = change.target.span;
+  target.fields_by_name = true;
+  target.matching = query::Target::kListed;
+  std::set<std::string> assigned;
+  for (const sql::ChangeClause& clause : change.clauses) {
+    if (clause.takes_all || clause.action == sql::ChangeClause::kInsert) return target;
+    for (const sql::Assignment& assignment : clause.assignments)
+      assigned.insert(assignment.column.parts.begin(), assignment.column.parts.end());
+  }
+  // One whose inputs stay keeps its value, which another time zone or clock would not give again.
+  for (sql::ColumnDefinition& column : target.columns) {
+    if (!column.generated || assigned.contains(column.name)) continue;
+    const auto inputs = sql::ColumnsNamedIn(sql::ParseExpression(column.generated->text));
+    if (std::ranges::none_of(inputs,
+                             [&](const sql::Name& input) { return assigned.contains(input.parts[0]); }))
+      column.generated.reset();
+  }
+  return target;
 }
 
 }  // namespace lakepipe::planning

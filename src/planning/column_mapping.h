@@ -17,7 +17,11 @@ query::Target TargetFor(const sql::Insert& insert, const std::string& name,
 
 // For columns that have been decided.
 query::Target TargetOf(const iceberg::Table& table, Strings columns);
-// The columns of a table that takes the plan's rows as they are, under `names` if there are any.
+// The target that an UPDATE or a MERGE fills.
+query::Target TargetOfChange(const iceberg::Table& table, const sql::ChangeRows& change);
+
+// The columns of a table that takes the plan's rows as they are, under `names` if there are any. It has
+// the key of a change source.
 std::vector<sql::ColumnDefinition> ColumnsFor(const query::Plan& plan, Span span, const Strings& names = {});
 
 // The present names of the columns that a flow fills.

@@ -83,6 +83,7 @@ class BodyReader {
   CheckedBody Read() {
     FindTable();
     RecordText();
+    if (body_.merge) return ReadMerge();
     const std::optional<query::Target> target = DecideTarget();
     query::Plan plan = Compile(target);
     if (!input_) RefuseWithoutKafka();
@@ -92,11 +93,23 @@ class BodyReader {
     if (target) flow_.target.columns = plan.filled_columns;
     if (table_) CheckAgainstTable(plan);
     auto columns = target ? target->columns : ColumnsFor(plan, body_.query->span, body_.columns);
+    // Before the table is made for it.
+    if (!target && plan.format && plan.format->changes)
+      Compile(query::Target{sink_->name.ToString(), columns, {}, body_.table.span});
     return {*std::move(input_), std::move(table_), std::move(plan), std::move(columns)};
   }
 
  private:
   bool is_pipe() const { return flow_.spelling == sql::FlowSpelling::kPipe; }
+
+  CheckedBody ReadMerge() {
+    flow_.target.merges = true;
+    query::Plan plan = Compile(std::nullopt);
+    if (!input_) RefuseWithoutKafka();
+    RecordSource();
+    RequireMergeable(environment_, settings_, *body_.merge, plan, *table_, &flow_.query.tables_read);
+    return {*std::move(input_), table_, std::move(plan), query::ColumnsOf(*table_->metadata)};
+  }
 
   // To a pipe, a sink is only another name for a table.
   void FindTable() {
@@ -133,6 +146,7 @@ class BodyReader {
     input_.reset();
     flow_.query.tables_read = views_;
     const auto resolver = [&](const sql::TableRef& reference) { return Resolve(reference); };
+    if (body_.merge) return query::CompileFlow(*query_, resolver, settings_);
     return target ? query::CompileFlow(*query_, resolver, settings_, *target)
                   : query::CompileTracingRecords(*query_, resolver, settings_, nullptr);
   }
@@ -152,6 +166,7 @@ class BodyReader {
               : CheckPipelineInput(*found);
     input_ = std::move(found);
     if (input_->value_encoding != formats::MessageFormat::kRaw) DecodeValue();
+    if (input_->key_encoding != formats::MessageFormat::kRaw) DecodeKey();
     const auto grown = reads_grown_source_ && old_
                            ? GrownSource(environment_, *input_->source, old_->id, *table_)
                            : std::nullopt;
@@ -167,6 +182,12 @@ class BodyReader {
       source.value_schema_id = schema.id;
     }
     DecodeValueAs(*input_, {sql::ParseType(source.value_type), source.value_schema_id});
+  }
+
+  void DecodeKey() {
+    std::string& type = flow_.source.key_type;
+    if (type.empty()) type = InferKeyType(*input_, *kafka::Connect(input_->settings())).ToString();
+    DecodeKeyAs(*input_, sql::ParseType(type));
   }
 
   [[noreturn]] void RefuseWithoutKafka() const {
@@ -193,6 +214,14 @@ class BodyReader {
   }
 
   void RecordText() {
+    if (body_.merge) {
+      std::string text = WithFullNames(body_.text, body_.span.begin, *body_.query, settings_);
+      const Span name = body_.table.span;
+      text.replace(name.begin - body_.span.begin, name.end - name.begin,
+                   store::QuoteFullName(Qualify(settings_, body_.table)));
+      flow_.query.text = sql::OnOneLine(text);
+      return;
+    }
     const Span select = body_.query->span;
     flow_.written.lists_columns = !body_.columns.empty();
     flow_.query.text =
@@ -204,7 +233,7 @@ class BodyReader {
     flow_.target.column_ids = IdsOf(*table_, flow_.target.columns);
     const bool evolves = Evolves(environment_, flow_);
     if (!evolves) RequireRunnable(environment_.engine, plan, *table_);
-    if (!old_) return;
+    if (!old_ || old_->target.merges) return;
     store::Flow replacement = flow_;
     replacement.id = old_->id;
     const EvolvedColumns before = ColumnsFilledBy(environment_.WithoutDrafts(), *old_, *table_);

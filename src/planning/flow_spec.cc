@@ -3,12 +3,16 @@
 #include "flow/batch/transformer.h"
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
+#include "planning/sources/change_source.h"
 #include "planning/sources/flow_source.h"
 #include "planning/sources/topics.h"
 #include "planning/spelling.h"
 #include "planning/tables/names.h"
 #include "planning/tables/relations.h"
 #include "planning/tables/sinks.h"
+#include "planning/tables/views.h"
+#include "query/sources/sources.h"
+#include "query/sources/table_source.h"
 
 namespace lakepipe::planning {
 namespace {
@@ -23,6 +27,7 @@ void ApplyConnectorOptions(const Environment& environment, const store::Flow& fl
   if (bad_data.empty()) bad_data = sink.BadData();
   if (bad_data == "fail") spec.max_bad_records = 0;
   spec.drops_bad_records = bad_data == "drop";
+  spec.skips_truncates = SkipsTruncates(options_of(flow.source.connector));
 }
 
 }  // namespace
@@ -33,6 +38,7 @@ query::Resolver ResolverOf(const Environment& environment, const store::Flow& fl
     if (!input) return ResolveIceberg(environment, flow.query.settings, reference);
     if (!flow.source.value_type.empty())
       DecodeValueAs(*input, {sql::ParseType(flow.source.value_type), flow.source.value_schema_id});
+    if (!flow.source.key_type.empty()) DecodeKeyAs(*input, sql::ParseType(flow.source.key_type));
     for (ResolvedTable::Column& column : input->table.columns)
       column.hidden |= std::ranges::contains(flow.source.unselected, Lower(column.name));
     return input->table;
@@ -41,12 +47,52 @@ query::Resolver ResolverOf(const Environment& environment, const store::Flow& fl
 
 query::Plan CompileStored(const Environment& environment, const store::Flow& flow,
                           const iceberg::Table& target) {
+  if (flow.target.merges)
+    return query::CompileFlow(*QueryOf(environment, flow), ResolverOf(environment, flow),
+                              flow.query.settings);
   if (Evolves(environment, flow)) return CompileEvolving(environment, flow, target);
   query::Target settled = TargetOf(target, FilledColumns(target, flow.target));
   settled.fields_by_name = flow.target.by_name;
   settled.former = FormerTypesOf(target, flow.target);
   return query::CompileFlow(*QueryOf(environment, flow), ResolverOf(environment, flow), flow.query.settings,
                             settled);
+}
+
+sql::ChangeRows MergeOf(const store::Flow& pipe) {
+  return std::get<sql::ChangeRows>(sql::ParseStatement(pipe.query.text));
+}
+
+query::Plan CompileMerge(const Environment& environment, const query::Settings& settings,
+                         sql::ChangeRows merge, const iceberg::Table& target,
+                         const query::ResolvedTable& rows, std::vector<ObjectName>* tables_read) {
+  const sql::TableRef written = *std::exchange(merge.source, std::nullopt);
+  merge = ExpandViews(environment, settings, std::move(merge));
+  const std::string own_name = written.kind == sql::TableRef::kTable ? written.name.parts.back() : "";
+  merge.source =
+      sql::TableRef{.name = {{"the batch"}}, .alias = written.alias.empty() ? own_name : written.alias};
+  const auto resolver = [&](const sql::TableRef& reference) {
+    if (&reference == &*merge.source) return rows;
+    if (&reference == &merge.target) {
+      ResolvedTable stored = query::IcebergTable(environment.scans, target, false);
+      stored.qualifier = store::NameParts(Qualify(settings, reference.name));
+      return stored;
+    }
+    if (reference.kind != sql::TableRef::kTable || FindKafkaInput(environment, settings, reference))
+      throw Error(kUnsupported, "outside USING, a pipe's MERGE can read only Iceberg tables");
+    if (tables_read != nullptr) tables_read->push_back(Qualify(settings, reference.name));
+    return ResolveIceberg(environment, settings, reference);
+  };
+  return query::CompileChange(merge, resolver, settings, TargetOfChange(target, merge));
+}
+
+void RequireMergeable(const Environment& environment, const query::Settings& settings,
+                      const sql::ChangeRows& merge, const query::Plan& source, const iceberg::Table& target,
+                      std::vector<ObjectName>* tables_read) {
+  const flow::RecordQuery of_source(environment.engine, source, "", {});
+  of_source.Prepare(source.sql, nullptr);
+  const query::Plan plan =
+      CompileMerge(environment, settings, merge, target, query::ArrowTable(source.columns, {}), tables_read);
+  const query::PreparedQuery prepared(environment.engine, plan.sql, plan.sources, nullptr);
 }
 
 void RequireRunnable(query::Engine& engine, const query::Plan& plan, const iceberg::Table& target) {
@@ -75,6 +121,11 @@ flow::Spec SpecOf(const Environment& environment, const store::Flow& flow) {
       .task_offsets = policy.task_offsets,
       .max_bad_records = policy.max_bad_records,
       .max_error_batches = policy.max_error_batches};
+  if (flow.target.merges) {
+    spec.merge = [environment, flow](const iceberg::Table& head, const query::ResolvedTable& rows) {
+      return CompileMerge(environment, flow.query.settings, MergeOf(flow), head, rows);
+    };
+  }
   if (topic.has_end) spec.ends = flow.source.end_offsets;
   ApplyConnectorOptions(environment, flow, spec);
   return spec;

@@ -51,6 +51,8 @@ void RequireSameFieldOrder(const std::string& path, const Type& before, const Ty
 }  // namespace
 
 Routes RoutesOf(const Environment& environment, const store::Flow& flow, const iceberg::Table& table) try {
+  // A MERGE names every column that it fills.
+  if (flow.target.merges) return {};
   const bool evolves = Evolves(environment, flow);
   const auto fixed = [&] {
     const query::Plan plan = query::CompileTracingRecords(

@@ -30,6 +30,7 @@ constexpr Advice kForPipelines = {
 }  // namespace
 
 std::string CopyStatement(const store::Flow& pipe, const Strings& columns) {
+  if (pipe.target.merges) return sql::MaskSecrets(pipe.query.text);
   return fmt::format("COPY INTO TABLE {}{} FROM ({})", store::QuoteFullName(pipe.target.table.name),
                      pipe.target.by_name && columns.empty() ? " BY NAME" : sql::PrintNameList(columns),
                      sql::MaskSecrets(pipe.query.text));
@@ -37,7 +38,9 @@ std::string CopyStatement(const store::Flow& pipe, const Strings& columns) {
 
 store::Job JobOf(const store::Flow& flow) {
   const bool is_pipe = flow.spelling == sql::FlowSpelling::kPipe;
-  return {is_pipe ? "COPY" : "PIPELINE",
+  return {flow.target.merges ? "MERGE"
+          : is_pipe          ? "COPY"
+                             : "PIPELINE",
           is_pipe ? CopyStatement(flow, {}) : sql::MaskSecrets(flow.query.text), flow.creator,
           store::VirtualClusterName(flow.policy.virtual_cluster),
           fmt::format("{}.{}", flow.kind(), store::FullName(flow.name))};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "keys/index/table_key.h"
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/flow_spec.h"
@@ -29,7 +30,10 @@ bool WouldEvolve(const Environment& environment, const store::Flow& flow, const 
 
 void RequireCanRun(const Environment& environment, const store::Flow& flow, const iceberg::Table& target) {
   if (Evolves(environment, flow)) return RequireEvolvable(environment, flow, target);
-  RequireRunnable(environment.engine, CompileStored(environment, flow, target), target);
+  const query::Plan plan = CompileStored(environment, flow, target);
+  if (flow.target.merges)
+    return RequireMergeable(environment, flow.query.settings, MergeOf(flow), plan, target);
+  RequireRunnable(environment.engine, plan, target);
 }
 
 bool CanRun(const Environment& environment, const store::Flow& flow, const iceberg::Table& target) try {
@@ -135,6 +139,7 @@ bool Reads(const Environment& environment, const store::Flow& flow, const iceber
 void RequireFlowsFollow(const Environment& environment, const iceberg::Table& before,
                         const iceberg::Table& after) {
   if (before.metadata->schema().fields == after.metadata->schema().fields &&
+      keys::HaveSameKey(*before.metadata, *after.metadata) &&
       sql::PrintColumns(query::ColumnsOf(*before.metadata)) ==
           sql::PrintColumns(query::ColumnsOf(*after.metadata)))
     return;

@@ -30,6 +30,7 @@ struct ResolvedTable {
     // Spark SQL that gives its value instead: of the eight Kafka columns or, if `generated`, of the others.
     std::string expression;
     bool generated = false;
+    bool is_key = false;
   };
   std::vector<Column> columns;
   Strings qualifier;
@@ -64,6 +65,10 @@ struct Target {
     Type with_new_names;
   };
   std::map<std::string, Former> former;
+
+  // The rules of a keyed table.
+  std::string sequence_column;
+  bool keeps_first = false;
 };
 
 struct Plan {
@@ -88,12 +93,30 @@ struct Plan {
   Strings row_wise_parts;
   // Together these list the records that give a row, or count towards one.
   Strings used_records;
+
+  // For a keyed target, if one record decides them alone: its key columns and its sequence column, in the
+  // table's order, and then the record. There is a row for every record, even if the query gives none.
+  std::string key_sql;
+  // For a change source: the input's columns that each output is made of, and those that decide whether there
+  // is a row. -1 stands for anything else.
+  std::vector<std::set<int>> column_inputs;
+  std::set<int> condition_inputs;
+  std::set<size_t> key_outputs;  // Those that pass the source's key on, unless it is read as a log.
+
+  // The rest is for CompileChange().
+  bool writes_rows = false;
+  bool refuses_second_match = false;
+  // By the target's column: a query for all the values that it can have in a row that a MERGE matches. An
+  // integer comes as a BIGINT.
+  std::map<int, std::string> matched_values;
 };
 
 Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& settings,
              const Target* target = nullptr);
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                  const Target& target);
+// For the source of a MERGE.
+Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings);
 
 // Like a flow's plan, but with the meaning that the query has outside a flow.
 Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, const Settings& settings,

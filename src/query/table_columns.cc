@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "base/limits.h"
 #include "formats/values/value_types.h"
 #include "iceberg/spec/defaults.h"
+#include "iceberg/spec/upserts.h"
 #include "query/types.h"
 
 namespace lakepipe::query {
@@ -108,6 +110,8 @@ std::vector<sql::ColumnDefinition> ColumnsIn(const iceberg::Schema& schema,
     sql::ColumnDefinition& column =
         columns.emplace_back(Lower(field.name), TypeOf(field), field.required, field.doc);
     column.is_uuid = field.type == TypeId::kUuid;
+    column.is_key =
+        iceberg::IsKeyed(schema, properties) && std::ranges::contains(schema.identifier_field_ids, field.id);
     const Json extras = VersionedProperty(properties, PropertyOf(field));
     // Another engine may have changed the column's type or its default since.
     if (const Type declared =
@@ -214,6 +218,18 @@ void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDe
   }
   table.last_column_id = iceberg::AssignFieldIds(fields, table.last_column_id);
   for (size_t i = 0; i < columns.size(); ++i) RecordColumn(table.properties, fields[first + i], &columns[i]);
+}
+
+void SetKey(iceberg::TableDefinition& table, const std::vector<sql::ColumnDefinition>& columns) {
+  std::vector<int>& ids = table.schema.identifier_field_ids;
+  ids.clear();
+  for (const auto& [column, field] : std::views::zip(columns, table.schema.fields)) {
+    if (!column.is_key) continue;
+    field.required = true;
+    ids.push_back(field.id);
+  }
+  ids.empty() ? void(table.properties.erase(iceberg::kUpsertProperty))
+              : void(table.properties[iceberg::kUpsertProperty] = "true");
 }
 
 std::optional<iceberg::TableUpdate> MakeRoomFor(const iceberg::TableMetadata& table,

@@ -22,6 +22,9 @@ void RecordColumn(iceberg::Properties& properties, const iceberg::Field& field,
 // Adds the columns at the end, with new ids and their properties.
 void AddColumns(iceberg::TableDefinition& table, const std::vector<sql::ColumnDefinition>& columns);
 
+// `columns` are all of the table's. Those marked become its key, in place of any other.
+void SetKey(iceberg::TableDefinition& table, const std::vector<sql::ColumnDefinition>& columns);
+
 // A field whose type is changed by a rewrite gets a new id. These two let flows find it by the old one.
 void RecordSuccessor(iceberg::Properties& properties, int old_id, int new_id);
 // Null if it has been dropped.

@@ -95,6 +95,7 @@ struct Show {
     kCatalogs,
     kJobs,
     kFunctions,
+    kMirrors,
     kDeadLetters,
     kCreateTable,
     kCreateFlow,
@@ -111,6 +112,7 @@ struct Show {
     kCatalog,
     kTopic,
     kJob,
+    kMirror,
   };
   enum class Form { kList, kOfObject, kDescribe };
 

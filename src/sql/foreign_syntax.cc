@@ -17,9 +17,6 @@ struct Lacking {
 };
 
 constexpr Lacking kLackingPhrases[] = {
-    {"primary key", "Flink's",
-     "Leave it out. MERGE INTO updates rows by a key, and QUALIFY row_number() OVER (...) = 1 picks each "
-     "key's last"},
     {"watermark for", "Flink's", "Leave it out, and group by date_trunc(...) when reading the table"},
     {"tumble ( table,hop ( table,cumulate ( table,session ( table", "Flink's",
      "Load the rows, and group by date_trunc(...) in a view"},
@@ -42,7 +39,7 @@ constexpr Lacking kLackingPhrases[] = {
      "A table takes SET TBLPROPERTIES (...), and a source or sink CREATE OR REPLACE TABLE"},
     {"add partition (,drop partition (", "Flink's and Spark's",
      "A partition comes and goes with its rows: INSERT or DELETE those"},
-    {"set identifier fields", "Spark's", "Leave it out, and name the key in the ON of a MERGE"},
+    {"set identifier fields", "Spark's", "Write ADD PRIMARY KEY (...)"},
     {"temporary,temp,global temporary", "Flink's, Spark's and Snowflake's",
      "Leave the word out, and DROP the object afterwards"},
     {"materialized view,materialized table,dynamic table,create task", "Flink's or Snowflake's",
@@ -126,8 +123,7 @@ constexpr Lacking kLackingOptions[] = {
      "Flink's or Spark's",
      "A source takes 'source.offset', and a pipe RESET_KAFKA_GROUP_OFFSETS: 'earliest', 'latest' or a time"},
     {"subscribe,topic-pattern,subscribepattern", "Flink's or Spark's",
-     "A source takes one topic; create a source for each"},
-    {"value.format", "Flink's", "A source takes format"},
+     "A source takes one topic. CREATE MIRROR takes topic_pattern"},
     {"json.ignore-parse-errors,json.fail-on-missing-field,on_error", "Flink's or Snowflake's",
      "Bad records go to system.dead_letters. A source takes bad_data = 'drop' or 'fail'"},
     {"avro-confluent.url,avro-confluent.schema-registry.url", "Flink's",

@@ -13,7 +13,8 @@ constexpr auto kObjectWords = NamesOf<ObjectKind>({{ObjectKind::kSchema, "SCHEMA
                                                    {ObjectKind::kConnection, "CONNECTION"},
                                                    {ObjectKind::kStream, "TABLE STREAM"},
                                                    {ObjectKind::kVirtualCluster, "VCLUSTER"},
-                                                   {ObjectKind::kCatalog, "CATALOG"}});
+                                                   {ObjectKind::kCatalog, "CATALOG"},
+                                                   {ObjectKind::kMirror, "MIRROR"}});
 
 std::string PrintName(const Name& name) {
   if (name.is_id) return QuoteText(name.parts[0]);
@@ -41,6 +42,14 @@ std::string PrintComment(const std::string& comment) {
   return comment.empty() ? "" : " COMMENT " + QuoteText(comment);
 }
 
+Strings KeyColumnsOf(const std::vector<ColumnDefinition>& columns) {
+  Strings names;
+  for (const ColumnDefinition& column : columns) {
+    if (column.is_key) names.push_back(column.name);
+  }
+  return names;
+}
+
 std::string PrintColumns(const std::vector<ColumnDefinition>& columns) {
   Strings lines;
   for (const ColumnDefinition& column : columns) {
@@ -52,6 +61,8 @@ std::string PrintColumns(const std::vector<ColumnDefinition>& columns) {
         column.generated ? " GENERATED ALWAYS AS (" + column.generated->text + ")" : "",
         PrintComment(column.comment)));
   }
+  if (const Strings key = KeyColumnsOf(columns); !key.empty())
+    lines.push_back("PRIMARY KEY" + PrintNameList(key));
   return lines.empty() ? "" : " (\n  " + Join(lines, ",\n  ") + "\n)";
 }
 

@@ -23,6 +23,7 @@ struct ColumnDefinition {
   std::string metadata;      // The part of a Kafka record that a source's column holds.
   std::string written_name;  // With its letter case, by which a source finds its key.
   bool is_uuid = false;      // A string that an Iceberg table keeps as a UUID.
+  bool is_key = false;       // Part of the PRIMARY KEY.
 };
 
 struct PartitionEntry {
@@ -122,6 +123,7 @@ struct RestoreTable {
 
 // The INSERT of a flow, which is stored as text.
 struct FlowBody : Insert {
+  std::optional<ChangeRows> merge;  // If it is a MERGE instead, `query` is all of that one's source.
   std::string text;
   Span span;  // Of `text`, in what the other spans point into.
 
@@ -131,6 +133,16 @@ struct FlowBody : Insert {
 struct CreateFlow : Create {
   FlowSpelling spelling = FlowSpelling::kPipe;
   FlowBody body;
+};
+
+struct CreateMirror : Create {
+  Name schema;
+};
+
+// START or STOP MIRROR.
+struct AlterMirror {
+  Name name;
+  bool starts = false;
 };
 
 // Also START, STOP and RESTART, which are for pipelines.
@@ -201,10 +213,15 @@ struct ChangeProperties {
   Options unset;  // Without values.
 };
 
+// ADD PRIMARY KEY, or DROP PRIMARY KEY without columns.
+struct ChangeKey {
+  std::vector<Name> columns;
+};
+
 struct AlterTable {
   Name name;
   std::variant<AddColumns, DropColumns, RenameColumn, AlterColumn, ChangePartitioning, SetSortOrder,
-               ChangeProperties>
+               ChangeProperties, ChangeKey>
       change;
 };
 
@@ -250,7 +267,8 @@ enum class ObjectKind {
   kConnection,
   kStream,
   kVirtualCluster,
-  kCatalog
+  kCatalog,
+  kMirror
 };
 
 struct Drop {
@@ -281,7 +299,10 @@ using Statement =
     std::variant<QueryPointer, Insert, CreateSchema, CreateTable, CreateExternalTable, CreateConnection,
                  CreateStream, CreateVirtualCluster, CreateFlow, CreateConnector, AlterFlow, CreateCatalog,
                  Maintain, AlterTable, AlterVirtualCluster, CloseLetters, Drop, Use, Set, ChangeRows, Explain,
-                 CreateView, RenameTable, ChangeTag, RestoreTable>;
+                 CreateView, RenameTable, ChangeTag, RestoreTable, CreateMirror, AlterMirror>;
+
+// Throws for a name that is no column's.
+void MarkKey(std::vector<ColumnDefinition>& columns, const std::vector<Name>& key);
 
 // What the rows of that partition pass. Nothing for the whole table.
 std::optional<Expr> PartitionCondition(const std::vector<Assignment>& partition);

@@ -17,6 +17,7 @@
 #include "statements/kafka/external_tables.h"
 #include "statements/kafka/streams.h"
 #include "statements/kafka/topics.h"
+#include "statements/mirrors/mirrors.h"
 #include "statements/rows/changes.h"
 #include "statements/rows/insert.h"
 #include "statements/rows/queries.h"
@@ -50,8 +51,10 @@ void DropRelation(Invocation& call, const sql::Drop& drop) {
 }
 
 Result Execute(Invocation& call, const sql::Drop& drop) {
-  const std::scoped_lock lock(call.context.definitions_mutex);
+  std::unique_lock lock(call.context.definitions_mutex, std::defer_lock);
+  if (drop.kind != sql::ObjectKind::kMirror) lock.lock();
   switch (drop.kind) {
+    case sql::ObjectKind::kMirror: DropMirror(call, drop); break;
     case sql::ObjectKind::kSchema: DropSchema(call, drop); break;
     case sql::ObjectKind::kTable: DropRelation(call, drop); break;
     case sql::ObjectKind::kView: DropView(call, drop); break;
@@ -69,9 +72,9 @@ void CheckClauses(Invocation& call, const sql::Show& show) {
   using Show = sql::Show;
   if (show.like && show.form == Show::Form::kDescribe) throw Error(kInvalid, "DESC takes WHERE, but no LIKE");
   if (show.form != Show::Form::kList || show.name.parts.empty()) return;
-  if (std::ranges::contains(
-          std::array{Show::kTables, Show::kViews, Show::kPipes, Show::kPipelines, Show::kStreams},
-          show.subject)) {
+  if (std::ranges::contains(std::array{Show::kTables, Show::kViews, Show::kPipes, Show::kPipelines,
+                                       Show::kStreams, Show::kMirrors},
+                            show.subject)) {
     RequireSchema(call, show.name);
   } else if (show.subject != Show::kJobs && show.subject != Show::kSchemas) {
     throw Error(kInvalid, "this SHOW takes no IN").At(show.name.span);
@@ -118,6 +121,8 @@ ResolvedTable Show(Invocation& call, const sql::Show& show) {
     case sql::Show::kStream: return DescribeStream(call, show);
     case sql::Show::kVirtualClusters: return ShowVirtualClusters(call, show);
     case sql::Show::kVirtualCluster: return DescribeVirtualCluster(call, show);
+    case sql::Show::kMirrors: return ShowMirrors(call, show);
+    case sql::Show::kMirror: return DescribeMirror(call, show);
     case sql::Show::kNodes: return ShowNodes(call, show);
     case sql::Show::kJobs: return ShowJobs(call, show);
     case sql::Show::kJob: return DescribeJob(call, show);

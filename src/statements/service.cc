@@ -9,6 +9,7 @@
 #include "statements/dispatch.h"
 #include "statements/flows/dry_run.h"
 #include "statements/flows/show_pipelines.h"
+#include "statements/mirrors/mirror_watch.h"
 #include "statements/rows/queries.h"
 
 namespace lakepipe::statements {
@@ -87,6 +88,7 @@ Service::Service(const ServiceSettings& settings)
   context_->heartbeat.Start();
   context_->supervisor.Start();
   context_->maintenance.Start();
+  mirrors_ = std::make_unique<MirrorWatch>(*context_);
   timekeeper_ = std::thread(&Service::CancelOverdue, this);
 }
 
@@ -122,6 +124,7 @@ void Service::Shutdown() {
   // The flows go first, since a statement may take a while to notice.
   context_->supervisor.Close();
   context_->maintenance.Close();
+  mirrors_->Close();
   std::unique_lock lock(mutex_);
   stopping_ = true;
   while (!running_.empty()) {

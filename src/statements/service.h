@@ -18,6 +18,7 @@ namespace lakepipe::statements {
 
 struct Context;
 struct Invocation;
+class MirrorWatch;
 
 // Everything that lakepipe does on one node, behind every front door. Thread-safe.
 class Service {
@@ -71,6 +72,7 @@ class Service {
 
   ServiceSettings settings_;
   std::unique_ptr<Context> context_;
+  std::unique_ptr<MirrorWatch> mirrors_;
   std::mutex mutex_;
   std::condition_variable statement_ended_;
   bool stopping_ = false;

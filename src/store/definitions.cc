@@ -22,6 +22,7 @@ void to_json(Json& json, const ColumnDefinition& column) {
           {"metadata", column.metadata}, {"written_name", column.written_name}};
   if (column.default_value) json["default"] = column.default_value->text;
   if (column.generated) json["generated"] = column.generated->text;
+  if (column.is_key) json["is_key"] = true;
 }
 
 void from_json(const Json& json, ColumnDefinition& column) {
@@ -29,6 +30,7 @@ void from_json(const Json& json, ColumnDefinition& column) {
             json.at("comment")};
   column.metadata = json.at("metadata");
   column.written_name = json.value("written_name", column.name);
+  column.is_key = json.value("is_key", false);
   if (json.contains("default")) column.default_value = StoredExpr{json["default"]};
   if (json.contains("generated")) column.generated = StoredExpr{json["generated"]};
 }
@@ -47,10 +49,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TableLink, name, uuid, next_name
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Definition, name, id, creator, comment, created_ms,
                                                 modified_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowSource, connector, end_offsets, unselected, name, brokers,
-                                                topic, group, kafka_options, value_type, value_schema_id)
+                                                topic, group, kafka_options, value_type, value_schema_id,
+                                                key_type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowQuery, text, settings, tables_read)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FlowTarget, table, sink, columns, column_ids, output_names,
-                                                by_name, schema_id)
+                                                by_name, schema_id, merges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CommitPolicy, interval_micros, initial_delay_ms,
                                                 batch_records, task_offsets, max_bad_records,
                                                 max_error_batches, workers, virtual_cluster)
@@ -61,6 +64,9 @@ NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Flow, Definition, spelli
                                                         is_stopping, outcome)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connector, Definition, is_source, options, columns,
                                                         partitioning, table, inferred, generation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MirroredTopic, table, flow_id, trouble)
+NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Mirror, Definition, schema, options, settings,
+                                                        virtual_cluster, is_stopped, trouble, topics)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Catalog, Definition, settings)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, Definition, brokers, kafka_options)
 NLOHMANN_DEFINE_DERIVED_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExternalTable, Definition, connection, options,
@@ -221,6 +227,7 @@ LAKEPIPE_STORED_BY_KIND(Catalog);
 LAKEPIPE_STORED_BY_KIND(Connector);
 LAKEPIPE_STORED_BY_KIND(Connection);
 LAKEPIPE_STORED_BY_KIND(ExternalTable);
+LAKEPIPE_STORED_BY_KIND(Mirror);
 LAKEPIPE_STORED_BY_KIND(Stream);
 LAKEPIPE_STORED_BY_KIND(View);
 LAKEPIPE_STORED_BY_KIND(VirtualCluster);

@@ -21,12 +21,13 @@ struct FlowSource {
   Options kafka_options;
   std::string value_type;       // If read_kafka decodes the value.
   int64_t value_schema_id = 0;  // The registry's schema that it came from.
+  std::string key_type;         // If read_kafka decodes the key.
 
   bool is_connector() const { return !connector.name.empty(); }
 };
 
 struct FlowQuery {
-  std::string text;  // A SELECT, or the INSERT around one.
+  std::string text;  // A SELECT, or the INSERT or MERGE around one.
   query::Settings settings;
   std::vector<ObjectName> tables_read;
 };
@@ -39,6 +40,7 @@ struct FlowTarget {
   Strings output_names;         // Under schema evolution, the query's names for `columns`.
   bool by_name = false;         // The fields of its structs go by name.
   int schema_id = -1;  // The table's, whose names and order of structs' fields the query was written for.
+  bool merges = false;
 };
 
 // When it commits, and with what means. flow::Spec explains the members; a source's or a sink's options
@@ -101,6 +103,25 @@ struct Flow : Definition {
   static constexpr std::string_view KindOf(sql::FlowSpelling of) {
     return of == sql::FlowSpelling::kPipe ? "pipe" : "pipeline";
   }
+};
+
+struct MirroredTopic {
+  std::string table;
+  std::string flow_id;  // Empty until it has a flow.
+  std::string trouble;  // Why it has none.
+};
+
+// Keeps a source, a sink and a pipeline for each topic of a pattern.
+struct Mirror : Definition {
+  static constexpr std::string_view kKind = "mirror";
+
+  ObjectName schema;  // Where the tables go.
+  Options options;
+  query::Settings settings;  // Of the session that created it, as is the next.
+  std::string virtual_cluster;
+  bool is_stopped = false;
+  std::string trouble;  // Why the topics could not be listed.
+  std::map<std::string, MirroredTopic> topics;
 };
 
 }  // namespace lakepipe::store

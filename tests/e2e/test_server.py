@@ -149,4 +149,6 @@ def test_demo():
         "10000 orders produced" in demo.stdout
         and "| country |" in demo.stdout
         and "each exactly once" in demo.stdout
+        and "After 1250 changes" in demo.stdout
+        and ": the same." in demo.stdout
     )

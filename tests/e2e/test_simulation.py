@@ -14,16 +14,33 @@ def simulate(first, count, program="simulation", *words):
     )
 
 
+def tally_of(result):
+    return {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
+
+
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("first", [1, pytest.param(501, marks=pytest.mark.long)])
 def test_five_hundred_seeds_meet_every_kind_of_fault(first):
     result = simulate(first, 500)
     assert result.returncode == 0, result.stdout
-    tally = {name: int(times) for name, times in re.findall(r"(.+): (\d+)", result.stdout)}
+    tally = tally_of(result)
     for kind in (
         "crashes", "freezes", "failed calls", "lost replies", "late commits that landed", "full disks", "conflicts",
         "compacted files", "expired snapshots", "replayed letters", "rebalances", "members given up on",
         "halts", "stops",
+    ):  # fmt: skip
+        assert tally[kind] >= 20, tally
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize(("first", "count"), [(1, 150), pytest.param(151, 1000, marks=pytest.mark.long)])
+def test_keyed_flows_leave_each_key_its_last_change(first, count):
+    result = simulate(first, count, "simulation", "keyed")
+    assert result.returncode == 0, result.stdout
+    tally = tally_of(result)
+    for kind in (
+        "updates", "deletes", "duplicates", "foreign rewrites", "compacted files", "conflicts", "crashes",
+        "late commits that landed",
     ):  # fmt: skip
         assert tally[kind] >= 20, tally
 
@@ -39,15 +56,16 @@ def test_a_seed_gives_the_same_run_again():
 
 
 @pytest.mark.parametrize(
-    ("program", "symptom"),
+    ("program", "words", "symptom"),
     [
-        ("simulation_without_fence", r"is [2-9] rows|[2-9] dead letters|totals are wrong"),
-        ("simulation_without_doubt", "there is no file"),
+        ("simulation_without_fence", [], r"is [2-9] rows|[2-9] dead letters|totals are wrong"),
+        ("simulation_without_doubt", [], "there is no file"),
+        ("simulation_without_second_look", ["keyed"], "is 1 rows, not 0"),
     ],
 )
-def test_it_fails_when_a_safeguard_is_taken_out(program, symptom):
-    found = simulate(1, 1000, program).stdout
+def test_it_fails_when_a_safeguard_is_taken_out(program, words, symptom):
+    found = simulate(1, 1000, program, *words).stdout
     assert re.search(symptom, found), found
     [seed] = re.findall(r"seed (\d+) failed", found)
-    assert simulate(seed, 1, program).stdout == found
-    assert simulate(seed, 1).returncode == 0
+    assert simulate(seed, 1, program, *words).stdout == found
+    assert simulate(seed, 1, "simulation", *words).returncode == 0

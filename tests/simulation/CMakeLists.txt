@@ -1,4 +1,4 @@
-add_library(simulation_parts OBJECT main.cc outcome.cc scenarios.cc scheduler.cc world.cc)
+add_library(simulation_parts OBJECT keyed.cc main.cc outcome.cc scenarios.cc scheduler.cc world.cc)
 target_link_libraries(simulation_parts PUBLIC lakepipe_control lakepipe_audit lakepipe_maintenance)
 target_include_directories(simulation_parts PRIVATE ..)
 # It makes the class public through which libstdc++ starts a thread.
@@ -42,3 +42,7 @@ add_mutant(simulation_without_doubt flow/batch/commit.cc "  const auto advance =
     if (std::uncaught_exceptions() > 0) batch.Discard(*target.io, services.dead_letters);
   });
   const auto advance =]])
+# It does not look keys up again when somebody else has committed first.
+add_mutant(simulation_without_second_look keys/upsert.cc "    FollowHead(meeting_, head, manifests);" [[
+    if (settlement_) return;
+    FollowHead(meeting_, head, manifests);]])

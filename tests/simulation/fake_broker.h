@@ -12,6 +12,7 @@ namespace lakepipe::simulation {
 class FakeBroker final : public kafka::Broker {
  public:
   // By partition and offset. An empty value is an offset without a record, such as a transaction's marker.
+  // What comes before a space is the record's key, and nothing after it makes a tombstone.
   using Log = std::vector<std::vector<std::string>>;
 
   FakeBroker(Faults& faults, int partitions) : faults_(faults), log_(partitions) {}
@@ -100,7 +101,7 @@ class FakeBroker final : public kafka::Broker {
         const int64_t end = std::min(std::ssize(values), next + 1 + Random(20));
         for (; next < end && max_records > 0; ++next, moved = true) {
           if (values[next].empty()) continue;
-          into.Add({.offset = next, .partition = partition, .value = values[next]});
+          into.Add(RecordOf(values[next], partition, next));
           --max_records;
         }
         if (next == std::ssize(values)) ends[partition] = next;
@@ -114,6 +115,15 @@ class FakeBroker final : public kafka::Broker {
     kafka::Offsets next_;
     SteadyClock::time_point connected_at_ = SteadyClock::now();
   };
+
+  static kafka::Record RecordOf(std::string_view text, int32_t partition, int64_t offset) {
+    kafka::Record record{.offset = offset, .partition = partition, .value = text};
+    if (const size_t space = text.find(' '); space != std::string_view::npos) {
+      record.key = text.substr(0, space);
+      record.value = text.ends_with(' ') ? std::nullopt : std::optional(text.substr(space + 1));
+    }
+    return record;
+  }
 
   void Request() {
     faults_.Call(kKafkaUnavailable);

@@ -9,9 +9,6 @@
 namespace lakepipe::simulation {
 namespace {
 
-// How often each partition and offset occurs.
-using Places = std::map<std::pair<int32_t, int64_t>, int>;
-
 constexpr int kLetterPartition = 2;
 constexpr int kLetterOffset = 3;
 
@@ -21,7 +18,8 @@ void Count(const arrow::ArrayVector& columns, Places& places) {
               columns[1]->data()->GetValues<int64_t>(1)[row]}];
 }
 
-// Reads what the store holds, past every cache.
+}  // namespace
+
 Places PlacesIn(iceberg::Table table, const std::vector<int>& columns) {
   table.metadata = std::make_shared<iceberg::TableMetadata>(
       iceberg::TableMetadata::Parse(table.io->Read(table.metadata_file)));
@@ -36,17 +34,29 @@ int Take(Places& places, const Places::key_type& place) {
   return entry ? entry.mapped() : 0;
 }
 
-}  // namespace
-
-void CheckOutcome(Node& node) {
+Places OpenLettersOf(Node& node) {
   const flow::Spec spec = node.SpecFor(true);
-  const iceberg::Table target = spec.load_target();
-  Places rows = PlacesIn(target, {0, 1});
-  Places letters = PlacesIn(node.letters.letters().table(), {kLetterPartition, kLetterOffset});
   Places open;
-  flow::OpenLetters open_letters(node.services.dead_letters, target, spec.position_key);
+  flow::OpenLetters open_letters(node.services.dead_letters, spec.load_target(), spec.position_key);
   for (auto next = open_letters.Open({kLetterPartition, kLetterOffset}); const auto chunk = next();)
     Count(chunk->columns, open);
+  return open;
+}
+
+flow::Counts VerifiedTotals(Node& node) {
+  const audit::Audit audit = audit::RunAudit(node.services, node.SpecFor(true), true);
+  for (const audit::Finding& finding : audit.findings) Fail("VERIFY reports that " + finding.detail);
+  for (const auto& [number, partition] : audit.partitions) {
+    for (const audit::Finding& finding : partition.findings) Fail("VERIFY reports that " + finding.detail);
+  }
+  tally["records"] += audit.position.activity.totals.read;
+  return audit.position.activity.totals;
+}
+
+void CheckOutcome(Node& node) {
+  Places rows = PlacesIn(node.SpecFor(true).load_target(), {0, 1});
+  Places letters = PlacesIn(node.letters.letters().table(), {kLetterPartition, kLetterOffset});
+  Places open = OpenLettersOf(node);
 
   flow::Counts expected;
   for (int32_t partition = 0; const auto& values : node.world.broker->log()) {
@@ -68,16 +78,10 @@ void CheckOutcome(Node& node) {
   }
   if (!rows.empty() || !letters.empty() || !open.empty()) Fail("a row or a dead letter comes from no record");
 
-  const audit::Audit audit = audit::RunAudit(node.services, spec, true);
-  const flow::Counts& totals = audit.position.activity.totals;
+  const flow::Counts totals = VerifiedTotals(node);
   if (std::tie(totals.read, totals.filtered, totals.rejected, totals.rows) !=
       std::tie(expected.read, expected.filtered, expected.rejected, expected.rows))
     Fail("the position's totals are wrong");
-  for (const audit::Finding& finding : audit.findings) Fail("VERIFY reports that " + finding.detail);
-  for (const auto& [number, partition] : audit.partitions) {
-    for (const audit::Finding& finding : partition.findings) Fail("VERIFY reports that " + finding.detail);
-  }
-  tally["records"] += expected.read;
 }
 
 }  // namespace lakepipe::simulation

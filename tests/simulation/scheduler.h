@@ -10,7 +10,7 @@
 namespace lakepipe::simulation {
 
 // What follows the seed and the count in the command that replays a failure.
-inline const char* replay_words = "";
+inline std::string replay_words;
 
 // Returns a digest of every decision, which is the same for the same seed. `work` must join its threads.
 uint64_t RunSeeded(uint64_t seed, const std::function<void()>& work);

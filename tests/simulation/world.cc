@@ -94,13 +94,25 @@ void Serve(World& world, const std::stop_token& end) {
   }
 }
 
-void Produce(FakeBroker& broker) {
+void Rewrite(World& world, const std::stop_token& end) {
+  for (Node stranger(world); !end.stop_requested(); Pause(Millis(Random(600)))) {
+    try {
+      RewriteAsStranger(stranger.catalog.FindTable(kTarget).value(), stranger.memory);
+    } catch (const Error& error) {
+      if (error.code() != kFenced) throw;
+    }
+  }
+}
+
+void Produce(World& world) {
+  FakeBroker& broker = *world.broker;
   for (int64_t bursts = 3 + Random(12); bursts > 0; --bursts) {
     if (Chance(50)) broker.AddPartition();
     for (int64_t count = Random(12); count > 0; --count) {
       constexpr std::array kValues = {kGood, kGood,     kGood, kGood,     kGood,
                                       kGood, kFiltered, kBad,  kMendable, ""};
-      broker.Produce(Random(std::ssize(broker.log())), kValues[Random(kValues.size())]);
+      world.keyed ? world.keyed->Produce(broker)
+                  : broker.Produce(Random(std::ssize(broker.log())), kValues[Random(kValues.size())]);
     }
     Pause(Millis(Random(1000)));
   }
@@ -148,7 +160,8 @@ void Server::Start() {
 }
 
 flow::Spec Node::SpecFor(bool replay) {
-  const auto compile = [replay](const iceberg::Table& target) {
+  const auto compile = [this, replay](const iceberg::Table& target) {
+    if (world.keyed) return world.keyed->Compile(target, replay);
     const std::string text = fmt::format(
         "SELECT partition, offset, CAST(replace(value::string, '{}', '{}') AS INT) FROM events WHERE "
         "value::string <> '{}'",
@@ -178,14 +191,16 @@ void CreateTarget(Node& node) {
   iceberg::TableDefinition definition{.properties = {{"commit.manifest.min-count-to-merge", "3"}}};
   query::AddColumns(definition,
                     {{"part", sql::Type::kInt}, {"off", sql::Type::kBigInt}, {"n", sql::Type::kInt}});
+  if (node.world.keyed) definition = node.world.keyed->Target();
   const flow::Spec spec = node.SpecFor(false);
   flow::EstablishPosition(node.catalog.CreateTable(kTarget, definition), spec.position_key, *spec.broker, {},
                           spec.broker->Describe(spec.topic, Deadline(kSettlingTime)),
                           {flow::Reset::kEarliest});
 }
 
-void Play(query::Engine& engine) {
+void Play(query::Engine& engine, bool is_keyed) {
   World world(engine);
+  if (is_keyed) world.keyed.emplace();
   world.is_cluster = Chance(400);
   Node steady(world);
   CreateTarget(steady);
@@ -193,7 +208,9 @@ void Play(query::Engine& engine) {
     std::list<std::jthread> servers;
     for (int64_t count = 1 + Random(world.is_cluster ? 3 : 2); count > 0; --count)
       servers.emplace_back([&](const std::stop_token& end) { Serve(world, end); });
-    Produce(*world.broker);
+    if (is_keyed && Chance(600))
+      servers.emplace_back([&](const std::stop_token& end) { Rewrite(world, end); });
+    Produce(world);
   }
   // Once the faults end, one server must catch up by itself.
   world.faults.End();
@@ -211,7 +228,7 @@ void Play(query::Engine& engine) {
     }
   }
   world.stragglers.clear();
-  CheckOutcome(steady);
+  is_keyed ? world.keyed->CheckOutcome(steady) : CheckOutcome(steady);
 }
 
 }  // namespace lakepipe::simulation

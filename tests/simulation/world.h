@@ -8,6 +8,8 @@
 #include "flow/spec.h"
 #include "flow/workers/worker_pool.h"
 #include "flow/workers/worker_slots.h"
+#include "keyed.h"
+#include "keys/key_cache.h"
 #include "store/state.h"
 #include "support/memory_nodes.h"
 
@@ -34,6 +36,7 @@ struct World {
   query::Engine& engine;
   Faults faults;
   bool is_cluster = false;  // Otherwise each server takes itself for the only one.
+  std::optional<KeyedLoad> keyed;
   std::shared_ptr<FakeStore> store = std::make_shared<FakeStore>(faults);
   std::shared_ptr<FakeBroker> broker = std::make_shared<FakeBroker>(faults, 1 + Random(3));
   std::unique_ptr<iceberg::Catalog> catalog =
@@ -57,7 +60,8 @@ struct Node {
   Database locks{":memory:"};
   flow::DeadLetters letters{catalog, memory};
   flow::WorkerSlots slots{kSlots};
-  flow::Services services{world.engine, memory, letters, world.jobs, slots};
+  keys::KeyCache keys{"", 1 << 20, catalog};
+  flow::Services services{world.engine, memory, letters, world.jobs, slots, keys};
   std::shared_ptr<flow::WorkerPool> pool =
       std::make_shared<flow::WorkerPool>(flow::WorkerPool::Settings{1 + static_cast<int>(Random(2))});
 };
@@ -78,10 +82,20 @@ struct Server : Node {
 
 void CreateTarget(Node& node);
 // One whole run under random faults, ending with CheckOutcome().
-void Play(query::Engine& engine);
+void Play(query::Engine& engine, bool is_keyed);
 // Lasting faults of Kafka and of a cluster, each with the outcome that it must have.
 void PlayScenarios(query::Engine& engine);
 // Fails the run unless each record is exactly one of a row, filtered out, or an open dead letter.
 void CheckOutcome(Node& node);
+
+// How often each pair of numbers occurs, such as a partition and an offset.
+using Places = std::map<std::pair<int32_t, int64_t>, int>;
+
+// Reads what the store holds, past every cache.
+Places PlacesIn(iceberg::Table table, const std::vector<int>& columns);
+Places OpenLettersOf(Node& node);
+int Take(Places& places, const Places::key_type& place);
+// Fails the run if a deep audit finds anything.
+flow::Counts VerifiedTotals(Node& node);
 
 }  // namespace lakepipe::simulation

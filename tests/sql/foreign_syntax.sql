@@ -1,7 +1,7 @@
 -- What is written for other systems is named as theirs, with ours.
-CREATE TABLE t (id INT, PRIMARY KEY (id) NOT ENFORCED);
--- ! Flink's syntax PRIMARY KEY
--- ! MERGE INTO
+ALTER TABLE t SET IDENTIFIER FIELDS id;
+-- ! Spark's syntax SET IDENTIFIER FIELDS
+-- ! ADD PRIMARY KEY
 CREATE TABLE t (ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND);
 -- ! Flink's syntax WATERMARK FOR
 CREATE TABLE t (r ROW<a INT>);

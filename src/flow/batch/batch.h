@@ -1,5 +1,6 @@
 #pragma once
 
+#include "flow/batch/keyed_writer.h"
 #include "flow/batch/transformer.h"
 #include "flow/letters/dead_letters.h"
 #include "flow/position/position.h"
@@ -10,8 +11,11 @@ namespace lakepipe::flow {
 // Everything that one commit adds. Its files are durable, and no table names them yet.
 struct Batch {
   std::vector<Segment> segments;
-  std::optional<Claim> claim;  // In a cluster, the one under which they were read.
-  std::vector<iceberg::DataFile> files;
+  std::optional<Claim> claim;            // In a cluster, the one under which they were read.
+  std::vector<iceberg::DataFile> files;  // To append.
+  keys::ChangeSet changes;               // For a keyed table, in their place.
+  // Records whose fate only the commit decides: all for a MERGE, and otherwise those of partial rows.
+  std::vector<std::shared_ptr<kafka::RecordBuffer>> undecided;
   std::vector<iceberg::DataFile> letter_files;
   int64_t last_timestamp_ms = -1;
   int64_t input_bytes = 0;
@@ -19,6 +23,7 @@ struct Batch {
   std::string first_rejection;  // Which record, and why.
 
   void Merge(Batch other);
+  std::vector<iceberg::DataFile> DataFiles() const;
   // For a batch that certainly was not committed, and never will be.
   void Discard(iceberg::FileIo& io, const DeadLetters& dead_letters) const;
 };
@@ -26,20 +31,30 @@ struct Batch {
 // One worker's part of a batch, while it grows. Not thread-safe.
 class BatchWriter {
  public:
-  BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target);
+  BatchWriter(const Services& services, const Spec& spec, const iceberg::Table& target,
+              PartitionTimes* times = nullptr);
 
   bool started() const { return batch_.counts.read > 0; }
   int64_t input_bytes() const { return batch_.input_bytes; }
+  bool is_full() const { return keyed_ && keyed_->is_full(); }
   void Add(Records records, const Transformer::Outcome& outcome);
+  // For letters that are run again. Those that are rejected again stay the letters that they are.
+  void AddLetters(Records records, const Transformer::Outcome& outcome, std::span<const LetterId> ids);
+  // For a MERGE, whose query runs at the commit.
+  void AddUndecided(kafka::RecordBuffer records);
+  void Reject(Records records, const query::Rejections& rejections, int64_t rejected_at);
   void AddSegment(const Segment& segment) { batch_.segments.push_back(segment); }
   Batch Finish();
 
  private:
-  void AddLetters(Records records, const query::Rejections& rejections);
+  void AddRows(Records records, const Transformer::Outcome& outcome,
+               const std::function<std::optional<int64_t>(int32_t)>& rejected_at);
+  void Count(Records records);
 
   const Services& services_;
   const Spec& spec_;
   iceberg::TableWriter rows_;
+  std::optional<KeyedWriter> keyed_;
   std::optional<iceberg::TableWriter> letters_;
   Batch batch_;
 };
@@ -50,5 +65,7 @@ std::string DescribeRejection(const std::string& topic, const kafka::Record& rec
 // Fills in a job's figures from the commit that made `committed`.
 void ReportCommit(store::Job& job, const std::vector<iceberg::DataFile>& files,
                   const iceberg::Table& committed);
+// The same from its summary, where it may do more than add files.
+void ReportCommit(store::Job& job, const Counts& counts, const iceberg::Table& committed);
 
 }  // namespace lakepipe::flow

@@ -1,6 +1,7 @@
 #include "flow/batch/commit.h"
 
 #include "base/ids.h"
+#include "flow/batch/row_commit.h"
 #include "flow/position/ledger.h"
 
 namespace lakepipe::flow {
@@ -29,38 +30,59 @@ void CountErrorBatch(const Spec& spec, const Batch& batch, Position& position) {
               position.activity.error_batches - 1);
 }
 
+// The counts and the staged letters that come on top of the batch's own.
+Batch Rejected(const Services& services, const Spec& spec, const iceberg::Table& target,
+               const Settled& settled) {
+  Batch more{.counts = settled.counts};
+  if (settled.rejections.empty()) return more;
+  BatchWriter writer(services, spec, target);
+  writer.Reject(settled.records, settled.rejections, settled.rejected_at);
+  more.Merge(writer.Finish());
+  return more;
+}
+
 }  // namespace
 
 Position CommitBatch(const Services& services, const Spec& spec, const iceberg::Table& target, Epoch epoch,
-                     const Batch& batch, store::Job& job) {
+                     const Batch& batch, keys::KeyedLetters& letters, store::Job& job) {
   job.input_bytes = batch.input_bytes;
   job.records_read = batch.counts.read;
-  job.records_rejected = batch.counts.rejected;
   job.offsets = FormatSegments(batch.segments);
   // Somebody's clean-up may have taken the files of a batch that has stalled for long.
   const bool stalled =
       job.start_micros > 0 && std::chrono::microseconds(NowMicros() - job.start_micros) > kLongStall;
-  for (const iceberg::DataFile& file : stalled ? batch.files : std::vector<iceberg::DataFile>())
+  for (const iceberg::DataFile& file : stalled ? batch.DataFiles() : std::vector<iceberg::DataFile>())
     target.io->Open(file.path);
-  const auto advance = [&](PositionChange& change) {
+  Batch whole;  // What the position records of it.
+  std::vector<iceberg::DataFile> closures;
+  const auto advance = [&](PositionChange& change, const Settled& settled) {
+    whole = {
+        .letter_files = batch.letter_files, .counts = batch.counts, .first_rejection = batch.first_rejection};
+    whole.Merge(Rejected(services, spec, target, settled));
+    job.records_rejected = whole.counts.rejected;
     try {
       Position& position = change.Continue(spec.position_key);
       PassFence(spec, epoch, batch, position);
-      CountErrorBatch(spec, batch, position);
+      CountErrorBatch(spec, whole, position);
       if (batch.last_timestamp_ms >= 0) position.activity.last_timestamp_ms = batch.last_timestamp_ms;
       position.activity.last_batch_ms = NowMillis();
-      position.activity.totals += batch.counts;
+      position.activity.totals += whole.counts;
       position.owner.flow = spec.name;
+      // It fences a replay that has read them as open.
+      if (!settled.superseded.empty()) ++position.letters.replays;
     } catch (const Error&) {
       batch.Discard(*target.io, services.dead_letters);
+      whole.Discard(*target.io, services.dead_letters);
       throw;
     }
-    services.dead_letters.Name(change, spec.position_key, batch.letter_files, {});
-    AddCounts(change.annotations().summary, spec.name, batch.counts);
+    closures = services.dead_letters.StageClosures(spec.name, spec.topic, settled.superseded,
+                                                   DeadLetters::kSuperseded);
+    services.dead_letters.Name(change, spec.position_key, whole.letter_files, closures);
+    AddCounts(change.annotations().summary, spec.name, whole.counts);
     AddOffsets(change.annotations().summary, batch.segments);
   };
-  Committed committed = CommitPositions(target, Action::kLoad, batch.files, advance);
-  ReportCommit(job, batch.files, committed.table);
+  Committed committed = CommitRows(services, spec, target, Action::kLoad, batch, letters, advance);
+  ReportCommit(job, whole.counts, committed.table);
   return std::move(committed.positions.at(spec.position_key));
 }
 

@@ -6,13 +6,14 @@
 namespace lakepipe::flow {
 
 // Publishes the batch's rows, its offsets and the names of its dead letters' files as one snapshot, and
-// returns the new position. `target` is the version that the files were written for. Fails with
+// returns the new position. `target` is the version that the files were written for. `letters` are the
+// flow's open ones, before and afterwards. Fails with
 //   kFenced    The position is not where the batch starts, or its epoch or claim has passed. The files are
 //              removed.
 //   kBadValue  It is one error batch too many. The files are removed.
 //   kDataLoss  The table's position is gone or unproven. The files are removed.
 //   others     It may have landed, and then the files stay. Go on from whatever position the table has.
 Position CommitBatch(const Services& services, const Spec& spec, const iceberg::Table& target, Epoch epoch,
-                     const Batch& batch, store::Job& job);
+                     const Batch& batch, keys::KeyedLetters& letters, store::Job& job);
 
 }  // namespace lakepipe::flow

@@ -8,6 +8,10 @@
 
 namespace lakepipe::flow {
 
+std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows) {
+  return {rows.column_data().back()->GetValues<int32_t>(1), static_cast<size_t>(rows.num_rows())};
+}
+
 RecordQuery::RecordQuery(query::Engine& engine, query::Plan plan, const std::string& topic,
                          const TimeZone& zone)
     : engine_(engine), plan_(std::move(plan)) {

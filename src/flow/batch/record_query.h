@@ -9,6 +9,9 @@ namespace lakepipe::flow {
 using Records = std::span<const kafka::Record>;
 using RowBatches = std::vector<std::shared_ptr<arrow::RecordBatch>>;
 
+// The record that each row came from, which is in its last column.
+std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows);
+
 // Runs a plan's SQL over records, and finds the records that make it fail. Not thread-safe.
 class RecordQuery {
  public:
@@ -21,6 +24,8 @@ class RecordQuery {
   const query::Plan& plan() const { return plan_; }
   // A field that bypasses the query, for the records of the last run that gave rows.
   const formats::DecodedField& field(int index) const { return input_->field(index); }
+  const query::RecordSource& input() const { return *input_; }
+
   std::unique_ptr<query::PreparedQuery> Prepare(const std::string& sql,
                                                 std::shared_ptr<arrow::Schema> output) const;
 

@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/arrow/retype.h"
@@ -12,21 +13,17 @@
 #include "base/arrow/take.h"
 #include "iceberg/spec/metadata.h"
 #include "iceberg/spec/required_fields.h"
+#include "query/results.h"
 
 namespace lakepipe::flow {
-namespace {
 
-// The record that each row came from.
-std::span<const int32_t> RecordsOf(const arrow::RecordBatch& rows) {
-  return {rows.column_data().back()->GetValues<int32_t>(1), static_cast<size_t>(rows.num_rows())};
-}
-
-}  // namespace
-
-Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
-    : query_(engine, spec.compile(target), spec.topic, spec.time_zone),
-      schema_(iceberg::ToArrow(target.metadata->schema())),
-      checks_nested_(iceberg::HasRequiredNestedFields(target.metadata->schema())) {
+Transformer::Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target,
+                         const query::Plan& plan)
+    : query_(engine, plan, spec.topic, spec.time_zone),
+      schema_(spec.merge ? query::ResultSchema(plan) : iceberg::ToArrow(target.metadata->schema())),
+      checks_nested_(!spec.merge && iceberg::HasRequiredNestedFields(target.metadata->schema())) {
+  if (auto key = spec.merge ? std::nullopt : keys::KeyOf(*target.metadata))
+    changes_.emplace(engine, spec, plan, target, *std::move(key));
   arrow::FieldVector computed;
   for (int i = 0; i < schema_->num_fields(); ++i) {
     if (!query_.plan().bypassing_columns.contains(i)) computed.push_back(schema_->field(i));
@@ -70,13 +67,26 @@ std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordB
   return arrow::RecordBatch::Make(schema_, computed.num_rows(), std::move(columns));
 }
 
-void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
-                               query::Rejections& rejections, Outcome& outcome) const {
-  RejectForFields(batches, rejections);
-  for (const auto& batch : checks_nested_ ? batches : RowBatches()) {
-    for (auto& [row, reason] : iceberg::FindMissingValues(*WithFields(*batch)))
-      rejections.try_emplace(RecordsOf(*batch)[row], std::move(reason));
+void Transformer::RejectForTable(const RowBatches& batches, query::Rejections& rejections) const {
+  const bool is_ordered = changes_ && changes_->key().sequence;
+  const std::vector<formats::ChangeKind>& kinds = query_.input().changes();
+  for (const auto& batch : checks_nested_ || is_ordered ? batches : RowBatches()) {
+    const auto rows = WithFields(*batch);
+    // Debezium's incremental snapshots have no position in the log, and are older than any change that has.
+    const auto is_snapshot = [&](int64_t row) {
+      return !kinds.empty() && kinds[RecordsOf(*batch)[row]].op == formats::ChangeKind::kRead;
+    };
+    const auto reject = [&](const auto& reasons) {
+      for (const auto& [row, reason] : reasons) rejections.try_emplace(RecordsOf(*batch)[row], reason);
+    };
+    if (checks_nested_) reject(iceberg::FindMissingValues(*rows));
+    if (is_ordered) reject(changes_->key().FindUnordered(*rows, is_snapshot));
   }
+}
+
+void Transformer::KeepAccepted(const RowBatches& batches, int32_t first, const query::Rejections& rejections,
+                               Outcome& outcome) {
+  const std::span<Fate> fates = std::span(fates_).subspan(first);
   for (const auto& [index, reason] : rejections) fates[index] = kRejected;
   std::vector<int32_t> kept;
   for (const auto& batch : batches) {
@@ -85,6 +95,7 @@ void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
       if (fates[record] != kRejected) {
         fates[record] = kLoaded;
         kept.push_back(row);
+        if (changes_) outcome.records_of_rows.push_back(first + record);
       }
       ++row;
     }
@@ -92,7 +103,6 @@ void Transformer::KeepAccepted(const RowBatches& batches, std::span<Fate> fates,
       outcome.rows.push_back(
           WithFields(std::ssize(kept) == batch->num_rows() ? *batch : *TakeRows(batch, kept)));
   }
-  outcome.filtered += std::ranges::count(fates, kFiltered);
 }
 
 // Runs it again without the bad records, since they would have counted in the aggregates.
@@ -129,9 +139,16 @@ Transformer::Outcome Transformer::ApplyToRows(Records records) {
   fates_.assign(records.size(), kFiltered);
   outcome.rejections = query_.RunRowWise(
       *prepared_, records, [&](const RowBatches& rows, Records part, query::Rejections& rejected) {
-        KeepAccepted(rows, std::span(fates_).subspan(part.data() - records.data(), part.size()), rejected,
-                     outcome);
+        const auto first = static_cast<int32_t>(part.data() - records.data());
+        RejectForFields(rows, rejected);
+        RejectForTable(rows, rejected);
+        if (changes_ && !query_.input().changes().empty())
+          changes_->Read(part, first, query_.input(), rows, rejected, outcome.changes);
+        KeepAccepted(rows, first, rejected, outcome);
       });
+  for (const auto& [index, reason] : outcome.rejections) fates_[index] = kRejected;
+  outcome.filtered = std::ranges::count(fates_, kFiltered) - outcome.changes.deletes;
+  outcome.tombstones = outcome.changes.tombstones;
   return outcome;
 }
 
@@ -160,6 +177,7 @@ Transformer::Outcome Transformer::ApplyToPieces(Records records, std::vector<kaf
   }
   outcome.tombstones = std::ranges::count(records, kafka::Bytes(), &kafka::Record::value);
   outcome.rejections = std::move(rejections);
+  for (int32_t& piece : outcome.records_of_rows) piece = origins[piece];
   return outcome;
 }
 
@@ -168,9 +186,20 @@ Transformer::Outcome Transformer::Apply(Records records) {
   std::vector<kafka::Record> pieces;
   std::vector<int32_t> origins;
   const auto& format = query_.plan().format;
-  return format && query::SplitMessages(*format, records, pieces, origins)
-             ? ApplyToPieces(records, std::move(pieces), std::move(origins))
-             : ApplyToRows(records);
+  Outcome outcome = format && query::SplitMessages(*format, records, pieces, origins)
+                        ? ApplyToPieces(records, std::move(pieces), std::move(origins))
+                        : ApplyToRows(records);
+  outcome.changes.rejected_keys =
+      KeysOf(records, outcome.rejections | std::views::keys | std::ranges::to<std::vector>());
+  return outcome;
+}
+
+std::map<int32_t, keys::Hash> Transformer::KeysOf(Records records, const std::vector<int32_t>& chosen) {
+  std::map<int32_t, keys::Hash> hashes;
+  if (!changes_) return hashes;
+  query::Rejections ignored;
+  for (const auto& [index, key] : changes_->KeysOf(records, chosen, ignored)) hashes[index] = key.hash;
+  return hashes;
 }
 
 }  // namespace lakepipe::flow

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "flow/batch/change_reader.h"
 #include "flow/batch/record_query.h"
 #include "flow/spec.h"
 
@@ -13,9 +14,19 @@ class Transformer {
     query::Rejections rejections;
     int64_t filtered = 0;  // Good records that gave no row. Unknown, so 0, for a query over the whole batch.
     int64_t tombstones = 0;  // Among the filtered: records without a value, which a format skips.
+
+    // For a keyed table, unless the query needs the whole batch.
+    std::vector<int32_t> records_of_rows;
+    Changes changes;
   };
 
-  Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target);
+  // For a MERGE, the rows are those of its source.
+  Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target)
+      : Transformer(engine, spec, target, spec.compile(target)) {}
+
+  const std::vector<query::Column>& columns() const { return query_.plan().columns; }
+  // The keys that the records would change in a keyed table, where those can be read.
+  std::map<int32_t, keys::Hash> KeysOf(Records records, const std::vector<int32_t>& chosen);
 
   bool needs_whole_batch() const { return query_.plan().needs_whole_batch; }
   bool reads_tables() const { return query_.plan().sources.size() > 1; }
@@ -27,11 +38,15 @@ class Transformer {
  private:
   enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
 
+  Transformer(query::Engine& engine, const Spec& spec, const iceberg::Table& target, const query::Plan& plan);
+
   Outcome ApplyToBatch(Records records);
   Outcome ApplyToRows(Records records);
   Outcome ApplyToPieces(Records records, std::vector<kafka::Record> pieces, std::vector<int32_t> origins);
-  void KeepAccepted(const RowBatches& batches, std::span<Fate> fates, query::Rejections& rejections,
-                    Outcome& outcome) const;
+  // `first` is the index of the batches' first record.
+  void KeepAccepted(const RowBatches& batches, int32_t first, const query::Rejections& rejections,
+                    Outcome& outcome);
+  void RejectForTable(const RowBatches& batches, query::Rejections& rejections) const;
   void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
   std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;
 
@@ -39,6 +54,7 @@ class Transformer {
   std::shared_ptr<arrow::Schema> schema_;
   bool checks_nested_;
   std::unique_ptr<query::PreparedQuery> prepared_;
+  std::optional<ChangeReader> changes_;
   std::vector<Fate> fates_;  // Of the records of the last ApplyToRows().
 };
 

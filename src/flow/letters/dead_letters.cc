@@ -50,8 +50,8 @@ std::shared_ptr<arrow::Array> Repeat(std::string_view text, int64_t count) {
   return Unwrap(arrow::MakeArrayFromScalar(arrow::StringScalar(std::string(text)), count));
 }
 
-std::shared_ptr<arrow::Array> RepeatNow(int64_t count) {
-  return Unwrap(arrow::MakeArrayFromScalar(arrow::Int64Scalar(NowMicros()), count));
+std::shared_ptr<arrow::Array> RepeatTime(int64_t micros, int64_t count) {
+  return Unwrap(arrow::MakeArrayFromScalar(arrow::Int64Scalar(micros), count));
 }
 
 template <typename Builder>
@@ -93,7 +93,8 @@ std::vector<query::Column> DeadLetters::Columns() {
 
 std::shared_ptr<arrow::RecordBatch> DeadLetters::MakeRows(const std::string& flow, const std::string& topic,
                                                           std::span<const kafka::Record> records,
-                                                          const query::Rejections& rejections) const {
+                                                          const query::Rejections& rejections,
+                                                          int64_t rejected_at) const {
   std::vector<kafka::Record> rejected;
   arrow::StringBuilder reasons;
   for (const auto& [index, reason] : rejections) {
@@ -103,7 +104,7 @@ std::shared_ptr<arrow::RecordBatch> DeadLetters::MakeRows(const std::string& flo
   const int64_t count = std::ssize(rejected);
   arrow::ArrayVector columns = {Repeat(flow, count)};
   for (const int column : kKafkaColumns) columns.push_back(query::KafkaColumn(column, topic, rejected));
-  columns.insert(columns.end(), {Unwrap(reasons.Finish()), RepeatNow(count),
+  columns.insert(columns.end(), {Unwrap(reasons.Finish()), RepeatTime(rejected_at, count),
                                  query::KafkaColumn(kKafkaTimestampType, topic, rejected)});
   return letters_.MakeRows(std::move(columns));
 }
@@ -118,7 +119,7 @@ std::vector<iceberg::DataFile> DeadLetters::StageClosures(const std::string& flo
     writer.Write(
         closures_.MakeRows({Repeat(flow, count), Repeat(topic, count), PartOf<arrow::Int32Builder>(some, 0),
                             PartOf<arrow::Int64Builder>(some, 1), PartOf<arrow::Int64Builder>(some, 2),
-                            Repeat(outcome, count), RepeatNow(count)}));
+                            Repeat(outcome, count), RepeatTime(NowMicros(), count)}));
     ids = ids.subspan(count);
   }
   return writer.Finish();

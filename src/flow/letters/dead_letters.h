@@ -14,8 +14,8 @@ namespace lakepipe::flow {
 // Partition, offset and the time of rejection. After a reset, one offset can be rejected again.
 using LetterId = std::array<int64_t, 3>;
 
-// The table of records that flows could not load, and the table of those among them that have been replayed
-// or discarded. Thread-safe.
+// The table of records that flows could not load, and the table of those among them that have been replayed,
+// discarded or superseded. Thread-safe.
 class DeadLetters {
  public:
   static inline const iceberg::TableName kTable{"system", "dead_letters"};
@@ -49,6 +49,7 @@ class DeadLetters {
   static constexpr const char* kErasedProperty = "lakepipe.rows-erased";
   static constexpr std::string_view kReplayed = "replayed";
   static constexpr std::string_view kDiscarded = "discarded";
+  static constexpr std::string_view kSuperseded = "superseded";
 
   // Creates the tables if they are missing, and brings those of format version 1 up to date.
   DeadLetters(iceberg::Catalog& catalog, MemoryBudget& memory);
@@ -60,7 +61,8 @@ class DeadLetters {
   // The rejected ones among `records`, as rows to be staged.
   std::shared_ptr<arrow::RecordBatch> MakeRows(const std::string& flow, const std::string& topic,
                                                std::span<const kafka::Record> records,
-                                               const query::Rejections& rejections) const;
+                                               const query::Rejections& rejections,
+                                               int64_t rejected_at) const;
   std::vector<iceberg::DataFile> StageClosures(const std::string& flow, const std::string& topic,
                                                std::span<const LetterId> ids, std::string_view outcome) const;
 

@@ -57,7 +57,7 @@ void OpenLetters::ReadClosed(const iceberg::Table& closures) {
       const LetterId id = {NumberAt<int32_t>(*rows, kPartition, row), NumberAt<int64_t>(*rows, kOffset, row),
                            NumberAt<int64_t>(*rows, kClosedRejectedAt, row)};
       closed_.insert(id);
-      if (TextAt(*rows, kOutcome, row) == DeadLetters::kDiscarded) discarded_.push_back(id);
+      if (TextAt(*rows, kOutcome, row) != DeadLetters::kReplayed) discarded_.push_back(id);
     }
   }
 }
@@ -125,6 +125,22 @@ query::Cursor OpenLetters::Open(const std::vector<int>& columns) {
     for (const int column : columns) chunk.columns.push_back(letters->column(column));
     return chunk;
   };
+}
+
+void AddRecord(const arrow::RecordBatch& letters, int64_t row, kafka::RecordBuffer& buffer) {
+  const auto& map = static_cast<const arrow::MapArray&>(*letters.columns()[kHeaders]);
+  std::vector<kafka::Header> headers;
+  for (int64_t i = map.value_offset(row); i < map.value_offset(row + 1); ++i)
+    headers.push_back({*BytesAt(*map.keys(), i), BytesAt(*map.items(), i)});
+  buffer.Add({.offset = NumberAt<int64_t>(letters, kOffset, row),
+              .timestamp_ms = letters.column(kTimestamp)->IsNull(row)
+                                  ? -1
+                                  : NumberAt<int64_t>(letters, kTimestamp, row) / 1000,
+              .partition = NumberAt<int32_t>(letters, kPartition, row),
+              .log_append_time = BytesAt(*letters.column(kTimestampType), row) == "LogAppendTime",
+              .key = BytesAt(*letters.column(kKey), row),
+              .value = BytesAt(*letters.column(kValue), row),
+              .headers = headers});
 }
 
 }  // namespace lakepipe::flow

@@ -21,6 +21,7 @@ class OpenLetters final : public query::Source {
   static LetterId IdOf(const arrow::RecordBatch& letters, int64_t row);
 
   const Position& position() const { return position_; }
+  // Those that were closed without being loaded.
   const std::vector<LetterId>& discarded() const { return discarded_; }
   // Whether it may have been replayed already, by a release whose list of such letters is gone.
   bool IsInDoubt(const arrow::RecordBatch& letters, int64_t row) const;
@@ -50,5 +51,8 @@ T NumberAt(const arrow::RecordBatch& letters, int column, int64_t row) {
   return letters.column_data()[column]->GetValues<T>(1)[row];
 }
 kafka::Bytes BytesAt(const arrow::Array& array, int64_t row);
+
+// Adds the record that a letter holds.
+void AddRecord(const arrow::RecordBatch& letters, int64_t row, kafka::RecordBuffer& buffer);
 
 }  // namespace lakepipe::flow

@@ -44,6 +44,13 @@ void AddCounts(iceberg::Properties& line, const std::string& flow, const Counts&
   if (counts.dropped > 0) line["lakepipe.records-dropped"] = std::to_string(counts.dropped);
 }
 
+void AddRowCounts(iceberg::Properties& line, const RowCounts& rows) {
+  line["lakepipe.rows-inserted"] = std::to_string(rows.inserted);
+  line["lakepipe.rows-updated"] = std::to_string(rows.updated);
+  line["lakepipe.rows-deleted"] = std::to_string(rows.deleted);
+  if (rows.duplicates > 0) line["lakepipe.duplicates-dropped"] = std::to_string(rows.duplicates);
+}
+
 void AddOffsets(iceberg::Properties& line, const std::vector<Segment>& segments) {
   std::set<int32_t> partitions;
   for (const Segment& segment : segments) partitions.insert(segment.partition);
@@ -61,9 +68,11 @@ int64_t FigureOf(const iceberg::Snapshot& snapshot, const std::string& name) {
 }
 
 Counts CountsOf(const iceberg::Snapshot& snapshot) {
-  return {FigureOf(snapshot, "lakepipe.records-read"),    FigureOf(snapshot, "lakepipe.records-filtered"),
-          FigureOf(snapshot, "lakepipe.tombstones"),      FigureOf(snapshot, "lakepipe.records-rejected"),
-          FigureOf(snapshot, "lakepipe.records-dropped"), FigureOf(snapshot, "lakepipe.rows-written")};
+  return {FigureOf(snapshot, "lakepipe.records-read"),      FigureOf(snapshot, "lakepipe.records-filtered"),
+          FigureOf(snapshot, "lakepipe.tombstones"),        FigureOf(snapshot, "lakepipe.records-rejected"),
+          FigureOf(snapshot, "lakepipe.records-dropped"),   FigureOf(snapshot, "lakepipe.rows-written"),
+          FigureOf(snapshot, "lakepipe.rows-updated"),      FigureOf(snapshot, "lakepipe.rows-deleted"),
+          FigureOf(snapshot, "lakepipe.duplicates-dropped")};
 }
 
 std::vector<Segment> SegmentsOf(const iceberg::Snapshot& snapshot, const Position& after) try {

@@ -20,8 +20,17 @@ enum class Action {
   kChange,  // By a statement that deleted, updated or converted rows.
 };
 
+// What a commit does to rows, where it can do more than add them.
+struct RowCounts {
+  int64_t deleted = 0;
+  int64_t updated = 0;
+  int64_t inserted = 0;
+  int64_t duplicates = 0;
+};
+
 void AddAction(iceberg::Properties& line, Action action);
 void AddCounts(iceberg::Properties& line, const std::string& flow, const Counts& counts);
+void AddRowCounts(iceberg::Properties& line, const RowCounts& rows);
 // Every later commit writes a summary again, so it is left to the position to name many partitions.
 void AddOffsets(iceberg::Properties& line, const std::vector<Segment>& segments);
 

@@ -16,6 +16,9 @@ Counts& Counts::operator+=(const Counts& other) {
   rejected += other.rejected;
   dropped += other.dropped;
   rows += other.rows;
+  updated += other.updated;
+  deleted += other.deleted;
+  duplicates += other.duplicates;
   return *this;
 }
 

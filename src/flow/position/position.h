@@ -21,7 +21,7 @@ struct Segment {
   kafka::LeaderEpoch leader_epoch = kafka::LeaderEpoch::kUnknown;
 };
 
-// What became of records. Read = those that gave rows + filtered + rejected.
+// What became of records. Read = those that gave rows or deletes + filtered + rejected.
 struct Counts {
   int64_t read = 0;
   int64_t filtered = 0;
@@ -29,6 +29,12 @@ struct Counts {
   int64_t rejected = 0;
   int64_t dropped = 0;  // Among the rejected: not kept as dead letters.
   int64_t rows = 0;
+  int64_t updated = 0;  // Among the rows: they replaced another.
+  int64_t deleted = 0;
+  int64_t duplicates = 0;  // Dropped by a keyed table, which had the key already, or a newer change of it.
+
+  // How many rows the table has more.
+  int64_t gained() const { return rows - updated - deleted; }
 
   Counts& operator+=(const Counts& other);
 };

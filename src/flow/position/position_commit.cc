@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "flow/position/lineage.h"
 #include "flow/position/position_format.h"
+#include "iceberg/spec/upserts.h"
 
 namespace lakepipe::flow {
 
@@ -50,13 +51,14 @@ void PositionChange::RestateAll() {
 }
 
 void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_files) {
-  change.annotations().summary.insert({{"lakepipe.rows-deleted", std::to_string(rows.deleted)},
-                                       {"lakepipe.rows-updated", std::to_string(rows.updated)},
-                                       {"lakepipe.rows-inserted", std::to_string(rows.inserted)}});
+  AddRowCounts(change.annotations().summary, rows);
+  const bool is_keyed =
+      iceberg::IsKeyed(change.head().metadata->schema(), change.head().metadata->properties());
   change.RestateAll();
   for (auto& [key, position] : change.positions()) {
     position.baseline.table_rows += rows.inserted - rows.deleted;
-    position.baseline.rows_changed += rows.deleted + rows.updated;
+    // In a keyed table, a new row may stand where the flow has deleted one.
+    position.baseline.rows_changed += rows.deleted + rows.updated + (is_keyed ? rows.inserted : 0);
     // The file that would prove the position may be among them.
     if (removes_files) position.lineage.rows_sequence_number = iceberg::SequenceNumber::kNone;
   }

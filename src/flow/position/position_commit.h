@@ -56,15 +56,8 @@ Committed CommitPositions(const iceberg::Table& table, Action action,
                           const std::vector<iceberg::DataFile>& files,
                           const std::function<void(PositionChange&)>& change);
 
-// What a statement does to rows that flows may have loaded.
-struct RowCounts {
-  int64_t deleted = 0;
-  int64_t updated = 0;
-  int64_t inserted = 0;
-};
-
-// Enters it in the ledger line and in every position that the table has, so that an audit can tell it from
-// a loss. No offset moves. `removes_files` says whether data files leave the table.
+// Enters a statement's change of rows in the ledger line and in every position that the table has, so that an
+// audit can tell it from a loss. No offset moves. `removes_files` says whether data files leave the table.
 void AccountFor(PositionChange& change, const RowCounts& rows, bool removes_files);
 // For when the same records would give other values from now on: a deep audit starts here.
 void RestartComparison(PositionChange& change);

@@ -13,7 +13,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommitRun, owner, first, last, is_sealed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LetterSpan, flow, first_micros, last_micros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LetterState, pending_letters, pending_closures, commits,
                                                 replays, letter_spans, closed_letters)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Counts, read, filtered, tombstones, rejected, dropped, rows,
+                                                updated, deleted, duplicates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segment, partition, begin, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Baseline, flow_rows, table_rows, query, offsets, rows_changed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ownership, epoch, claims, flow)

@@ -42,7 +42,7 @@ void PrepareAudit(const iceberg::Table& table, const Position& before, const kaf
       jumps.push_back({partition, before.OffsetOf(partition), offset});
   }
   if (std::ssize(jumps) > kJumpsKept) jumps.erase(jumps.begin(), jumps.end() - kJumpsKept);
-  position.baseline = Baseline{.flow_rows = position.activity.totals.rows};
+  position.baseline = Baseline{.flow_rows = position.activity.totals.gained()};
   if (const auto head = table.metadata->CurrentSnapshot(); head && head->summary.contains("total-records"))
     position.baseline.table_rows =
         FigureOf(*head, "total-records") - FigureOf(*head, "total-position-deletes");

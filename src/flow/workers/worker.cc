@@ -27,7 +27,7 @@ Worker::Worker(const Services& services, const Spec& spec, iceberg::Table target
       on_change_(std::move(on_change)),
       transformer_(services.engine, spec, target_),
       memory_(services.memory),
-      writer_(std::make_unique<BatchWriter>(services, spec, target_)),
+      writer_(std::make_unique<BatchWriter>(services, spec, target_, &times_)),
       task_(*spec.pool, account, [this] { return Step(); }) {}
 
 Worker::~Worker() { task_.Retire(); }
@@ -78,7 +78,7 @@ bool Worker::Read() {
     if (finished_) return false;
   }
   const size_t scale = transformer_.reads_tables() ? kJoinFactor : 1;
-  const bool whole_batch = transformer_.needs_whole_batch();
+  const bool whole_batch = needs_whole_batch();
   bool more = true;
   for (size_t left = kRecordsPerRun - buffer_.records().size() % kRecordsPerRun;
        more && left > 0 && Room() > 0;) {
@@ -95,7 +95,7 @@ bool Worker::Read() {
              memory_.overdrawn()) {
     Process();
   }
-  full_ |= Room() == 0;
+  full_ |= Room() == 0 || writer_->is_full();
   // A split batch has its size from the start.
   full_ |= spec_.task_offsets == 0 && writer_->input_bytes() >= kBytesPerBatch;
   return more || reader_->finished();
@@ -108,7 +108,9 @@ void Worker::Process() {
              record.offset < segment.end;
     });
   }
-  if (!buffer_.records().empty()) {
+  if (!buffer_.records().empty() && spec_.merge) {
+    writer_->AddUndecided(std::exchange(buffer_, {}));
+  } else if (!buffer_.records().empty()) {
     if (!writer_->started()) transformer_.Refresh();
     writer_->Add(buffer_.records(), transformer_.Apply(buffer_.records()));
   }
@@ -150,7 +152,7 @@ Worker::Status Worker::status() {
 }
 
 std::unique_ptr<BatchWriter> Worker::Cut() {
-  auto part = std::make_unique<BatchWriter>(services_, spec_, target_);
+  auto part = std::make_unique<BatchWriter>(services_, spec_, target_, &times_);
   WhileHeld([&] {
     try {
       Process();

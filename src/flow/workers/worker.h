@@ -29,7 +29,7 @@ class Worker {
          WorkerPool::Account& account, NextRanges next_ranges, std::function<void()> on_change);
   ~Worker();
 
-  bool needs_whole_batch() const { return transformer_.needs_whole_batch(); }
+  bool needs_whole_batch() const { return transformer_.needs_whole_batch() || spec_.merge; }
   bool is_queued() const { return task_.is_queued(); }
 
   // These throw what made it fail.
@@ -62,6 +62,7 @@ class Worker {
   Transformer transformer_;
   kafka::RecordBuffer buffer_;
   MemoryBudget::Reservation memory_;
+  PartitionTimes times_;
   std::unique_ptr<BatchWriter> writer_;
   std::map<int32_t, kafka::RangeReader::Progress> batch_start_;
   bool full_ = false;

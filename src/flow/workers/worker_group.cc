@@ -13,7 +13,9 @@ constexpr int64_t kMaxTasksPerPartition = 64;
 WorkerGroup::WorkerGroup(const Services& services, const Spec& spec, const iceberg::Table& target,
                          const Position& position, const kafka::Offsets& latest, int most_workers,
                          const std::function<void()>& on_change)
-    : spec_(spec), threads_(std::max(most_workers, 1)) {
+    : spec_(spec),
+      threads_(std::max(most_workers, 1)),
+      may_split_(spec.task_offsets > 0 && !keys::KeyOf(*target.metadata)) {
   const auto add_worker = [&] {
     workers_.push_back(std::make_unique<Worker>(
         services, spec, target, position.coverage.ahead, account_, [this] { return NextTask(); }, on_change));
@@ -40,7 +42,7 @@ WorkerGroup::WorkerGroup(const Services& services, const Spec& spec, const icebe
 }
 
 bool WorkerGroup::WouldSplit(const kafka::Offsets& from, const kafka::Offsets& latest) const {
-  return spec_.task_offsets > 0 && threads_ > 1 && std::ranges::any_of(latest, [&](const auto& end) {
+  return may_split_ && threads_ > 1 && std::ranges::any_of(latest, [&](const auto& end) {
            return std::min(end.second - OffsetIn(from, end.first), spec_.batch_records) > spec_.task_offsets;
          });
 }

@@ -31,6 +31,7 @@ class WorkerGroup {
 
   const Spec& spec_;
   int threads_;
+  bool may_split_;  // A keyed table needs each partition's records in their order.
   bool split_ = false;
   std::mutex tasks_mutex_;
   std::deque<std::vector<kafka::Range>> tasks_;

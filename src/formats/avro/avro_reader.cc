@@ -69,6 +69,7 @@ struct Step {
     kTimestamp,
     kDecimal,
     kUuid,
+    kLogical,
     kNested,
     kMember,
     kAsJson,
@@ -83,6 +84,7 @@ struct Step {
   std::vector<Step> children;
   std::vector<ColumnBuilder*> absent;  // The column's fields that the writer lacks.
   std::string stray_reason;
+  LogicalType logical;
 };
 
 class Planner {
@@ -93,7 +95,13 @@ class Planner {
   Step Plan(const Node& type, const ValueType& wanted, ColumnBuilder* column) {
     Step step{type, column, TimestampDigits(type)};
     if (column == nullptr) return step;
-    if (type.kind == Node::kUnion || AvroResolver::HasMembers(type, wanted)) {
+    step.logical = ConnectTypeOf(type);
+    if (type.kind == Node::kLong && type.logical_type.empty() && !step.logical.is_count() &&
+        wanted.scalar.logical.is_count())
+      step.logical = wanted.scalar.logical;
+    if (step.logical.kind != LogicalType::kNone && wanted.shape == ValueType::kScalar) {
+      step.action = Step::kLogical;
+    } else if (type.kind == Node::kUnion || AvroResolver::HasMembers(type, wanted)) {
       PlanBranches(step, wanted);
     } else if (!type.is_nested()) {
       const bool bytes = type.kind == Node::kBytes || type.kind == Node::kFixed;
@@ -209,6 +217,7 @@ class AvroReader final : public SchemaReader {
         return converter_.AddTimestamp(in.Long(), step.digits, type.logical_type[0] == 'l', column);
       case Step::kDecimal: return converter_.AddDecimal(BytesOf(in, type), type.scale, column);
       case Step::kUuid: return converter_.AddText(UuidText(BytesOf(in, type)), column);
+      case Step::kLogical: return ReadLogical(in, step.logical, column);
       case Step::kNested: return ReadNested(in, step);
       case Step::kMember: return ReadMember(in, step);
       case Step::kHomeless:
@@ -238,6 +247,16 @@ class AvroReader final : public SchemaReader {
       case Node::kEnum: return converter_.AddText(type.names[in.Index(type.names.size())], column);
       default: return converter_.AddBytes(BytesOf(in, type), column);
     }
+  }
+
+  bool ReadLogical(Input& in, const LogicalType& type, ColumnBuilder& column) {
+    if (type.is_count()) return converter_.AddCount(in.Long(), type, column);
+    if (type.kind == LogicalType::kJson) return converter_.AddJsonText(in.Bytes(), column);
+    if (type.kind == LogicalType::kZoned) return converter_.AddSpelt(in.Bytes(), column);
+    if (type.kind != LogicalType::kScaledDecimal) return converter_.AddEncoded(in.Bytes(), type, column);
+    const int64_t scale = in.Long();
+    if (!std::in_range<int16_t>(scale)) return problem_.Set(fmt::format("{} is no decimal's scale", scale));
+    return converter_.AddDecimal(in.Bytes(), static_cast<int>(scale), column);
   }
 
   bool ReadNested(Input& in, const Step& step) {

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/values/logical_types.h"
 #include "formats/values/value_types.h"
 
 namespace lakepipe::formats {
@@ -11,6 +12,12 @@ using avro::Node;
 
 // Types that are used twice at each level could otherwise expand without bound.
 constexpr size_t kMostTypes = 20 * limits::kColumns;
+
+std::optional<int> ConnectParameter(const Node& type, const char* name) {
+  const auto number =
+      type.connect_parameters.contains(name) ? ParseInteger(type.connect_parameters.at(name)) : std::nullopt;
+  return number && std::in_range<int>(*number) ? std::optional<int>(*number) : std::nullopt;
+}
 
 class TypeFinder {
  public:
@@ -29,6 +36,8 @@ class TypeFinder {
 
  private:
   std::optional<ValueType> Convert(const Node& node) {
+    if (auto column = ColumnFor(ConnectTypeOf(node), ConnectParameter(node, "connect.decimal.precision")))
+      return column;
     switch (node.kind) {
       case Node::kNull: return std::nullopt;
       case Node::kBoolean: return Plain(ScalarType::kBoolean);
@@ -106,6 +115,22 @@ int TimestampDigits(const Node& type) {
          : name.ends_with("timestamp-micros") ? 6
          : name.ends_with("timestamp-nanos")  ? 9
                                               : 0;
+}
+
+LogicalType ConnectTypeOf(const Node& type) {
+  // Some converters name a record after its logical type, and say no more.
+  LogicalType logical = LogicalNamed(type.connect_name.empty() ? type.full_name : type.connect_name);
+  logical.size = ConnectParameter(type, logical.kind == LogicalType::kBits ? "length" : "scale");
+  const auto is_encoded = [&] {
+    if (logical.is_count()) return type.kind == Node::kInt || type.kind == Node::kLong;
+    if (logical.kind == LogicalType::kZoned || logical.kind == LogicalType::kJson)
+      return type.kind == Node::kString;
+    if (logical.kind != LogicalType::kScaledDecimal) return type.kind == Node::kBytes;
+    return type.names == Strings{"scale", "value"} && type.children[0]->kind == Node::kInt &&
+           type.children[1]->kind == Node::kBytes;
+  };
+  return is_encoded() && (type.logical_type.empty() || logical.kind == LogicalType::kTime) ? logical
+                                                                                           : LogicalType();
 }
 
 std::vector<const Node*> Choices(const Node& union_type) {

@@ -26,6 +26,8 @@ class AvroSchema {
 
 // For a timestamp, how many digits of a second it counts; otherwise 0.
 int TimestampDigits(const avro::Node& type);
+// None where Avro's own logical type says as much.
+LogicalType ConnectTypeOf(const avro::Node& type);
 // The branches that are not null. Any other type is its own one choice.
 std::vector<const avro::Node*> Choices(const avro::Node& union_type);
 // Without its namespace. For a type that has no name, its kind.

@@ -121,6 +121,12 @@ bool ExactConverter::AddTime(const JsonValue& value, ColumnBuilder& column) {
 }
 
 bool ExactConverter::Add(const JsonValue& value, ColumnBuilder& column) {
+  const auto declared =
+      column.type().scalar.logical.kind == LogicalType::kNone ? std::nullopt : AddAsDeclared(value, column);
+  return declared ? *declared : AddPlain(value, column);
+}
+
+bool ExactConverter::AddPlain(const JsonValue& value, ColumnBuilder& column) {
   const ScalarType& type = column.type().scalar;
   if (const auto loss = type.fidelity == Fidelity::kLossless ? LossUnderGuess(value, type.kind) : "";
       !loss.empty())

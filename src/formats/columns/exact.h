@@ -35,6 +35,11 @@ class ExactConverter {
   bool AddTimestamp(Int128 count, int digits, bool is_local, ColumnBuilder& column);
   bool AddText(std::string_view text, ColumnBuilder& column);
   bool AddBytes(std::string_view bytes, ColumnBuilder& column);
+  // A numeric column takes the count itself, and a BINARY one the bytes.
+  bool AddCount(int64_t count, const LogicalType& type, ColumnBuilder& column);
+  bool AddEncoded(std::string_view bytes, const LogicalType& type, ColumnBuilder& column);
+  bool AddSpelt(std::string_view text, ColumnBuilder& column);
+  bool AddJsonText(std::string_view text, ColumnBuilder& column);
   // A value with others inside it, as JSON text.
   bool AddNested(std::string_view json, ColumnBuilder& column);
   bool TakesNested(const ColumnBuilder& column) const {
@@ -47,6 +52,10 @@ class ExactConverter {
     return column.type().shape == ValueType::kScalar && column.type().scalar.kind == kind;
   }
   bool AddTyped(JsonValue::Kind kind, std::string_view text, ColumnBuilder& column);
+  // Nothing if the column's logical type has no say in this value.
+  std::optional<bool> AddAsDeclared(const JsonValue& value, ColumnBuilder& column);
+  std::optional<bool> AddDeclaredDecimal(const JsonValue& value, ColumnBuilder& column);
+  bool AddPlain(const JsonValue& value, ColumnBuilder& column);
   bool AddIsoTime(std::string_view text, ColumnBuilder& column);
   bool AddTime(const JsonValue& value, ColumnBuilder& column);
   bool Refuse(const JsonValue& value, const ColumnBuilder& column, std::string_view why = "");

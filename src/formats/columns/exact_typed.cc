@@ -23,7 +23,7 @@ bool ExactConverter::AddTyped(JsonValue::Kind kind, std::string_view text, Colum
         column);
   const std::string raw =
       kind == JsonValue::kString && wanted == ScalarType::kJson ? JsonQuote(text) : std::string(text);
-  return Add({kind, raw, text}, column);
+  return AddPlain({kind, raw, text}, column);
 }
 
 bool ExactConverter::AddReal(double value, bool is_float, ColumnBuilder& column) {

@@ -53,7 +53,7 @@ namespace lakepipe::formats {
     return true;
   }
   if (value.kind != JsonValue::kString) return false;
-  if (kind == ScalarType::kString) {
+  if (kind == ScalarType::kString && column.type().scalar.logical.kind == LogicalType::kNone) {
     column.AddBytes(value.text);
     return true;
   }

@@ -9,14 +9,13 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "formats/values/digits.h"
+#include "formats/values/logical_types.h"
 #include "formats/values/value_types.h"
 
 namespace lakepipe::formats {
 namespace {
 
 constexpr int kDeepestSchema = 32;
-
-enum class Logical { kNone, kDecimal, kScaledDecimal, kDate, kMillis, kMicros, kNanos, kZoned };
 
 // These take null for a node that is not there.
 const JsonNode* Member(const JsonNode* object, std::string_view key) {
@@ -45,19 +44,11 @@ std::optional<int> IntegerAt(const JsonNode* object, std::string_view key) {
   return number && std::in_range<int>(*number) ? std::optional<int>(*number) : std::nullopt;
 }
 
-Logical LogicalOf(const JsonNode* schema) {
-  static const std::map<std::string_view, Logical> kNames = {
-      {"org.apache.kafka.connect.data.Decimal", Logical::kDecimal},
-      {"org.apache.kafka.connect.data.Date", Logical::kDate},
-      {"org.apache.kafka.connect.data.Timestamp", Logical::kMillis},
-      {"io.debezium.data.VariableScaleDecimal", Logical::kScaledDecimal},
-      {"io.debezium.time.Date", Logical::kDate},
-      {"io.debezium.time.Timestamp", Logical::kMillis},
-      {"io.debezium.time.MicroTimestamp", Logical::kMicros},
-      {"io.debezium.time.NanoTimestamp", Logical::kNanos},
-      {"io.debezium.time.ZonedTimestamp", Logical::kZoned}};
-  const auto found = kNames.find(TextAt(schema, "name"));
-  return found == kNames.end() ? Logical::kNone : found->second;
+LogicalType LogicalOf(const JsonNode* schema) {
+  LogicalType type = LogicalNamed(TextAt(schema, "name"));
+  if (type.kind == LogicalType::kDecimal || type.kind == LogicalType::kBits)
+    type.size = IntegerAt(Member(schema, "parameters"), type.kind == LogicalType::kBits ? "length" : "scale");
+  return type;
 }
 
 std::optional<ValueType> TypeOf(const JsonNode* schema, int depth) {
@@ -67,16 +58,9 @@ std::optional<ValueType> TypeOf(const JsonNode* schema, int depth) {
       {"int64", Plain(ScalarType::kInteger, 64)}, {"float", Plain(ScalarType::kFloat)},
       {"double", Plain(ScalarType::kDouble)},     {"bytes", Plain(ScalarType::kBinary)},
       {"string", Plain(ScalarType::kString)}};
-  const JsonNode* parameters = Member(schema, "parameters");
-  switch (LogicalOf(schema)) {
-    case Logical::kNone: break;
-    case Logical::kDecimal:
-      return DecimalOf(IntegerAt(parameters, "connect.decimal.precision").value_or(kMaxDecimalPrecision),
-                       IntegerAt(parameters, "scale").value_or(0));
-    case Logical::kScaledDecimal: return Plain(ScalarType::kString);
-    case Logical::kDate: return Plain(ScalarType::kDate);
-    default: return Plain(ScalarType::kTimestamp);
-  }
+  if (auto column =
+          ColumnFor(LogicalOf(schema), IntegerAt(Member(schema, "parameters"), "connect.decimal.precision")))
+    return column;
   const std::string_view name = TextAt(schema, "type");
   if (const auto plain = kPlain.find(name); plain != kPlain.end()) return plain->second;
   if (depth >= kDeepestSchema) return Plain(ScalarType::kJson);
@@ -99,35 +83,43 @@ std::optional<std::string> SpellDecimal(std::string_view base64, std::optional<i
   return bytes && scale ? DecimalText(*bytes, *scale) : std::nullopt;
 }
 
-std::optional<std::string> SpellTime(std::string_view count_text, Logical logical) {
-  const auto count = ParseInteger(count_text);
-  if (!count) return std::nullopt;
-  const Int128 micros = logical == Logical::kDate     ? Int128{*count} * kMicrosPerDay
-                        : logical == Logical::kMillis ? Int128{*count} * 1000
-                        : logical == Logical::kMicros ? *count
-                                                      : FloorDivide(*count, 1000);
-  // As text that no column of times takes, since a number might be read in another unit.
-  if (micros < kFirstEpochMicros || micros >= kEndEpochMicros)
-    return JsonQuote(fmt::format("{}, which is outside the years 1 to 9999", *count));
-  if (logical == Logical::kDate) return JsonQuote(FormatDate(*count));
-  return JsonQuote(ReplaceAll(FormatTimestamp(static_cast<int64_t>(micros)), " ", "T") + "Z");
+std::optional<std::string> SpellBitsFor(const JsonNode& node, const LogicalType& type,
+                                        const ScalarType& wanted) {
+  const auto bytes = wanted.kind == ScalarType::kBinary ? std::nullopt : FromBase64(node.value.text);
+  if (!bytes) return std::nullopt;
+  return wanted.is_numeric() ? BitsAsNumber(*bytes) : JsonQuote(SpellBits(type, *bytes));
 }
 
 // Nothing if the value is best left as it is.
 std::optional<std::string> Spell(const JsonNode& node, const JsonNode* schema, const ValueType* column) {
-  const ScalarType::Kind wanted = column == nullptr ? ScalarType::kJson : column->scalar.kind;
-  switch (const Logical logical = LogicalOf(schema)) {
-    case Logical::kNone:
-    case Logical::kZoned: return std::nullopt;
-    case Logical::kDecimal:
-      if (node.value.kind != JsonValue::kString || wanted == ScalarType::kBinary) return std::nullopt;
-      return SpellDecimal(node.value.text, IntegerAt(Member(schema, "parameters"), "scale"));
-    case Logical::kScaledDecimal:
+  const ScalarType wanted = column == nullptr ? ScalarType() : column->scalar;
+  const bool is_string = node.value.kind == JsonValue::kString;
+  switch (const LogicalType type = LogicalOf(schema); type.kind) {
+    case LogicalType::kNone: {
+      // The schema says that this decimal is text, and not base64. No base64 ends in a space.
+      const bool is_doubted =
+          wanted.logical.kind == LogicalType::kDecimalOrText && TextAt(schema, "type") == "string";
+      return is_string && is_doubted ? std::optional(JsonQuote(std::string(node.value.text) + " "))
+                                     : std::nullopt;
+    }
+    case LogicalType::kZoned: return std::nullopt;
+    case LogicalType::kJson:
+      if (!is_string || column == nullptr || wanted.kind != ScalarType::kJson ||
+          wanted.logical.kind == type.kind)
+        return std::nullopt;
+      return AsJsonText(node.value.text);
+    case LogicalType::kBits:
+      return is_string && wanted.logical.kind != type.kind ? SpellBitsFor(node, type, wanted) : std::nullopt;
+    case LogicalType::kDecimal:
+      if (!is_string || wanted.kind == ScalarType::kBinary) return std::nullopt;
+      return SpellDecimal(node.value.text, type.size);
+    case LogicalType::kScaledDecimal:
       if (column != nullptr && column->shape == ValueType::kStruct) return std::nullopt;
       return SpellDecimal(TextAt(&node, "value"), IntegerAt(&node, "scale"));
-    default:
-      if (ScalarType{wanted}.is_numeric()) return std::nullopt;
-      return SpellTime(node.value.text, logical);
+    default: {
+      const auto count = wanted.is_numeric() ? std::nullopt : ParseInteger(node.value.text);
+      return count ? std::optional(JsonQuote(SpellCount(type, *count, wanted.kind))) : std::nullopt;
+    }
   }
 }
 

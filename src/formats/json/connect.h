@@ -17,7 +17,7 @@ class ConnectEnvelope {
 
   // The payload's fields, as far as the schema gives them.
   ValueType Columns() const;
-  // The payload as plain JSON. Decimals, dates and timestamps are spelt out, unless their column takes them
+  // The payload as plain JSON. Logical types are spelt out, unless their column takes them
   // in Connect's encoding: bytes, or a count.
   std::string Payload(const ValueType& columns) const;
 

@@ -33,9 +33,14 @@ struct Fields {
     for (const ValueType& child : type.children) children.emplace_back(child);
   }
 
+  void LetGrow(bool gains_fields) {
+    grows = gains_fields;
+    for (Fields& child : children) child.LetGrow(true);
+  }
+
   // Returns whether a key that matches no field has a value that tells its type. A key in the field's own
   // letter case beats the others, unless they were to become fields too.
-  bool Find(const JsonNode& object, const ValueType& type, bool grows) {
+  bool Find(const JsonNode& object, const ValueType& type) {
     const Strings& names = type.names;
     bool has_more = false;
     has_strangers = has_repeats = false;
@@ -78,6 +83,7 @@ struct Fields {
   std::vector<Guess> guesses;
   std::vector<Match> matches;
   bool has_strangers = false;
+  bool grows = false;
   bool has_repeats = false;
   // The layout and the object for which `matches` holds, whatever the values.
   std::pair<uint64_t, const JsonNode*> settled;
@@ -95,7 +101,7 @@ std::string_view TextOf(const Message& message) {
 class JsonRowDecoder final : public MessageDecoder {
  public:
   JsonRowDecoder(const MessageFormat& format, const std::vector<int>& wanted, const TimeZone& zone)
-      : growth_(format.growth),
+      : takes_scalar_(format.takes_scalar),
         columns_(format.fields()),
         opens_envelopes_(!DescribesEnvelope(columns_)),
         zone_(zone),
@@ -104,17 +110,26 @@ class JsonRowDecoder final : public MessageDecoder {
         converter_(format, zone, problem_),
         fields_(rows_.root().type()) {
     reader_.WatchTree();
+    if (format.growth && !(format.row_column && wanted.empty()))
+      (format.row_column ? fields_.children[*format.row_column] : fields_)
+          .LetGrow(format.growth->adds_columns);
     for (const std::string& name : columns_.names) lower_names_.insert(Lower(name));
   }
 
   DecodedRows Decode(std::span<const Message> messages) override {
     return rows_.Build(messages, [&](const Message& message) {
       const std::string_view text = TextOf(message);
-      if (!reader_.ReadPadded(text)) return problem_.Set(ExplainMalformed(text, reader_.problem()));
+      if (!reader_.ReadPadded(text)) {
+        const bool is_bare_text = takes_scalar_ && !text.starts_with('{');
+        return is_bare_text ? converter_.AddText(text, rows_.root().child(0)) && EndRow()
+                            : problem_.Set(ExplainMalformed(text, reader_.problem()));
+      }
       const auto envelope = Envelope();
       if (envelope && !reader_.Read(envelope->Payload(columns_)))
         return problem_.Set(ExplainMalformed(text, reader_.problem()));
       const JsonNode& object = reader_.tree();
+      if (takes_scalar_ && !object.value.is_container())
+        return Add(&object, rows_.root().child(0), fields_.children[0]) && EndRow();
       if (object.value.kind != JsonValue::kObject) {
         return problem_.Set(fmt::format("the {} is not a JSON object: '{}'", envelope ? "payload" : "message",
                                         Excerpt(object.value.raw)));
@@ -141,6 +156,11 @@ class JsonRowDecoder final : public MessageDecoder {
  private:
   std::optional<ConnectEnvelope> Envelope() const {
     return opens_envelopes_ ? ConnectEnvelope::Of(reader_.tree()) : std::nullopt;
+  }
+
+  bool EndRow() {
+    rows_.root().EndNested();
+    return true;
   }
 
   // Columns that the query does not use count too.
@@ -171,9 +191,8 @@ class JsonRowDecoder final : public MessageDecoder {
   bool AddStruct(const JsonNode& object, ColumnBuilder& column, Fields& fields) {
     const Strings& names = column.type().names;
     if (const std::pair place(reader_.layout(), &object); place != fields.settled) {
-      const bool grows = growth_ && (growth_->adds_columns || &fields != &fields_);
-      if (fields.Find(object, column.type(), grows) && grows) rows_.NoteUnfamiliar();
-      const bool holds = place.first != 0 && !fields.has_repeats && !(grows && fields.has_strangers);
+      if (fields.Find(object, column.type()) && fields.grows) rows_.NoteUnfamiliar();
+      const bool holds = place.first != 0 && !fields.has_repeats && !(fields.grows && fields.has_strangers);
       fields.settled = {place.first, holds ? &object : nullptr};
     }
     for (size_t i = 0; i < names.size(); ++i) {
@@ -203,7 +222,7 @@ class JsonRowDecoder final : public MessageDecoder {
     return true;
   }
 
-  std::optional<Growth> growth_;
+  bool takes_scalar_;
   ValueType columns_;
   bool opens_envelopes_;
   std::unordered_set<std::string> lower_names_;

@@ -82,7 +82,10 @@ class RegistryDecoder final : public MessageDecoder {
                   format_.encoding == MessageFormat::kAvro
                       ? NewAvroReader(*schema, history, destination)
                       : NewProtobufReader(*schema, *indexes, history, destination)};
-    writer.is_wider = format_.growth && Widened(format_.columns, writer) != format_.columns;
+    const auto row_of = [&](const ValueType& columns) {
+      return format_.row_column ? columns.children[*format_.row_column] : columns;
+    };
+    writer.is_wider = format_.growth && row_of(Widened(format_.columns, writer)) != row_of(format_.columns);
     if (writers_.size() >= limits::kCachedSchemas) writers_.clear();
     return writers_[key_] = std::move(writer);
   }

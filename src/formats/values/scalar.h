@@ -16,6 +16,32 @@ enum class Fidelity {
   kLossless,   // Every digit counts, because nobody chose the type.
 };
 
+// What a number or bytes stand for in Kafka Connect's and Debezium's messages.
+struct LogicalType {
+  enum Kind {
+    kNone,
+    kDecimal,        // Unscaled, in big-endian two's complement.
+    kScaledDecimal,  // The same in a struct with its scale.
+    kDate,
+    kTime,
+    kWallClock,
+    kInstant,
+    kZoned,  // ISO 8601.
+    kJson,
+    kBits,  // Little-endian.
+    // For a message without a schema, where the user has not said.
+    kDecimalOrText,
+    kUnknownUnit,
+  };
+
+  Kind kind = kNone;
+  int digits = 0;           // Of a second, in a count.
+  std::optional<int> size;  // A decimal's scale, or the number of bits.
+
+  bool is_count() const { return kind == kDate || kind == kTime || kind == kWallClock || kind == kInstant; }
+  bool operator==(const LogicalType&) const = default;
+};
+
 // What text or a JSON value is converted to.
 struct ScalarType {
   enum Kind {
@@ -35,6 +61,7 @@ struct ScalarType {
   int precision = 0;  // Bits of an integer, digits of a decimal.
   int scale = 0;
   Fidelity fidelity = Fidelity::kCast;
+  LogicalType logical;  // For a value that no schema explains.
 
   bool is_text() const { return kind == kJson || kind == kString; }
   bool is_numeric() const {

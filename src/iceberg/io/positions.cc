@@ -48,6 +48,29 @@ Positions& Positions::operator|=(const Positions& other) {
   return *this;
 }
 
+Positions& Positions::operator-=(const Positions& other) {
+  roaring64_bitmap_andnot_inplace(bitmap_->set.get(), other.bitmap_->set.get());
+  return *this;
+}
+
+Positions Positions::UpTo(int64_t count) {
+  Positions all;
+  roaring64_bitmap_add_range(all.bitmap_->set.get(), 0, count);
+  return all;
+}
+
+bool Positions::contains(int64_t position) const {
+  return roaring64_bitmap_contains(bitmap_->set.get(), position);
+}
+
+bool Positions::Includes(const Positions& other) const {
+  return roaring64_bitmap_is_subset(other.bitmap_->set.get(), bitmap_->set.get());
+}
+
+int64_t Positions::Before(int64_t position) const {
+  return static_cast<int64_t>(roaring64_bitmap_range_cardinality(bitmap_->set.get(), 0, position));
+}
+
 int64_t Positions::size() const {
   return static_cast<int64_t>(roaring64_bitmap_get_cardinality(bitmap_->set.get()));
 }

@@ -22,6 +22,14 @@ class Positions {
   // False if it was there already.
   bool Add(int64_t position);
   Positions& operator|=(const Positions& other);
+  Positions& operator-=(const Positions& other);
+  // All from 0 up to `count`.
+  static Positions UpTo(int64_t count);
+
+  bool contains(int64_t position) const;
+  bool Includes(const Positions& other) const;
+  // How many are smaller.
+  int64_t Before(int64_t position) const;
 
   int64_t size() const;
   bool empty() const { return size() == 0; }

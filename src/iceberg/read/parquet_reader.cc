@@ -20,6 +20,18 @@ int64_t RowsThatFit(int64_t rows, int64_t bytes) {
   return std::max<int64_t>(ParquetReader::kBatchBytes / (bytes / rows), 1);
 }
 
+// Each span opens its columns anew, which costs more than reading across a short gap.
+std::vector<RowSpan> SpansAround(const Positions& rows, int64_t first_position, int64_t count) {
+  constexpr int64_t kLeastGap = 8192;
+  std::vector<RowSpan> spans;
+  for (const int64_t position : rows.Within(first_position, first_position + count)) {
+    const int64_t row = position - first_position;
+    if (spans.empty() || row - spans.back().end >= kLeastGap) spans.push_back({row, row});
+    spans.back().end = row + 1;
+  }
+  return spans;
+}
+
 Error Unreadable(const std::string& path, const parquet::ParquetException& error) {
   const auto* failure = dynamic_cast<const parquet::ParquetStatusException*>(&error);
   const bool is_outage = failure != nullptr && failure->status().IsIOError() && IsS3(path);
@@ -77,8 +89,9 @@ void ParquetReader::ChooseRows(const FilePart& part) {
     if (chunks->num_rows() == 0) continue;
     const int64_t start = chunks->ColumnChunk(0)->data_page_offset();
     if (start < part.begin || start >= part.end) continue;
-    const auto spans = part.filter != nullptr ? SpansThatMayMatch(*file_, group, *part.filter)
-                                              : std::vector<RowSpan>{{0, chunks->num_rows()}};
+    const auto spans = part.rows != nullptr     ? SpansAround(*part.rows, first_position, chunks->num_rows())
+                       : part.filter != nullptr ? SpansThatMayMatch(*file_, group, *part.filter)
+                                                : std::vector<RowSpan>{{0, chunks->num_rows()}};
     for (const RowSpan& span : spans) stretches_.push_back({group, first_position, span});
     // Each span of a nested column would be read from the row group's start.
     const bool is_flat = leaves.size() == columns_.size();

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "iceberg/io/file_io.h"
+#include "iceberg/io/positions.h"
 #include "iceberg/read/projection.h"
 #include "iceberg/read/span_reader.h"
 
@@ -17,6 +18,7 @@ struct FilePart {
   // Lets a top-level string column with few values come as a dictionary array, whatever the batch's schema
   // says.
   bool takes_dictionaries = false;
+  const Positions* rows = nullptr;  // If set, the others may be left out. It replaces the filter.
 };
 
 // Streams some fields of one file, as a Projection finds them. Not thread-safe.

@@ -106,6 +106,8 @@ Scan ScanPlanner::Plan(const Table& table, const std::vector<Manifest>& manifest
     scan.files_skipped += manifest.live_files;
   }
   scan.files_skipped -= std::ssize(scan.files);
+  const auto listed = manifests | std::views::transform(&Manifest::path) | std::ranges::to<std::set>();
+  std::erase_if(by_manifest_, [&](const auto& known) { return !listed.contains(known.first); });
   const auto names = NameMappingOf(*table.metadata);
   for (ScanFile& file : scan.files) {
     file.names = names;
@@ -113,6 +115,17 @@ Scan ScanPlanner::Plan(const Table& table, const std::vector<Manifest>& manifest
   }
   std::ranges::stable_sort(scan.files, {}, &ScanFile::sequence_number);
   return scan;
+}
+
+bool AreSameRows(const std::vector<ScanFile>& before, const std::vector<ScanFile>& after) {
+  const auto by_path = [](const std::vector<ScanFile>& files) {
+    std::map<std::string_view, const ScanFile*> found;
+    for (const ScanFile& file : files) found[file.path] = &file;
+    return found;
+  };
+  return std::ranges::equal(by_path(before), by_path(after), [](const auto& one, const auto& other) {
+    return one.first == other.first && one.second->HasSameDeletes(*other.second);
+  });
 }
 
 }  // namespace lakepipe::iceberg

@@ -30,7 +30,7 @@ struct Scan {
   int64_t files_skipped = 0;
 };
 
-// Finds the files that can hold rows which pass a filter. It reads no manifest twice, so planning a later
+// Finds the files that can hold rows which pass a filter. It keeps the manifests of its last plan, so a later
 // snapshot of the same table and schema costs little. Not thread-safe.
 class ScanPlanner {
  public:
@@ -53,5 +53,8 @@ inline std::vector<ScanFile> PlanScan(const Table& table) { return ScanPlanner()
 std::optional<std::string> SoleTarget(const DataFile& deletes);
 // Equal for the files of one partition of one spec.
 std::string PartitionKey(const Partitioner& partitioner, const DataFile& file);
+
+// Whether they are the same files, with the same deletes.
+bool AreSameRows(const std::vector<ScanFile>& before, const std::vector<ScanFile>& after);
 
 }  // namespace lakepipe::iceberg

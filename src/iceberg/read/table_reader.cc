@@ -114,4 +114,21 @@ std::shared_ptr<arrow::RecordBatch> TableReader::Next() {
   }
 }
 
+std::shared_ptr<arrow::RecordBatch> ReadRowsAt(FileIo& io, const ScanFile& file, const Schema& columns,
+                                               const Positions& rows) {
+  constexpr int64_t kRowsPerRead = 2048;
+  ParquetReader reader(io, file, columns, kRowsPerRead, file.names, file.spec.get(), {.rows = &rows});
+  arrow::RecordBatchVector found;
+  int64_t count = 0;
+  while (const auto batch = reader.Next()) {
+    std::vector<int32_t> picks;
+    for (const int64_t position : rows.Within(reader.position(), reader.position() + batch->num_rows()))
+      picks.push_back(static_cast<int32_t>(position - reader.position()));
+    if (!picks.empty()) found.push_back(TakeRows(batch, picks));
+    count += std::ssize(picks);
+  }
+  if (count != rows.size()) throw Error(kCorrupt, "{} has fewer rows than it had", file.path);
+  return Unwrap(arrow::ConcatenateRecordBatches(found, arrow::system_memory_pool()));
+}
+
 }  // namespace lakepipe::iceberg

@@ -59,4 +59,8 @@ class TableReader {
   FileReader reader_;
 };
 
+// Some columns of the rows at these positions, in their order, whether they are deleted or not.
+std::shared_ptr<arrow::RecordBatch> ReadRowsAt(FileIo& io, const ScanFile& file, const Schema& columns,
+                                               const Positions& rows);
+
 }  // namespace lakepipe::iceberg

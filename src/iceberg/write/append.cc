@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "iceberg/io/lease.h"
 #include "iceberg/io/manifest.h"
+#include "iceberg/spec/upserts.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -116,19 +117,22 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Ann
   return committed;
 }
 
+void RequireRoomFor(const std::vector<DataFile>& files, const Table& table, const Table& head) {
+  const Schema& written = table.metadata->schema();
+  const Schema& now = head.metadata->schema();
+  const bool is_keyed_alike =
+      IsKeyed(now, head.metadata->properties()) == IsKeyed(written, table.metadata->properties());
+  if (files.empty() || (is_keyed_alike && (now.id == written.id || CanHold(now, written)))) return;
+  for (const DataFile& file : files) table.io->Discard(file.path);
+  throw Error(kFenced, "the columns of {} were changed while rows were written for it", table.name.ToString())
+      .Hint("Run it again");
+}
+
 Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate) {
   SnapshotChange change{"append", NewPositiveId()};
   if (!files.empty()) change.added.push_back(WriteManifest(table, table.metadata->spec().id, files));
   for (const DataFile& file : files) change.Count(file, true);
-  change.rebase = [&](const Table& head, std::vector<Manifest>&) {
-    if (files.empty() || head.metadata->schema().id == table.metadata->schema().id ||
-        CanHold(head.metadata->schema(), table.metadata->schema()))
-      return;
-    for (const DataFile& file : files) table.io->Discard(file.path);
-    throw Error(kFenced, "the columns of {} were changed while rows were written for it",
-                table.name.ToString())
-        .Hint("Run it again");
-  };
+  change.rebase = [&](const Table& head, std::vector<Manifest>&) { RequireRoomFor(files, table, head); };
   return CommitSnapshot(table, change, annotate);
 }
 

@@ -30,6 +30,9 @@ using Annotator = std::function<Annotations(const Table& head, SequenceNumber se
 // hold the files' columns. After any other exception the commit may have.
 Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate = {});
 
+// Removes the files and throws kFenced, unless what was written for `table` suits `head` too.
+void RequireRoomFor(const std::vector<DataFile>& files, const Table& table, const Table& head);
+
 // What a snapshot does to its parent's manifests. Append() is the simplest kind.
 struct SnapshotChange {
   std::string operation;

@@ -6,8 +6,8 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "iceberg/write/file_copies.h"
 #include "iceberg/write/rewrite.h"
-#include "iceberg/write/row_copy.h"
 #include "iceberg/write/table_writer.h"
 
 namespace lakepipe::iceberg {
@@ -86,11 +86,12 @@ Step ChooseStep(const TableMetadata& table, const Files& files, const Compaction
   const int64_t target_bytes = TargetFileBytes(table);
   const int order_id = table.sort_order().id;
   const auto is_outdated = [&](const ScanFile& file) { return IsOutdated(file, policy, table, order_id); };
-  std::map<std::string, Files> partitions;
+  std::map<std::pair<std::string, ptrdiff_t>, Files> partitions;
   for (const ScanFile& file : files) {
     const bool is_small = file.bytes < std::min(policy.small_bytes, target_bytes / 4 * 3);
+    const ptrdiff_t age = policy.ages.end() - std::ranges::lower_bound(policy.ages, *file.sequence_number);
     if ((is_small || is_outdated(file)) && file.format == "PARQUET" && !file.key_metadata)
-      partitions[file.partition_key].push_back(file);
+      partitions[{file.partition_key, age}].push_back(file);
   }
   Step step;
   for (auto& [key, candidates] : partitions) {
@@ -108,26 +109,6 @@ Step ChooseStep(const TableMetadata& table, const Files& files, const Compaction
     step.Add(std::move(group));
   }
   return step;
-}
-
-// Removes the files and each delete file that then applies to nothing.
-FileChange Replacement(const Table& table, const Scan& head, const std::map<std::string, ScanFile>& replaced,
-                       const std::vector<DataFile>& copies) {
-  FileChange change{"replace", copies};
-  std::set<std::string> still_needed;
-  for (const ScanFile& file : head.files) {
-    if (!replaced.contains(file.path)) {
-      for (const auto& deletes : file.deletes) still_needed.insert(deletes->id());
-      continue;
-    }
-    if (!file.HasSameDeletes(replaced.at(file.path))) ThrowConflict(table);
-    change.removed.push_back(file);
-  }
-  if (change.removed.size() != replaced.size()) ThrowConflict(table);
-  for (const auto& deletes : head.deletes) {
-    if (!still_needed.contains(deletes->id())) change.removed.push_back(*deletes);
-  }
-  return change;
 }
 
 Annotator Labelled(std::string action) {
@@ -151,27 +132,23 @@ Compacted CompactOnce(const Table& table, const CompactionPolicy& policy, Memory
   ScanPlanner planner;
   const Scan scan = planner.Plan(table);
   const Step step = ChooseStep(*table.metadata, scan.files, policy);
-  if (step.groups.empty() && Replacement(table, scan, {}, {}).removed.empty()) return {};
-  std::vector<DataFile> copies;
-  std::map<std::string, ScanFile> replaced;
-  for (const Files& group : step.groups) {
-    std::ranges::move(CopyRows(table, group, RowOrdering::kTableOrder, memory), std::back_inserter(copies));
-    for (const ScanFile& file : group) replaced[file.path] = file;
-  }
-  Compacted result{std::ssize(replaced), std::ssize(copies), step.bytes, 0,
-                   step.is_full && (step.has_outdated || copies.size() < replaced.size())};
-  for (DataFile& copy : copies) {
-    // The rows are as old as the snapshot that they were read from, so that later equality deletes still
-    // apply.
-    copy.sequence_number = table.metadata->CurrentSnapshot()->sequence_number;
-    result.bytes_added += copy.bytes;
-  }
+  FileCopies copies(table, memory);
+  if (step.groups.empty() && copies.Against(scan).removed.empty()) return {};
+  // The rows are as old as the snapshot that they were read from, so that later equality deletes still apply.
+  const SequenceNumber read_at = table.metadata->CurrentSnapshot()->sequence_number;
+  for (const Files& group : step.groups)
+    copies.Copy(group, policy.ages.empty() ? read_at : *group.back().sequence_number);
+
+  const std::vector<DataFile> added = copies.files();
+  Compacted result{static_cast<int64_t>(step.files), std::ssize(added), step.bytes, 0,
+                   step.is_full && (step.has_outdated || added.size() < step.files)};
+  for (const DataFile& copy : added) result.bytes_added += copy.bytes;
   const auto plan = [&](const Table& head, const std::vector<Manifest>& manifests) {
     try {
       RequireSameLayout(table, head);
-      return Replacement(head, planner.Plan(head, manifests), replaced, copies);
+      return copies.Against(planner.Plan(head, manifests));
     } catch (const Error&) {
-      for (const DataFile& copy : copies) table.io->Discard(copy.path);
+      copies.Discard();
       throw;
     }
   };

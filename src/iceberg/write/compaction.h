@@ -18,6 +18,9 @@ struct CompactionPolicy {
   double deleted_share = 0;
   // Whether a file is also rewritten for having an old spec or sort order.
   bool renews_layout = true;
+  // The last sequence number of each age, ascending, if the rows' age matters. Files of two ages are never
+  // joined, and a copy is as old as its newest source.
+  std::vector<SequenceNumber> ages;
 };
 
 struct Compacted {
@@ -28,8 +31,8 @@ struct Compacted {
   bool has_more = false;  // The step was full, and another would get further.
 };
 
-// These commit one bounded step, beside any number of appends. They throw kFenced if another writer has
-// changed the same files or manifests meanwhile.
+// These commit one bounded step, beside any number of appends and deletes. They throw kFenced if another
+// writer has rewritten the same files or manifests meanwhile.
 Compacted CompactOnce(const Table& table, const CompactionPolicy& policy, MemoryBudget& memory);
 // Does nothing below `least_manifests`. Returns how many it replaced.
 int64_t MergeManifests(const Table& table, int64_t least_manifests);

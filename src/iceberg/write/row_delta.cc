@@ -10,6 +10,34 @@
 
 namespace lakepipe::iceberg {
 
+namespace {
+
+// A file's new deletes replace its old ones. In Parquet that means writing each position again, so much
+// larger files of deletes stay, of which there are then only a few.
+std::set<std::string> DeletesToKeep(const ScanFile& file, int64_t new_deletes) {
+  constexpr int64_t kFewDeletes = 16'384;
+  constexpr int64_t kTierFactor = 4;
+  std::multimap<int64_t, std::string> by_size;
+  int64_t all = new_deletes;
+  for (const auto& deletes : file.deletes) {
+    all += deletes->records;
+    if (SoleTarget(*deletes)) by_size.emplace(deletes->records, deletes->id());
+  }
+  std::set<std::string> kept;
+  // Only all of them together show whether the file is empty.
+  if (all >= file.records) return kept;
+  for (int64_t joined = new_deletes; const auto& [records, id] : by_size) {
+    if (records > std::max(kFewDeletes, kTierFactor * joined)) {
+      kept.insert(id);
+    } else {
+      joined += records;
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
 void RowDelta::Add(std::vector<DataFile> files) { std::ranges::move(files, std::back_inserter(added_)); }
 
 int64_t RowDelta::DeleteFile(const ScanFile& file) {
@@ -37,11 +65,14 @@ void RowDelta::DeleteRows(const std::vector<ScanFile>& files, const std::map<int
   for (const auto& [index, positions] : rows) {
     Cancellation::Check();
     const ScanFile& file = files.at(index);
-    // The file's new deletes replace its old ones.
-    Positions all = loader_.PositionsOf(file);
+    const bool writes_parquet = mode_ == Mode::kMergeOnRead && table_.metadata->format_version() < 3;
+    const auto kept = writes_parquet ? DeletesToKeep(file, positions.size()) : std::set<std::string>();
+    ScanFile with_replaced = file;
+    std::erase_if(with_replaced.deletes, [&](const auto& deletes) { return kept.contains(deletes->id()); });
+    Positions all = loader_.PositionsOf(with_replaced);
     all |= positions;
     const bool is_emptied = all.size() == file.records;
-    touched_[file.path] = {file, is_emptied || mode_ == Mode::kCopyOnWrite};
+    touched_[file.path] = {file, is_emptied || mode_ == Mode::kCopyOnWrite, kept, positions};
     if (is_emptied) continue;
     if (mode_ == Mode::kCopyOnWrite) {
       ScanFile rest = file;
@@ -78,7 +109,8 @@ FileChange RowDelta::Against(const std::vector<ScanFile>& head) const {
     found.insert(file.path);
     if (touched->second.is_removed) change.removed.push_back(file);
     for (const auto& deletes : file.deletes) {
-      if (SoleTarget(*deletes)) change.removed.push_back(*deletes);
+      if (SoleTarget(*deletes) && !touched->second.kept_deletes.contains(deletes->id()))
+        change.removed.push_back(*deletes);
     }
   }
   if (found.size() != touched_.size()) ThrowConflict(table_);

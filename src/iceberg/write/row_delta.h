@@ -24,6 +24,10 @@ class RowDelta {
 
   bool empty() const { return added_.empty() && touched_.empty(); }
   bool Touches(const std::string& path) const { return touched_.contains(path); }
+  bool Removes(const std::string& path) const { return Touches(path) && touched_.at(path).is_removed; }
+  bool Deletes(const std::string& path, int64_t position) const {
+    return Removes(path) || (Touches(path) && touched_.at(path).rows.contains(position));
+  }
   const std::vector<DataFile>& added() const { return added_; }
 
   // Throws kFenced unless each file that loses rows is among `head`, with the deletes that it had.
@@ -35,6 +39,8 @@ class RowDelta {
   struct Touched {
     ScanFile file;
     bool is_removed = false;
+    std::set<std::string> kept_deletes;  // By id. Its others are replaced.
+    Positions rows;
   };
 
   std::string NewPath(const ScanFile& beside, std::string_view suffix) const;

@@ -33,13 +33,16 @@ TableWriter::TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes)
       target_file_bytes_(file_bytes > 0 ? file_bytes : TargetFileBytes(*table_.metadata)) {}
 
 TableWriter::~TableWriter() {
-  for (const DataFile& file : finished_) table_.io->Discard(file.path);
+  for (const DataFile& file : files_) {
+    if (!file.path.empty()) table_.io->Discard(file.path);
+  }
 }
 
 void TableWriter::Write(const std::shared_ptr<arrow::RecordBatch>& batch) {
   if (batch->num_rows() == 0) return;
+  rows_given_ += batch->num_rows();
   if (partitioner_.fields().empty()) {
-    WriteTo(partitions_[""], *batch);
+    WriteTo(partitions_[""], *batch, rows_given_ - batch->num_rows(), {});
   } else {
     SortIntoPartitions(batch);
     const bool all_stay_open = partitions_.size() <= limits::kOpenFilesPerWriter;
@@ -51,7 +54,7 @@ void TableWriter::Write(const std::shared_ptr<arrow::RecordBatch>& batch) {
 
 std::vector<DataFile> TableWriter::Finish() {
   CloseAll();
-  return std::exchange(finished_, {});
+  return std::exchange(files_, {});
 }
 
 void TableWriter::SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& batch) {
@@ -75,7 +78,8 @@ void TableWriter::WriteWaitingRows(bool more_to_come) {
       Unwrap(arrow::ConcatenateRecordBatches(std::exchange(waiting_, {}), arrow::system_memory_pool()));
   for (auto& [key, partition] : partitions_) {
     if (partition.waiting_rows.empty()) continue;
-    WriteTo(partition, *TakeRows(rows, std::exchange(partition.waiting_rows, {})));
+    const std::vector<int32_t> picks = std::exchange(partition.waiting_rows, {});
+    WriteTo(partition, *TakeRows(rows, picks), rows_given_ - waiting_count_, picks);
     if (!more_to_come || open_files_ > limits::kOpenFilesPerWriter) Close(partition);
   }
   std::erase_if(partitions_, [](const auto& entry) { return !entry.second.file; });
@@ -83,7 +87,8 @@ void TableWriter::WriteWaitingRows(bool more_to_come) {
   waiting_bytes_ = 0;
 }
 
-void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch) {
+void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch, int64_t first_ordinal,
+                          std::span<const int32_t> picks) {
   if (partition.file) {
     open_bytes_ -= partition.file->held_bytes();
   } else {
@@ -91,8 +96,16 @@ void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch)
         fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
                     partitioner_.Directory(partition.values), table_.metadata->NewFileName());
     partition.file = std::make_unique<ParquetFile>(table_, path, batch, target_file_bytes_);
+    partition.file_index = static_cast<int>(files_.size());
+    partition.file_rows = 0;
+    files_.emplace_back();
     ++open_files_;
   }
+  const int64_t position = std::exchange(partition.file_rows, partition.file_rows + batch.num_rows());
+  if (on_placed && picks.empty())
+    on_placed({first_ordinal, batch.num_rows(), partition.file_index, position});
+  for (int64_t i = 0; on_placed && i < std::ssize(picks); ++i)
+    on_placed({first_ordinal + picks[i], 1, partition.file_index, position + i});
   partition.file->Write(batch);
   open_bytes_ += partition.file->held_bytes();
   if (partition.file->written_bytes() >= target_file_bytes_) Close(partition);
@@ -102,9 +115,9 @@ void TableWriter::Close(Partition& partition) {
   if (!partition.file) return;
   open_bytes_ -= partition.file->held_bytes();
   --open_files_;
-  finished_.push_back(std::exchange(partition.file, nullptr)->Close());
-  finished_.back().partition = partition.values;
-  finished_.back().spec_id = table_.metadata->spec().id;
+  DataFile& file = files_[partition.file_index] = std::exchange(partition.file, nullptr)->Close();
+  file.partition = partition.values;
+  file.spec_id = table_.metadata->spec().id;
 }
 
 void TableWriter::CloseAll() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <unordered_map>
 
 #include "base/memory_budget.h"
@@ -19,6 +21,17 @@ class TableWriter {
 
   // `batch` has the schema ToArrow(table's schema), and may have the lineage columns after it.
   void Write(const std::shared_ptr<arrow::RecordBatch>& batch);
+  // Rows that follow each other both as they were given, counted from 0, and in a file.
+  struct Stretch {
+    int64_t ordinal = 0;
+    int64_t count = 0;
+    int file = 0;  // Its index in what Finish() gives.
+    int64_t position = 0;
+  };
+  // Is told where rows are, once they have stopped waiting.
+  std::function<void(const Stretch&)> on_placed;
+  void WriteWaitingRows() { WriteWaitingRows(true); }
+
   // Makes every file durable and hands them over.
   std::vector<DataFile> Finish();
 
@@ -27,11 +40,15 @@ class TableWriter {
     PartitionValues values;
     std::vector<int32_t> waiting_rows;  // Indexes into all of waiting_.
     std::unique_ptr<ParquetFile> file;
+    int file_index = 0;
+    int64_t file_rows = 0;
   };
 
   void SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& batch);
   void WriteWaitingRows(bool more_to_come);
-  void WriteTo(Partition& partition, const arrow::RecordBatch& batch);
+  // `picks` are the rows' places after `first_ordinal`. Without any, they follow each other.
+  void WriteTo(Partition& partition, const arrow::RecordBatch& batch, int64_t first_ordinal,
+               std::span<const int32_t> picks);
   void Close(Partition& partition);
   void CloseAll();
 
@@ -46,7 +63,8 @@ class TableWriter {
   int64_t waiting_bytes_ = 0;
   size_t open_files_ = 0;
   int64_t open_bytes_ = 0;
-  std::vector<DataFile> finished_;
+  int64_t rows_given_ = 0;
+  std::vector<DataFile> files_;  // One that is open has no path yet.
 };
 
 int64_t TargetFileBytes(const TableMetadata& table);

@@ -10,14 +10,8 @@ namespace lakepipe::planning {
 class ConnectorOptions {
  public:
   explicit ConnectorOptions(const store::Options& stored) : values_(stored) {}
-  // Errors then point into the statement.
-  explicit ConnectorOptions(const sql::Options& written) {
-    CheckOptions(written);
-    for (const sql::Option& option : written) {
-      values_[Lower(option.key)] = option.value;
-      spans_[Lower(option.key)] = option.span;
-    }
-  }
+  // Errors then point into the statement. Flink's spellings of formats become ours.
+  explicit ConnectorOptions(const sql::Options& written);
 
   ConnectorOptions With(const store::Options& values) const {
     ConnectorOptions copy = *this;

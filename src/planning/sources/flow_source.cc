@@ -26,6 +26,9 @@ std::shared_ptr<kafka::Broker> BrokerOf(const Environment& environment, const st
 sql::QueryPointer QueryOf(const Environment& environment, const store::Flow& flow,
                           std::vector<ObjectName>* views) {
   const sql::Statement statement = sql::ParseStatement(flow.query.text);
+  if (const auto* merge = std::get_if<sql::ChangeRows>(&statement))
+    return ExpandViews(environment, flow.query.settings,
+                       std::make_shared<const sql::Query>(sql::SelectAllFrom(*merge->source)), views);
   const auto* insert = std::get_if<sql::Insert>(&statement);
   return ExpandViews(environment, flow.query.settings,
                      insert != nullptr ? insert->query : std::get<sql::QueryPointer>(statement), views);

@@ -24,6 +24,7 @@ struct KafkaInput {
   std::optional<store::Stream> stream;
   std::optional<store::Connector> source;
   formats::MessageFormat::Encoding value_encoding = formats::MessageFormat::kRaw;  // read_kafka's.
+  formats::MessageFormat::Encoding key_encoding = formats::MessageFormat::kRaw;
   std::shared_ptr<formats::SchemaRegistry> registry;
   query::ResolvedTable table;  // Its columns, without a source.
 

@@ -110,18 +110,21 @@ KafkaInput ParseReadKafka(const Environment& environment, const query::Settings&
     throw Error(kInvalid, "read_kafka takes either a topic (argument 2) or a topic pattern (argument 3)")
         .At(call.args[1].span);
   }
-  if (const sql::Option format = arguments.At(9); !EqualsIgnoreCase(format.value, "raw"))
-    throw Error(kUnsupported, "{} must be 'raw', not '{}'", format.key, Excerpt(format.value))
-        .At(format.span);
-  input.value_encoding =
-      formats::kEncodingNames.Find(ChoiceOption(arguments.At(10), formats::kEncodingNames.All())).value();
   input.registry = TakeRegistry(environment, input.options);
-  if (input.value_encoding != formats::MessageFormat::kRaw && input.topics.size() != 1)
-    throw Error(kUnsupported, "a value format other than 'raw' is for one topic").At(call.args[1].span);
-  if (formats::NeedsRegistry(input.value_encoding) && !input.registry)
-    throw Error(kInvalid, "this format needs a schema registry")
-        .Hint("Add 'schema.registry.url' to argument 12")
-        .At(call.args[9].span);
+  const auto encoding = [&](size_t number) {
+    const auto found =
+        formats::kEncodingNames.Find(ChoiceOption(arguments.At(number), formats::kEncodingNames.All()))
+            .value();
+    if (found != formats::MessageFormat::kRaw && input.topics.size() != 1)
+      throw Error(kUnsupported, "a format other than 'raw' is for one topic").At(call.args[1].span);
+    if (formats::NeedsRegistry(found) && !input.registry)
+      throw Error(kInvalid, "this format needs a schema registry")
+          .Hint("Add 'schema.registry.url' to argument 12")
+          .At(call.args[number - 1].span);
+    return found;
+  };
+  input.key_encoding = encoding(9);
+  input.value_encoding = encoding(10);
   Located(call.args.size() == 12 && !input.options.empty() ? call.args[11].span : call.args[0].span,
           [&] { input.settings(); });
   input.name = "kafka:" + Join(input.topics, ",");

@@ -2,7 +2,9 @@
 
 #include "base/limits.h"
 #include "base/secrets/secrets.h"
+#include "formats/change_inference.h"
 #include "formats/registry/schema_history.h"
+#include "planning/sources/change_source.h"
 #include "planning/tables/names.h"
 #include "query/sources/record_source.h"
 #include "query/types.h"
@@ -14,19 +16,21 @@ using formats::MessageFormat;
 
 constexpr int64_t kMostPassedOver = 100'000;
 
-const Strings kOptions = SplitList(
-    "connector, type, format, connection, bad_data, bootstrap_servers, topic, source.offset, "
-    "source.end_offset,"
-    "source.group_id, source.read_mode, client_configs, auth.type, auth.protocol, auth.mechanism, "
-    "auth.username,"
-    "auth.password, framing, json.timestamp_format, json.unstructured, json.guessed_columns,"
-    "schema_registry.schema_id, schema_registry.endpoint, schema_registry.api_key, "
-    "schema_registry.api_secret, schema_registry.token");
+const Strings kOptions =
+    SplitList(std::string(kChangeOptions) + "," +
+              "connector, type, format, connection, bad_data, bootstrap_servers, topic, source.offset, "
+              "source.end_offset,"
+              "source.group_id, source.read_mode, client_configs, auth.type, auth.protocol, auth.mechanism, "
+              "auth.username,"
+              "auth.password, framing, json.timestamp_format, json.unstructured, json.guessed_columns,"
+              "schema_registry.schema_id, schema_registry.endpoint, schema_registry.api_key, "
+              "schema_registry.api_secret, schema_registry.token");
 
 std::string FormatOf(const ConnectorOptions& options) {
   if (!options.Has("format"))
     throw Error(kInvalid, "a source needs the option format").Hint("For example format = 'json'");
-  return options.Choice("format", {"json", "avro", "protobuf", "raw_string", "raw_bytes"});
+  return options.Choice(
+      "format", {"json", "avro", "protobuf", "raw_string", "raw_bytes", "debezium_json", "debezium_avro"});
 }
 
 // The type of the one column that holds the whole message, for the formats that have one.
@@ -92,8 +96,9 @@ void AddConnection(const Environment& environment, const ConnectorOptions& optio
 }
 
 std::string MetadataExpression(const sql::ColumnDefinition& column) {
-  const std::string part = ChoiceOption({"METADATA FROM", column.metadata, column.span},
-                                        SplitList("offset_id,offset,partition,topic,timestamp,key,headers"));
+  const std::string part =
+      ChoiceOption({"METADATA FROM", column.metadata, column.span},
+                   SplitList("offset_id,offset,partition,topic,timestamp,key,headers,op,ts_ms,source.lsn"));
   if (part == "timestamp" && column.type.kind == Type::kBigInt) return "unix_millis(`timestamp`)";
   if (part == "key" && column.type.kind == Type::kJson) return "parse_json(cast(`key` AS STRING))";
   return fmt::format("cast(`{}` AS {})", part == "offset_id" ? "offset" : part,
@@ -104,10 +109,10 @@ query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOpti
                              const std::shared_ptr<formats::SchemaRegistry>& registry) {
   const std::optional<Type> whole = WholeMessageType(options);
   const std::string name = FormatOf(options);
-  MessageFormat format{.encoding = whole            ? MessageFormat::kRaw
-                                   : name == "json" ? MessageFormat::kJson
-                                   : name == "avro" ? MessageFormat::kAvro
-                                                    : MessageFormat::kProtobuf,
+  MessageFormat format{.encoding = whole                    ? MessageFormat::kRaw
+                                   : name.ends_with("json") ? MessageFormat::kJson
+                                   : name.ends_with("avro") ? MessageFormat::kAvro
+                                                            : MessageFormat::kProtobuf,
                        .lines = options.Choice("framing", {"none", "newline"}) == "newline",
                        .follows_schema = source.inferred,
                        .registry = registry};
@@ -129,6 +134,7 @@ query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOpti
       .qualifier = {std::string(query::kWorkspace), source.name.schema, source.name.name}};
   for (const sql::ColumnDefinition& declared : source.columns) {
     auto& column = table.columns.emplace_back(declared.name, declared.type);
+    if (IsFromEnvelope(declared)) continue;
     if (!IsFromValue(declared)) {
       column.generated = declared.generated.has_value();
       column.expression = column.generated ? declared.generated->text : MetadataExpression(declared);
@@ -152,6 +158,7 @@ query::ResolvedTable TableOf(const store::Connector& source, const ConnectorOpti
           Located(declared.span, [&] { return query::DecodedType(declared.type, fidelity); }));
     }
   }
+  AddKeysAndChanges(source, options, format, table);
   table.format = std::make_shared<const MessageFormat>(std::move(format));
   return table;
 }
@@ -250,6 +257,7 @@ void CheckSource(const Environment& environment, const query::Settings& settings
   CheckStart(options);
   if (!source.partitioning.empty())
     throw Error(kInvalid, "a source takes no PARTITIONED BY").At(source.partitioning[0].span);
+  CheckChangeOptions(source, options);
   CheckColumns(source, options);
   const KafkaInput input = InputOf(environment, source, options);
   kafka::Connect(input.settings());
@@ -269,6 +277,16 @@ kafka::ClientSettings BrokerSettings(const Environment& environment, const Conne
   return input.settings();
 }
 
+void CheckOptionsOfSources(const Environment& environment, const ConnectorOptions& options) {
+  const KafkaInput input = BrokersInput(environment, options);
+  options.BadData();
+  SkipsTruncates(options);
+  store::Options values = options.values();
+  values.try_emplace("format", "json");
+  TableOf({.columns = {{.name = "price", .type = Type::Decimal(10, 2)}}}, options.With(values),
+          input.registry);
+}
+
 flow::Reset StartOf(const store::Connector& source, const TimeZone& zone) {
   // The group's offsets are where a flow starts that is not told otherwise.
   return ParseStart(ConnectorOptions(source.options).Text("source.offset", "latest"), zone)
@@ -286,10 +304,12 @@ void KeepImpliedColumns(store::Connector& source, const store::Connector& existi
   if (!existing.inferred && !source.options.contains("json.unstructured") && before.Flag("json.unstructured"))
     return;
   for (const sql::ColumnDefinition& column : existing.columns) {
-    if (IsFromValue(column)) SetValueColumns(source, Type::Struct({column.written_name}, {column.type}));
+    if (!IsFromValue(column)) continue;
+    SetValueColumns(source, Type::Struct({column.written_name}, {column.type}));
+    if (column.is_key) sql::MarkKey(source.columns, {{{column.name}}});
   }
   source.inferred = existing.inferred;
-  for (const char* key : {"format", "framing", kGuessedOption, kSchemaIdOption}) {
+  for (const char* key : {"format", "framing", kGuessedOption, kSchemaIdOption, kKeyFormatOption}) {
     if (existing.inferred && before.Has(key)) source.options.try_emplace(key, before.Text(key));
   }
 }
@@ -299,19 +319,27 @@ bool HasEnd(const store::Connector& source) {
 }
 
 TopicSample InferSource(const Environment& environment, store::Connector& source,
-                        const ConnectorOptions& options) {
+                        const ConnectorOptions& options, bool finds_changes) {
   options.RequireKnown(kOptions);
   const KafkaInput input = InputWithoutColumns(environment, source, options);
   const std::string given = options.Has("format") ? FormatOf(options) : "";
-  if ((given == "avro" || given == "protobuf") && !input.registry)
+  if ((given.ends_with("avro") || given == "protobuf") && !input.registry)
     throw Error(kInvalid, "the format {} needs schema_registry.endpoint", given);
-  TopicSample sample = SampleTopic(input, *kafka::Connect(input.settings()));
+  const auto broker = kafka::Connect(input.settings());
+  TopicSample sample = SampleTopic(input, *broker);
   if (!sample.inference) return sample;
+  const bool has_keys = std::ranges::any_of(
+      sample.newest.records(), [](const kafka::Record& record) { return record.key.has_value(); });
+  sample.is_compacted =
+      finds_changes && has_keys && broker->IsCompacted(input.topics[0], Deadline(limits::kKafkaProbeTimeout));
   const formats::Inference& found = *sample.inference;
   const bool raw = found.encoding == MessageFormat::kRaw;
-  const std::string format(!raw            ? formats::kEncodingNames.Of(found.encoding)
-                           : found.is_text ? "raw_string"
-                                           : "raw_bytes");
+  const FoundChanges changes =
+      raw ? FoundChanges() : FindChanges(sample, input, options, finds_changes, sample.inference->columns);
+  const std::string format = fmt::format("{}{}", changes.has_envelope ? "debezium_" : "",
+                                         !raw            ? formats::kEncodingNames.Of(found.encoding)
+                                         : found.is_text ? "raw_string"
+                                                         : "raw_bytes");
   if (!given.empty() && given != format) {
     throw Error(kInvalid, "the messages of topic '{}' look like {}, not {}", input.topics[0], format, given)
         .Hint("Change the format, or declare the columns");
@@ -324,6 +352,10 @@ TopicSample InferSource(const Environment& environment, store::Connector& source
   // By way of its text, which is how it is stored, so that what cannot be read back is refused now.
   SetValueColumns(source, raw ? Type::Struct({"value"}, {found.is_text ? Type::kString : Type::kBinary})
                               : sql::ParseType(query::SqlType(found.columns).ToString()));
+  if (changes.key.empty() || std::ranges::any_of(source.columns, &sql::ColumnDefinition::is_key))
+    return sample;
+  for (const std::string& name : changes.key) sql::MarkKey(source.columns, {{{name}}});
+  if (!format.ends_with(changes.key_format)) source.options.try_emplace(kKeyFormatOption, changes.key_format);
   return sample;
 }
 

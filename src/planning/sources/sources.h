@@ -27,13 +27,17 @@ void KeepImpliedColumns(store::Connector& source, const store::Connector& existi
 // For a source that has no topic yet.
 kafka::ClientSettings BrokerSettings(const Environment& environment, const ConnectorOptions& options);
 
+// Checks what options can be checked without a topic and columns.
+void CheckOptionsOfSources(const Environment& environment, const ConnectorOptions& options);
+
 // Where a new flow starts. `zone` is for a time that names none.
 flow::Reset StartOf(const store::Connector& source, const TimeZone& zone);
 bool HasEnd(const store::Connector& source);
 
-// Fills in the format, if it is not given, and the columns that come from the message's value.
+// Fills in the format, if it is not given, and the columns that come from the message's value. With
+// `finds_changes` it tells a topic of changes, and its key, without being asked by the options.
 TopicSample InferSource(const Environment& environment, store::Connector& source,
-                        const ConnectorOptions& options);
+                        const ConnectorOptions& options, bool finds_changes = false);
 
 // How many bad records a one-off statement passes over. It has no dead letters, so one that `writes` is
 // stricter.

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/secrets/secrets.h"
+#include "formats/change_inference.h"
 #include "formats/registry/schema_history.h"
 #include "kafka/range_reader.h"
 #include "query/sources/record_source.h"
@@ -25,9 +26,7 @@ std::string TakeSetting(kafka::Options& options, std::string_view name) {
   return value;
 }
 
-}  // namespace
-
-TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
+TopicSample ReadNewest(const KafkaInput& input, kafka::Broker& broker) {
   std::vector<kafka::Range> ranges = ResolveRanges(KafkaInput{.topics = input.topics}, broker).at(0).ranges;
   TopicSample sample{static_cast<int32_t>(ranges.size())};
   const auto filled =
@@ -46,8 +45,15 @@ TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
     if (deadline.passed())
       throw Error(kKafkaUnavailable, "topic '{}' did not send its newest records in time", input.topics[0]);
   }
+  return sample;
+}
+
+}  // namespace
+
+TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
+  TopicSample sample = ReadNewest(input, broker);
   std::vector<formats::Message> messages;
-  for (const kafka::Record& record : buffer.records()) {
+  for (const kafka::Record& record : sample.newest.records()) {
     if (record.value) messages.push_back(query::MessageOf(record));
   }
   sample.records = messages.size();
@@ -99,6 +105,33 @@ void DecodeValueAs(KafkaInput& input, const ValueSchema& schema) {
   input.table.format = std::make_shared<const formats::MessageFormat>(std::move(format));
   input.table.columns[query::RecordSource::kValueColumn] = {"value", schema.type,
                                                             query::RecordSource::kFirstDecodedColumn};
+}
+
+Type InferKeyType(const KafkaInput& input, kafka::Broker& broker) {
+  const TopicSample sample = ReadNewest(input, broker);
+  std::vector<formats::Message> messages;
+  for (const kafka::Record& record : sample.newest.records()) messages.push_back(query::MessageOf(record));
+  const auto found = formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key");
+  const std::string_view wanted = formats::kEncodingNames.Of(input.key_encoding);
+  if (found && formats::kKeyFormatNames.Of(found->encoding) == wanted)
+    return sql::ParseType(query::SqlType(found->fields).ToString());
+  throw Error(kInvalid, "topic '{}' has no keys with fields in {}", input.topics[0], wanted)
+      .Hint("Read the key as 'raw', and cast it");
+}
+
+void DecodeKeyAs(KafkaInput& input, const Type& type) {
+  formats::MessageFormat format =
+      input.table.format ? *input.table.format : formats::MessageFormat{.as_struct = true};
+  formats::KeyFormat key{
+      formats::kKeyFormatNames.Find(formats::kEncodingNames.Of(input.key_encoding)).value(), input.registry};
+  if (input.registry)
+    key.history = std::make_shared<formats::SchemaHistory>(input.registry, input.topics[0] + "-key", 0);
+  format.key = std::make_shared<const formats::KeyFormat>(std::move(key));
+  format.key_type = query::DecodedType(type, input.key_encoding == formats::MessageFormat::kJson
+                                                 ? formats::Fidelity::kLossless
+                                                 : formats::Fidelity::kUnrounded);
+  input.table.format = std::make_shared<const formats::MessageFormat>(std::move(format));
+  input.table.columns[query::RecordSource::kKeyColumn].type = type;
 }
 
 }  // namespace lakepipe::planning

@@ -13,6 +13,7 @@ struct TopicSample {
   size_t records = 0;  // How many were looked at.
   std::optional<formats::Inference> inference;
   kafka::RecordBuffer newest;
+  bool is_compacted = false;  // Only if somebody has asked.
 };
 
 // Looks at the newest records, and asks the input's registry.
@@ -29,5 +30,9 @@ struct ValueSchema {
 };
 ValueSchema InferValueSchema(const KafkaInput& input, kafka::Broker& broker);
 void DecodeValueAs(KafkaInput& input, const ValueSchema& schema);
+
+// The same for its key format. A value is decoded first.
+query::Type InferKeyType(const KafkaInput& input, kafka::Broker& broker);
+void DecodeKeyAs(KafkaInput& input, const query::Type& type);
 
 }  // namespace lakepipe::planning

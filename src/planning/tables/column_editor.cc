@@ -178,6 +178,10 @@ void ColumnEditor::Apply(const sql::AddColumns& add) {
     RequireFreeName(siblings, column.name, column.span);
     if (siblings.size() >= limits::kColumns)
       throw Error(kLimitExceeded, "a table has at most {} columns", limits::kColumns);
+    if (column.is_key)
+      throw Error(kInvalid, "a new column cannot be the key")
+          .Hint("Add it, fill it, and run ADD PRIMARY KEY")
+          .At(column.span);
     const bool is_top = parent.field == &root_;
     CheckColumnClauses(column);
     if (!is_top && (column.default_value || column.generated))
@@ -222,8 +226,7 @@ void ColumnEditor::RequireUnused(const Field& field) const {
       refuse("the sort order", "First run WRITE UNORDERED, or WRITE ORDERED BY without it");
   }
   for (const int id : definition_.schema.identifier_field_ids) {
-    if (ids.contains(id))
-      refuse("the table's identifier fields", "First change those, with the engine that set them");
+    if (ids.contains(id)) refuse("the table's key", "First run DROP PRIMARY KEY");
   }
 }
 

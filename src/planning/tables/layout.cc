@@ -4,7 +4,10 @@
 #include <ranges>
 
 #include "iceberg/write/parquet_file.h"
+#include "keys/index/table_key.h"
 #include "planning/core/options.h"
+#include "query/table_columns.h"
+#include "sql/print.h"
 #include "store/table_properties.h"
 
 namespace lakepipe::planning {
@@ -79,7 +82,7 @@ void DropPartitionField(iceberg::TableDefinition& table, const sql::PartitionEnt
 }
 
 void RequireUsersProperty(const sql::Option& option) {
-  if (option.key.starts_with("lakepipe.") && !option.key.starts_with(store::kMaintenancePrefix))
+  if (!IsUsersProperty(option.key))
     throw Error(kInvalid, "properties that begin with lakepipe. are set by the server").At(option.span);
 }
 
@@ -90,6 +93,10 @@ void CheckPropertyValue(const sql::Option& option) {
     if (!std::ranges::contains(known, option.key)) RefuseOption(option, known);
     option.key == known[0] ? void(BooleanOption(option)) : void(IntegerOption(option, 1, INT64_MAX));
   }
+  const Strings rules = {keys::kSequenceProperty, keys::kKeepProperty, keys::kWithinProperty};
+  if (option.key.starts_with(keys::kRulePrefix) && !std::ranges::contains(rules, option.key))
+    RefuseOption(option, rules);
+  if (option.key == iceberg::kUpsertProperty) ChoiceOption(option, {"true", "false"});
   if (option.key.starts_with("history.expire.")) IntegerOption(option, 0, INT64_MAX);
   if (option.key == "write.target-file-size-bytes" || option.key == "write.parquet.row-group-size-bytes")
     IntegerOption(option, 1, INT64_MAX);
@@ -205,6 +212,34 @@ void Apply(iceberg::TableDefinition& table, const sql::ChangeProperties& change)
     table.properties.erase(option.key);
   }
   iceberg::CheckParquetProperties(table.properties);
+}
+
+void Apply(iceberg::TableDefinition& table, const sql::ChangeKey& change) {
+  std::vector<sql::ColumnDefinition> columns = query::ColumnsOf(table);
+  const Strings before = sql::KeyColumnsOf(columns);
+  if (change.columns.empty() && before.empty()) throw Error(kNotFound, "the table has no PRIMARY KEY");
+  if (!change.columns.empty() && !before.empty())
+    throw Error(kAlreadyExists, "the table has the PRIMARY KEY ({})", Join(before))
+        .Hint("First run DROP PRIMARY KEY");
+  for (sql::ColumnDefinition& column : columns) column.is_key = false;
+  sql::MarkKey(columns, change.columns);
+  query::SetKey(table, columns);
+  if (change.columns.empty())
+    std::erase_if(table.properties,
+                  [](const auto& entry) { return entry.first.starts_with(keys::kRulePrefix); });
+}
+
+bool IsUsersProperty(const std::string& key) {
+  return !key.starts_with("lakepipe.") || key.starts_with(store::kMaintenancePrefix) ||
+         key.starts_with(keys::kRulePrefix);
+}
+
+void CheckKey(const iceberg::Schema& schema, const iceberg::Properties& properties) {
+  if (keys::KeyOf(schema, properties)) return;
+  for (const auto& [key, value] : properties) {
+    if (key.starts_with(keys::kRulePrefix))
+      throw Error(kInvalid, "{} is for a table with a key", key).Hint("Give the table a PRIMARY KEY");
+  }
 }
 
 }  // namespace lakepipe::planning

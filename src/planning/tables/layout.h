@@ -22,4 +22,11 @@ void Apply(iceberg::TableDefinition& table, const iceberg::TableMetadata& past,
 void Apply(iceberg::TableDefinition& table, const sql::SetSortOrder& order);
 void Apply(iceberg::TableDefinition& table, const sql::ChangeProperties& change);
 
+void Apply(iceberg::TableDefinition& table, const sql::ChangeKey& change);
+
+// Whether a statement may set it.
+bool IsUsersProperty(const std::string& key);
+// For a table as it is about to be.
+void CheckKey(const iceberg::Schema& schema, const iceberg::Properties& properties);
+
 }  // namespace lakepipe::planning

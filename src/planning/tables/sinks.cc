@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/numbers.h"
+#include "keys/index/table_key.h"
 #include "planning/tables/names.h"
 
 namespace lakepipe::planning {
@@ -41,7 +42,7 @@ void CheckSink(const Environment& environment, store::Connector& sink, const Con
   for (const auto& [key, value] : options.values()) {
     if (IsCatalogOption(key)) {
       for_catalog.push_back(options.At(key));
-    } else if (!std::ranges::contains(kOptions, key)) {
+    } else if (!std::ranges::contains(kOptions, key) && !key.starts_with(keys::kRulePrefix)) {
       RefuseOption(options.At(key), kOptions);
     }
   }

@@ -41,6 +41,13 @@ class ChangeCompiler {
                      assigned.scope.columns.end());
       block = compilation_.Select(assigned, std::move(columns));
     }
+    compilation_.plan.writes_rows = writes_rows;
+    // As in Spark, unless all that can happen to a matched row is the same DELETE.
+    compilation_.plan.refuses_second_match =
+        std::ranges::any_of(change_.clauses, [](const ChangeClause& clause) {
+          return clause.when == ChangeClause::kMatched &&
+                 (clause.condition || clause.action != ChangeClause::kDelete);
+        });
     compilation_.plan.sql = std::move(block.sql);
     for (const ScopeColumn& column : block.columns)
       compilation_.plan.columns.push_back({column.name, column.value.type});
@@ -81,6 +88,9 @@ class ChangeCompiler {
     const bool keeps_target = Has(ChangeClause::kNotMatchedBySource);
     const bool keeps_source = Has(ChangeClause::kNotMatched);
     if (!keeps_target) PushDown(compilation_, *change_.condition, scope, stored.prunable);
+    if (!keeps_target)
+      compilation_.plan.matched_values =
+          MatchedValues(compilation_, *change_.condition, scope, stored.scope, source);
     const char* kind = keeps_target ? (keeps_source ? "FULL" : "LEFT") : keeps_source ? "RIGHT" : "INNER";
     return {fmt::format("({} {} JOIN {} ON {})", stored.sql, kind, source.sql, on), std::move(scope)};
   }

@@ -37,6 +37,7 @@ Plan Finish(Compilation& compilation, const sql::Query& query, const Target* tar
     plan.used_records = {fmt::format("SELECT {}.r FROM {}", rows.scope.carrier, rows.sql)};
   }
   plan.sql = fmt::format("SELECT {} FROM {}", JoinSql(outputs), rows.sql);
+  if (rows.reads_input) PlanKeys(compilation, rows.scope.columns, target);
   return plan;
 }
 
@@ -46,6 +47,7 @@ Plan FinishTwice(Compilation compilation, const sql::Query& query, const Target*
   compilation.plan.row_wise_parts.clear();
   compilation.plan.used_records.clear();
   compilation.relations = 0;
+  compilation.trace = {};
   return Finish(compilation, query, target);
 }
 
@@ -104,6 +106,7 @@ Relation Compilation::AsRelation(Block block, const Scope* outer) {
   const std::string alias = NewAlias();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     Value& value = block.columns[i].value;
+    if (block.carries) trace.definitions[fmt::format("{}.c{}", alias, i)] = value.sql;
     if (auto column = SourceOf(value.sql))
       source_columns[fmt::format("{}.c{}", alias, i)] = *std::move(column);
     value = {.sql = fmt::format("{}.c{}", alias, i),
@@ -128,6 +131,10 @@ Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& 
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                  const Target& target) {
   return FinishTwice({resolver, settings, true}, query, &target);
+}
+
+Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings) {
+  return FinishTwice({resolver, settings, true}, query, nullptr);
 }
 
 Plan CompileTracingRecords(const sql::Query& query, const Resolver& resolver, const Settings& settings,

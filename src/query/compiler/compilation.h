@@ -51,6 +51,17 @@ struct SourceColumn {
   std::vector<int> path;
 };
 
+// How a flow's values come from its input.
+struct InputTrace {
+  std::string scan;  // What follows FROM for the input alone.
+  std::string alias;
+  Strings key;                                     // The SQL of the source's key columns.
+  std::map<std::string, std::string> definitions;  // The SQL behind each column of a subquery.
+  Strings conditions;
+  std::vector<ScopeColumn> assigned;  // The target's columns, before its constraints are checked.
+  bool multiplies_rows = false;
+};
+
 // The state shared by all parts of one query.
 struct Compilation {
   const Resolver& resolver;
@@ -70,6 +81,7 @@ struct Compilation {
   // Whether filters are handed to the sources, and then the values that are just a column, by their SQL.
   bool prunes = false;
   std::map<std::string, SourceColumn> source_columns;
+  InputTrace trace;
   int relations = 0;
   int depth = 0;
 
@@ -96,6 +108,10 @@ Block CompileForTarget(Compilation& compilation, const sql::Query& query, const 
 // From values for the target's columns that are not generated, to all of its columns as they are stored.
 std::vector<ScopeColumn> CompleteRow(Compilation& compilation, const Scope& assigned, const Target& target);
 Value DefaultValue(Binder& binder, const sql::ColumnDefinition& column);
+
+// Fills in the plan's parts for keys and change sources, given the query's `outputs`. Throws if the changes
+// of such a source could not be followed into the target.
+void PlanKeys(Compilation& compilation, const std::vector<ScopeColumn>& outputs, const Target* target);
 
 // Tells `sources` of a condition that the rows of `scope` must pass.
 void PushDown(Compilation& compilation, const sql::Expr& condition, const Scope& scope,

@@ -32,6 +32,9 @@ void DeriveColumns(Compilation& compilation, const ResolvedTable& table, const s
     message.columns.push_back(
         {column.name, Typed(fmt::format("{}.c{}", alias, message.columns.size()), column.type)});
   }
+  if (table.format && table.format->key)
+    message.columns[RecordSource::kKeyColumn].value =
+        Typed(fmt::format("{}.c{}", alias, RecordSource::kKeyColumn), SqlType(table.format->key_type));
   if (!scope.carrier.empty())
     message.columns[RecordSource::kValueColumn].value.origin.kind = Origin::kMessageBytes;
   for (const bool generated : {false, true}) {
@@ -99,6 +102,12 @@ Relation Scan(Compilation& compilation, const TableRef& reference, const Scope* 
   const auto is_derived = [](const ResolvedTable::Column& column) { return !column.expression.empty(); };
   if (std::ranges::any_of(table.columns, is_derived))
     DeriveColumns(compilation, table, alias, relation.scope);
+  if (!is_input) return relation;
+  compilation.trace.scan = relation.sql;
+  compilation.trace.alias = alias;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (table.columns[i].is_key) compilation.trace.key.push_back(relation.scope.columns[i].value.sql);
+  }
   return relation;
 }
 
@@ -218,6 +227,7 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
                                     : MergeColumns(binder, join, scope, left.scope.columns.size());
   const bool is_cross = is_inner && !join.expr && !join.natural && join.using_columns.empty();
   if (is_cross && where != nullptr) condition += EqualitiesIn(compilation, *where, scope);
+  if (!scope.carrier.empty()) compilation.trace.conditions.push_back(condition);
   // A side whose unmatched rows are kept cannot be pruned by ON, nor its partner by a later condition.
   const bool keeps_left =
       join.join == TableRef::kLeft || join.join == TableRef::kFull || join.join == TableRef::kAnti;

@@ -51,6 +51,7 @@ Relation Generate(Compilation& compilation, const Relation& from, const std::str
   const bool spreads = is_map || !call.text.contains("explode");
   if (spreads && element.kind != Type::kStruct) checked.Refuse("an array of structs");
 
+  compilation.trace.multiplies_rows |= from.reads_input;
   // The list is computed once, in a SELECT of its own.
   std::vector<ScopeColumn> columns = from.scope.columns;
   columns.push_back({.value = list});

@@ -74,4 +74,30 @@ std::string EqualitiesIn(Compilation& compilation, const sql::Expr& where, const
   return equalities;
 }
 
+std::map<int, std::string> MatchedValues(Compilation& compilation, const sql::Expr& condition,
+                                         const Scope& both, const Scope& left, const Relation& right) {
+  Binder binder(compilation, both);
+  std::map<int, std::string> queries;
+  for (const sql::Expr& term : Conjuncts(condition)) {
+    for (size_t side = 0; term.kind == sql::Expr::kCall && term.text == "=" && side < 2; ++side) {
+      // Anything but a path might fail for a row that another term rules out.
+      if (!IsPath(term.args[0]) || !IsPath(term.args[1])) continue;
+      const Value own = binder.Bind(term.args[side]);
+      const Value other = binder.Bind(term.args[1 - side]);
+      const auto column =
+          std::ranges::find(left.columns, own.sql, [](const ScopeColumn& one) { return one.value.sql; });
+      const bool are_integers = own.type.is_integer() && other.type.is_integer();
+      const bool is_padded =
+          (own.declared && own.declared->padded) || (other.declared && other.declared->padded);
+      if (column == left.columns.end() || column->hidden || Mentions(other.sql, left) || is_padded ||
+          (own.type != other.type && !are_integers))
+        continue;
+      queries[static_cast<int>(column - left.columns.begin())] =
+          fmt::format("SELECT DISTINCT {} FROM {} WHERE {} IS NOT NULL",
+                      Typed(other.sql, are_integers ? Type::kBigInt : own.type).sql, right.sql, other.sql);
+    }
+  }
+  return queries;
+}
+
 }  // namespace lakepipe::query

@@ -14,4 +14,9 @@ std::string HashableCondition(Compilation& compilation, const sql::Expr& conditi
 // For a join without ON: the equalities of two columns that `where` asks for anyway, each after an AND.
 std::string EqualitiesIn(Compilation& compilation, const sql::Expr& where, const Scope& both);
 
+// By the index of a column of `left` that `condition` makes equal to a value of `right`: a query for those
+// values. An integer comes as a BIGINT.
+std::map<int, std::string> MatchedValues(Compilation& compilation, const sql::Expr& condition,
+                                         const Scope& both, const Scope& left, const Relation& right);
+
 }  // namespace lakepipe::query

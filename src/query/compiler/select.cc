@@ -57,6 +57,7 @@ class SelectCompiler {
   Block Compile() {
     if (query_.where) where_ = " WHERE " + Binder(compilation_, from_.scope).BindCondition(*query_.where);
     if (query_.where) PushDown(compilation_, *query_.where, from_.scope, from_.prunable);
+    if (!from_.scope.carrier.empty()) compilation_.trace.conditions.push_back(where_);
     ExpandGenerator();
     const bool grouped = query_.having || query_.group_by_all || !query_.group_by.empty() ||
                          std::ranges::any_of(query_.items, ContainsAggregate, &sql::SelectItem::expr);
@@ -240,6 +241,7 @@ Block SetOperation(Compilation& compilation, const Query& query, const Scope* ou
   }
   const bool carries =
       query.set_operator == "UNION ALL" && !sides[0].scope.carrier.empty() && !sides[1].scope.carrier.empty();
+  compilation.trace.multiplies_rows |= carries;
   std::vector<Block> blocks;
   for (const Relation& side : sides) {
     Binder binder(compilation, side.scope);

@@ -303,6 +303,7 @@ void RefuseSwappedColumns(const Plan& outputs, const Strings& filled, const Targ
 Block CompileForTarget(Compilation& compilation, const sql::Query& query, const Target& target) {
   return Located(target.span, [&] {
     const Relation assigned = compilation.AsRelation(Assign(compilation, query, target), nullptr);
+    compilation.trace.assigned = assigned.scope.columns;
     return compilation.Select(assigned, CompleteRow(compilation, assigned.scope, target));
   });
 }

@@ -74,6 +74,8 @@ void CheckDatePattern(std::string_view pattern);
 
 // Throws kInvalid for a bad pattern.
 bool RegexMatchesWhole(std::string_view text, std::string_view pattern);
+// Of such a match. Empty if there is none.
+std::string FirstGroupOfWhole(std::string_view text, std::string_view pattern);
 
 // When the running query began.
 int64_t QueryStartMicros();

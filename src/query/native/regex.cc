@@ -152,6 +152,11 @@ bool RegexMatchesWhole(std::string_view text, std::string_view pattern) {
   return Matcher(text, fmt::format("^(?:{})$", pattern)).Next();
 }
 
+std::string FirstGroupOfWhole(std::string_view text, std::string_view pattern) {
+  Matcher matcher(text, fmt::format("^(?:{})$", pattern));
+  return std::string(matcher.Next() && matcher.groups() > 0 ? matcher.Group(1) : "");
+}
+
 void AddRegexNatives(NativeFunctions& functions) {
   functions.insert(
       functions.end(),

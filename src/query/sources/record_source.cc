@@ -4,6 +4,7 @@
 #include <arrow/array/builder_nested.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/builder_time.h>
+#include <arrow/compute/api_vector.h>
 
 #include <algorithm>
 #include <set>
@@ -120,6 +121,8 @@ void RecordSource::set_records(Records records) {
   decoded_.clear();
   undecodable_.clear();
   strays_.clear();
+  changes_.clear();
+  unsent_.clear();
 }
 
 std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const std::vector<int>& wanted) {
@@ -140,24 +143,52 @@ std::map<int, formats::DecodedField> RecordSource::Decode(Records records, const
 }
 
 void RecordSource::DecodeDeclared(const std::vector<int>& wanted) {
+  const auto width = static_cast<int>(format_->columns.children.size());
   auto& decoder = message_decoders_[wanted];
-  if (!decoder) decoder = formats::NewDecoder(*format_, wanted, zone_);
-  messages_.clear();
-  for (const Record& record : records_) messages_.push_back(MessageOf(record));
+  // A change's metadata follows the columns.
+  if (!decoder)
+    decoder = formats::NewDecoder(*format_, {wanted.begin(), std::ranges::lower_bound(wanted, width)}, zone_);
   formats::DecodedRows rows = decoder->Decode(messages_);
-  for (const int column : wanted) decoded_[column] = {rows.columns[column]};
+  for (const int column : wanted)
+    decoded_[column] = {column < width ? rows.columns[column] : rows.metadata[column - width]};
   undecodable_.merge(rows.problems);
   strays_.merge(rows.strays);
+  changes_ = std::move(rows.changes);
+  unsent_ = std::move(rows.unsent);
+}
+
+void RecordSource::DecodeKeys() {
+  if (!key_decoder_) key_decoder_.emplace(*format_->key, format_->key_type, format_->epoch_digits, zone_);
+  formats::DecodedRows rows = key_decoder_->Decode(messages_);
+  arrow::TypedBufferBuilder<bool> is_there(Pool());
+  for (const Record& record : records_) Check(is_there.Append(record.key.has_value()));
+  keys_ = std::make_shared<arrow::StructArray>(ArrowType(SqlType(format_->key_type)), std::ssize(records_),
+                                               rows.columns, Unwrap(is_there.Finish()));
+  undecodable_.merge(rows.problems);
+}
+
+std::optional<std::vector<int32_t>> RecordSource::VisibleRecords() const {
+  if (changes_.empty() || format_->changes->image == formats::ChangeFormat::kRemoved) return std::nullopt;
+  const bool is_log = format_->changes->image == formats::ChangeFormat::kEither;
+  std::vector<int32_t> visible;
+  for (int32_t i = 0; i < std::ssize(changes_); ++i) {
+    if (changes_[i].gives_row() || (is_log && changes_[i].op != formats::ChangeKind::kNothing))
+      visible.push_back(i);
+  }
+  return visible.size() == changes_.size() ? std::nullopt : std::optional(std::move(visible));
 }
 
 std::vector<Type> RecordSource::types() const {
   std::vector<Type> types;
   for (const Column& column : KafkaColumns()) types.push_back(column.type);
   types.emplace_back(Type::kInt);
+  if (format_ && format_->key) types[kKeyColumn] = SqlType(format_->key_type);
   for (const formats::JsonField& field : fields_)
     types.insert(types.end(), {SqlType({.scalar = field.type}), Type::kString});
   if (!has_declared_columns()) return types;
   for (const formats::ValueType& column : format_->columns.children) types.push_back(SqlType(column));
+  if (!format_->changes) return types;
+  for (const auto& metadata : format_->changes->metadata) types.push_back(SqlType(metadata.type));
   return types;
 }
 
@@ -169,22 +200,53 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
   }
   // Kept fields are needed for all records at once. Otherwise one chunk at a time takes less memory.
   const std::vector<int> wanted(used.begin(), used.end());
+  const bool decodes_keys = format_ && format_->key && std::ranges::contains(columns, kKeyColumn);
+  messages_.clear();
+  for (const Record& record : has_declared_columns() || decodes_keys ? records_ : Records())
+    messages_.push_back(MessageOf(record));
   if (has_declared_columns()) {
     DecodeDeclared(wanted);
   } else if (!kept_.empty()) {
     decoded_ = Decode(records_, wanted);
   }
+  if (decodes_keys) DecodeKeys();
+  if (format_ && format_->changes && !has_declared_columns()) {
+    using enum formats::ChangeKind::Op;
+    changes_.clear();
+    for (const Record& record : records_)
+      changes_.push_back({record.value ? kUpdate : record.key ? kDelete : kNothing});
+  }
 
-  return [this, columns, wanted, stride, whole = decoded_, all = records_,
-          rest = records_]() mutable -> std::optional<Chunk> {
+  // By the column, those that are built already for all records.
+  std::map<int, ArrayPointer> whole;
+  for (const int column : columns) {
+    if (column == kKeyColumn && decodes_keys) whole[column] = keys_;
+    if (column < kFirstDecodedColumn || decoded_.empty()) continue;
+    const formats::DecodedField& field = decoded_.at((column - kFirstDecodedColumn) / stride);
+    whole[column] = (column - kFirstDecodedColumn) % stride == 0 ? field.values : field.problems;
+  }
+  Records all = records_;
+  if (auto visible = VisibleRecords()) {
+    visible_.clear();
+    for (const int32_t index : *visible) visible_.push_back(records_[index]);
+    all = visible_;
+    const auto indexes =
+        std::make_shared<arrow::Int32Array>(std::ssize(all), arrow::Buffer::FromVector(*std::move(visible)));
+    for (auto& [column, values] : whole) values = Unwrap(arrow::compute::Take(*values, *indexes));
+    whole[kIndexColumn] = indexes;
+  }
+
+  return [this, columns, wanted = decoded_.empty() ? wanted : std::vector<int>(), stride, whole, all,
+          rest = all]() mutable -> std::optional<Chunk> {
     if (rest.empty()) return std::nullopt;
     const Records records = NextChunk(rest);
     rest = rest.subspan(records.size());
-    const auto decoded = whole.empty() ? Decode(records, wanted) : whole;
-    const int64_t first = whole.empty() ? 0 : records.data() - all.data();
+    const auto decoded = Decode(records, wanted);
     Chunk chunk{std::ssize(records)};
     for (const int column : columns) {
-      if (column < kIndexColumn) {
+      if (whole.contains(column)) {
+        chunk.columns.push_back(whole[column]->Slice(records.data() - all.data(), chunk.rows));
+      } else if (column < kIndexColumn) {
         chunk.columns.push_back(KafkaColumn(column, topic_, records));
       } else if (column == kIndexColumn) {
         chunk.columns.push_back(Build(arrow::Int32Builder(Pool()), records, [&](const Record& record) {
@@ -192,8 +254,7 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
         }));
       } else {
         const formats::DecodedField& field = decoded.at((column - kFirstDecodedColumn) / stride);
-        chunk.columns.push_back(((column - kFirstDecodedColumn) % stride == 0 ? field.values : field.problems)
-                                    ->Slice(first, chunk.rows));
+        chunk.columns.push_back((column - kFirstDecodedColumn) % stride == 0 ? field.values : field.problems);
       }
     }
     return chunk;
@@ -202,7 +263,10 @@ Cursor RecordSource::Open(const std::vector<int>& columns) {
 
 bool SplitMessages(const formats::MessageFormat& format, Records records, std::vector<Record>& pieces,
                    std::vector<int32_t>& origins) {
-  if (format.as_struct) return false;
+  // In a log of Debezium's changes, a tombstone would repeat its delete.
+  const bool has_deletes = format.changes && (!format.changes->has_envelope ||
+                                              format.changes->image != formats::ChangeFormat::kEither);
+  if (format.as_struct || has_deletes) return false;
   if (!format.lines &&
       std::ranges::all_of(records, [](const Record& record) { return record.value.has_value(); }))
     return false;
@@ -224,9 +288,10 @@ bool SplitMessages(const formats::MessageFormat& format, Records records, std::v
 }
 
 formats::Message MessageOf(const Record& record) {
-  formats::Message message{record.value};
+  formats::Message message{.bytes = record.value, .key = record.key};
   for (const kafka::Header& header : record.headers) {
     if (header.name == "__value_schema_id") message.schema_header = header.value.value_or("");
+    if (header.name == "__key_schema_id") message.key_schema_header = header.value.value_or("");
   }
   return message;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "formats/changes/key_decoder.h"
 #include "formats/json/json_decoder.h"
 #include "formats/message_decoder.h"
 #include "kafka/record.h"
@@ -34,6 +35,11 @@ class RecordSource final : public Source {
   // Those that have nothing for any of its columns, and so must give no row.
   const std::map<int32_t, std::string>& strays() const { return strays_; }
 
+  // For a change source, what each record does, and which of the format's columns it has left unsent. Only
+  // those that give a row of the format's image are in the cursors.
+  const std::vector<formats::ChangeKind>& changes() const { return changes_; }
+  const std::map<int32_t, std::vector<int>>& unsent() const { return unsent_; }
+
   std::vector<Type> types() const override;
   Cursor Open(const std::vector<int>& columns) override;
   // A join hashes a smaller table for each run. A larger one streams past the hashed records, which is
@@ -44,6 +50,9 @@ class RecordSource final : public Source {
   std::map<int, formats::DecodedField> Decode(std::span<const kafka::Record> records,
                                               const std::vector<int>& wanted);
   void DecodeDeclared(const std::vector<int>& wanted);
+  void DecodeKeys();
+  // The indexes of the records that the query sees, unless it sees them all.
+  std::optional<std::vector<int32_t>> VisibleRecords() const;
   bool has_declared_columns() const { return format_ && format_->encoding != formats::MessageFormat::kRaw; }
 
   std::string topic_;
@@ -59,6 +68,11 @@ class RecordSource final : public Source {
   std::vector<formats::Message> messages_;
   std::map<int32_t, std::string> undecodable_;
   std::map<int32_t, std::string> strays_;
+  std::vector<formats::ChangeKind> changes_;
+  std::map<int32_t, std::vector<int>> unsent_;
+  std::vector<kafka::Record> visible_;
+  std::optional<formats::KeyDecoder> key_decoder_;
+  std::shared_ptr<arrow::Array> keys_;
 };
 
 // One of the eight columns, as an array of the type ArrowType(its type).

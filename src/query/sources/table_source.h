@@ -26,6 +26,10 @@ class TableSource final : public Source {
   bool is_pinned() const { return pinned_; }
   const iceberg::Predicate& predicate();
   const iceberg::Scan& scan();
+  // Tells it that only rows which pass this matter too.
+  void Narrow(iceberg::Predicate more) {
+    predicate_ = iceberg::Predicate{iceberg::Predicate::kAnd, {predicate(), std::move(more)}};
+  }
   // For the cursors opened from now on, which number them from 0.
   void ReadOnly(std::vector<iceberg::ScanFile> files) { scan_ = {std::move(files)}; }
 

@@ -33,7 +33,8 @@ Json MeterJson(const std::optional<flow::Meter>& meter) {
   return {{"bytes_read", meter->input_bytes},
           {"commits", meter->commits},
           {"commit_micros", meter->commit_micros},
-          {"memory_bytes", meter->memory_bytes}};
+          {"memory_bytes", meter->memory_bytes},
+          {"index_bytes", meter->index_bytes}};
 }
 
 Json FlowJson(const control::Observation& observation) {
@@ -59,7 +60,8 @@ Json FlowJson(const control::Observation& observation) {
                {"history", *observation.history}};
   Json health = statements::HealthJson(observation.health);
   for (const char* key : {"error", "warning", "offset_lag", "lags", "last_checkpoint_at", "records_read",
-                          "records_filtered", "records_rejected", "rows_written"})
+                          "records_filtered", "records_rejected", "rows_written", "rows_inserted",
+                          "rows_updated", "rows_deleted", "duplicates_dropped"})
     json[key] = health[key];
   if (observation.is_pool_suspended && state == "running" && json["warning"].is_null())
     json["warning"] = fmt::format("virtual cluster {} is suspended", virtual_cluster);

@@ -136,6 +136,13 @@ Statement ReadAlterTable(TokenStream& tokens) {
     tokens.Expect("with");
     return AlterTable{name, ReadNewPartitionField(tokens, std::move(dropped))};
   }
+  if (tokens.Accept("drop primary key")) return AlterTable{name, ChangeKey{}};
+  if (tokens.At("add primary key") || tokens.At("add constraint")) {
+    tokens.Take();
+    ChangeKey key{AcceptPrimaryKey(tokens)};
+    if (key.columns.empty()) tokens.Fail("a name and PRIMARY KEY");
+    return AlterTable{name, std::move(key)};
+  }
   if (tokens.Accept("write")) return AlterTable{name, ReadSortOrder(tokens)};
   if (tokens.Accept("set properties") || tokens.Accept("set tblproperties")) {
     ChangeProperties change;
@@ -150,8 +157,9 @@ Statement ReadAlterTable(TokenStream& tokens) {
   if (tokens.Accept("drop tag")) return ReadTag(tokens, {name, {}, true, kDoIt, kFail});
   if (tokens.At("add") || tokens.At("drop")) {
     const bool drops = tokens.Take().Is("drop");
-    tokens.Fail(drops ? "COLUMN, PARTITION FIELD or TAG" : "COLUMN or PARTITION FIELD",
-                {"COLUMN", "PARTITION"});
+    tokens.Fail(
+        drops ? "COLUMN, PARTITION FIELD, PRIMARY KEY or TAG" : "COLUMN, PARTITION FIELD or PRIMARY KEY",
+        {"COLUMN", "PARTITION"});
   }
   if (tokens.Accept("rename")) tokens.Fail("COLUMN or TO", {"COLUMN"});
   if (tokens.Accept("set") || tokens.Accept("unset")) tokens.Fail("TBLPROPERTIES", {"TBLPROPERTIES"});

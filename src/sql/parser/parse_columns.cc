@@ -29,6 +29,9 @@ ColumnDefinition ReadColumn(TokenStream& tokens) {
   while (true) {
     if (tokens.Accept("not null")) {
       column.not_null = true;
+    } else if (tokens.Accept("primary key")) {
+      column.is_key = column.not_null = true;
+      tokens.Accept("not enforced");
     } else if (tokens.Accept("default")) {
       column.default_value = ReadStoredExpr(tokens);
     } else if (tokens.Accept("generated always as (")) {
@@ -69,13 +72,58 @@ PartitionEntry ReadPartitionEntry(TokenStream& tokens) {
   return entry;
 }
 
+std::vector<Name> AcceptPrimaryKey(TokenStream& tokens) {
+  if (tokens.At("constraint") && tokens.Peek(2).Is("primary") && tokens.Peek(4).Is("(")) {
+    tokens.Take();
+    tokens.ExpectName();
+  }
+  if (!tokens.Accept("primary key")) return {};
+  std::vector<Name> columns;
+  tokens.Expect("(");
+  do {
+    const Span span = tokens.Peek().span;
+    columns.push_back({{tokens.ExpectName("a column")}, span});
+  } while (tokens.Accept(","));
+  tokens.Expect(")");
+  tokens.Accept("not enforced");
+  return columns;
+}
+
 std::vector<ColumnDefinition> ReadColumns(TokenStream& tokens) {
   std::vector<ColumnDefinition> columns;
+  std::vector<Name> key;
+  int keys = 0;
   do {
-    columns.push_back(ReadColumn(tokens));
+    const Span span = tokens.Peek().span;
+    if (std::vector<Name> listed = AcceptPrimaryKey(tokens); !listed.empty()) {
+      key = std::move(listed);
+    } else if (!columns.emplace_back(ReadColumn(tokens)).is_key) {
+      continue;
+    }
+    if (++keys > 1)
+      throw Error(kInvalid, "a table has one PRIMARY KEY")
+          .Hint("For several columns, write PRIMARY KEY (a, b) after them")
+          .At(span);
   } while (tokens.Accept(","));
   if (!tokens.Accept(")")) tokens.Fail("',' or ')'");
+  MarkKey(columns, key);
   return columns;
+}
+
+void MarkKey(std::vector<ColumnDefinition>& columns, const std::vector<Name>& key) {
+  for (const Name& name : key) {
+    const auto column = std::ranges::find(columns, name.parts[0], &ColumnDefinition::name);
+    if (column == columns.end()) {
+      Strings names;
+      for (const ColumnDefinition& other : columns) names.push_back(other.name);
+      throw Error(kNotFound, "the PRIMARY KEY names {}, which is no column", QuoteName(name.parts[0]))
+          .Hint("{}", Suggest(name.parts[0], names, "Declare it too"))
+          .At(name.span);
+    }
+    if (std::exchange(column->is_key, true))
+      throw Error(kInvalid, "the PRIMARY KEY names {} twice", QuoteName(column->name)).At(name.span);
+    column->not_null = true;
+  }
 }
 
 int64_t ReadRetention(TokenStream& tokens) {

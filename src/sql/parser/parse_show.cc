@@ -18,7 +18,8 @@ constexpr Phrase kLists[] = {{"schemas", Show::kSchemas},         {"databases", 
                              {"table streams", Show::kStreams},   {"vclusters", Show::kVirtualClusters},
                              {"catalogs", Show::kCatalogs},       {"jobs", Show::kJobs},
                              {"functions", Show::kFunctions},     {"views", Show::kViews},
-                             {"topics", Show::kTopics},           {"nodes", Show::kNodes}};
+                             {"topics", Show::kTopics},           {"nodes", Show::kNodes},
+                             {"mirrors", Show::kMirrors}};
 constexpr Phrase kShownObjects[] = {
     {"create table", Show::kCreateTable},
     {"create view", Show::kCreateTable},
@@ -45,7 +46,8 @@ constexpr Phrase kDescribedObjects[] = {{"table stream", Show::kStream},
                                         {"vcluster", Show::kVirtualCluster},
                                         {"catalog", Show::kCatalog},
                                         {"topic", Show::kTopic},
-                                        {"job", Show::kJob}};
+                                        {"job", Show::kJob},
+                                        {"mirror", Show::kMirror}};
 
 constexpr Phrase kAudited[] = {{"pipe", Show::kAudit},
                                {"pipeline", Show::kAudit, FlowSpelling::kPipeline},

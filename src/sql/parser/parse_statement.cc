@@ -78,6 +78,8 @@ class StatementParser {
                                        {"stop", AlterFlow::kStop},
                                        {"restart", AlterFlow::kRestart}}) {
       if (!tokens_.Accept(word)) continue;
+      if (action != AlterFlow::kRestart && tokens_.Accept("mirror"))
+        return AlterMirror{tokens_.ExpectQualifiedName(), action == AlterFlow::kStart};
       if (!AcceptPipeline()) tokens_.Fail("PIPELINE", {"PIPELINE"});
       return AlterFlow{FlowSpelling::kPipeline, tokens_.ExpectNameOrId(), action};
     }
@@ -129,15 +131,17 @@ class StatementParser {
     if (tokens_.Accept("connection") || tokens_.Accept("storage connection")) return ObjectKind::kConnection;
     if (tokens_.Accept("vcluster")) return ObjectKind::kVirtualCluster;
     if (tokens_.Accept("catalog")) return ObjectKind::kCatalog;
+    if (tokens_.Accept("mirror")) return ObjectKind::kMirror;
     const Strings kinds = SplitList(
         "SCHEMA,TABLE,VIEW,PIPE,STREAMING PIPELINE,STORAGE CONNECTION,EXTERNAL TABLE,TABLE "
-        "STREAM,VCLUSTER,CATALOG");
+        "STREAM,VCLUSTER,CATALOG,MIRROR");
     tokens_.Fail("one of " + Join(kinds), kinds);
   }
 
   // KEY = value KEY = value ..., with or without commas.
   void BareOptions(Options& options) {
-    while (tokens_.AtName() && !tokens_.At("as") && !tokens_.At("copy into") && !tokens_.At("insert into")) {
+    while (tokens_.AtName() && !tokens_.At("as") && !tokens_.At("copy into") && !tokens_.At("insert into") &&
+           !tokens_.At("merge into")) {
       if (tokens_.Accept("options")) {
         ReadOptionList(tokens_, options);
       } else {
@@ -164,6 +168,7 @@ class StatementParser {
     if (kind == ObjectKind::kTable) return Table({create});
     if (kind == ObjectKind::kView) return View({create});
     if (kind == ObjectKind::kStream) return Stream({create});
+    if (kind == ObjectKind::kMirror) return Mirror({create});
     if (kind == ObjectKind::kPipeline) return Pipeline({create, FlowSpelling::kPipeline});
     if (kind == ObjectKind::kCatalog) {
       AcceptComment(tokens_, create.comment);
@@ -176,6 +181,35 @@ class StatementParser {
     if (kind == ObjectKind::kVirtualCluster) return CreateVirtualCluster{create};
     tokens_.Expect("as");
     return CreateFlow{create, FlowSpelling::kPipe, Body(FlowSpelling::kPipe)};
+  }
+
+  CreateMirror Mirror(CreateMirror mirror) {
+    AcceptComment(tokens_, mirror.comment);
+    tokens_.Expect("into schema");
+    mirror.schema = tokens_.ExpectQualifiedName();
+    AcceptComment(tokens_, mirror.comment);
+    tokens_.Expect("with");
+    ReadOptionList(tokens_, mirror.options);
+    AcceptComment(tokens_, mirror.comment);
+    return mirror;
+  }
+
+  FlowBody MergeBody() {
+    FlowBody body;
+    const ChangeRows& merge = body.merge.emplace(ReadChangeRows(tokens_).value());
+    for (const ChangeClause& clause : merge.clauses) {
+      if (clause.when != ChangeClause::kNotMatchedBySource) continue;
+      throw Error(kUnsupported,
+                  "a pipe merges one batch at a time, so NOT MATCHED BY SOURCE would hit every row that the "
+                  "batch does not name")
+          .Hint("Send deletes as messages, and write WHEN MATCHED AND ... THEN DELETE")
+          .At(clause.span);
+    }
+    body.table = merge.target.name;
+    Query rows = SelectAllFrom(*merge.source);
+    rows.span = merge.source->span;
+    body.query = std::make_shared<const Query>(std::move(rows));
+    return body;
   }
 
   CreateView View(CreateView view) {
@@ -198,11 +232,15 @@ class StatementParser {
 
   FlowBody Body(FlowSpelling spelling) {
     const size_t begin = tokens_.position();
+    if (spelling == FlowSpelling::kPipeline && tokens_.At("merge"))
+      throw Error(kUnsupported, "a pipeline takes no MERGE")
+          .Hint("Give its table a PRIMARY KEY and write INSERT INTO, or use CREATE PIPE")
+          .At(tokens_.Peek().span);
     if (spelling == FlowSpelling::kPipeline && !tokens_.At("insert")) tokens_.Fail("INSERT INTO", {"INSERT"});
-    FlowBody body{ReadInsert(tokens_)};
+    FlowBody body = tokens_.At("merge") ? MergeBody() : FlowBody{ReadInsert(tokens_)};
     body.span = tokens_.SpanFrom(begin);
     if (body.overwrites || !body.partition.empty())
-      throw Error(kUnsupported, "a flow only appends, and takes neither OVERWRITE nor PARTITION")
+      throw Error(kUnsupported, "a flow takes neither OVERWRITE nor PARTITION")
           .Hint("Write INSERT INTO, and select the partition's columns")
           .At(body.table.span);
     body.text = tokens_.TextOf(body.span);
@@ -258,6 +296,12 @@ class StatementParser {
 
   CreateExternalTable ExternalTable(CreateExternalTable table) {
     if (tokens_.Accept("(")) table.columns = ReadColumns(tokens_);
+    for (const ColumnDefinition& column : table.columns) {
+      if (column.is_key)
+        throw Error(kUnsupported, "an external table takes no PRIMARY KEY")
+            .Hint("Give it to the table that is loaded")
+            .At(column.span);
+    }
     tokens_.Expect("using kafka");
     while (true) {
       if (tokens_.Accept("options")) {

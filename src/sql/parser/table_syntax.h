@@ -9,6 +9,8 @@ namespace lakepipe::sql {
 bool AcceptComment(TokenStream& tokens, std::string& comment);
 StoredExpr ReadStoredExpr(TokenStream& tokens);
 ColumnDefinition ReadColumn(TokenStream& tokens);
+// The columns of [CONSTRAINT name] PRIMARY KEY (...), if that comes next.
+std::vector<Name> AcceptPrimaryKey(TokenStream& tokens);
 // After the opening parenthesis, and with the closing one.
 std::vector<ColumnDefinition> ReadColumns(TokenStream& tokens);
 // A column, or a transform of one.

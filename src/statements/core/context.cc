@@ -20,6 +20,7 @@ constexpr int64_t kWriterDivisor = 4;
 constexpr int64_t kFetchDivisor = 8;
 constexpr int64_t kJoinedTablesDivisor = 8;
 constexpr int64_t kReadAheadDivisor = 32;
+constexpr int64_t kKeySortDivisor = 64;  // For each who sorts keys.
 constexpr int64_t kBytesPerWorker = int64_t{16} << 20;
 
 std::unique_ptr<store::DataDirectory> OpenDirectory(const ServiceSettings& settings) {
@@ -71,6 +72,9 @@ Context::Context(const ServiceSettings& settings)
                    [this] { return control::PendingLetterFiles(environment, dead_letters); }}),
       dead_letters(catalogs.built_in(), memory),
       slots(static_cast<int>(std::min<int64_t>(settings.memory_limit / kBytesPerWorker, INT32_MAX / 2))),
+      keys(settings.cache_directory.empty() && directory ? directory->path() + "/cache"
+                                                         : settings.cache_directory,
+           settings.memory_limit / kKeySortDivisor, catalogs.built_in()),
       supervisor(definitions, nodes, pools, services, PlannerOf(environment)) {
   if (state.is_shared()) {
     store::RequireOwnDatabase(state);

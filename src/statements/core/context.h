@@ -3,6 +3,7 @@
 #include "control/flow_monitor.h"
 #include "control/heartbeat.h"
 #include "flow/workers/worker_slots.h"
+#include "keys/key_cache.h"
 #include "maintenance/maintenance.h"
 #include "statements/core/settings.h"
 #include "statements/core/table_turns.h"
@@ -46,7 +47,8 @@ struct Context {
   maintenance::Maintenance maintenance;
   flow::DeadLetters dead_letters;
   flow::WorkerSlots slots;
-  const flow::Services services{engine, memory, dead_letters, jobs, slots};
+  keys::KeyCache keys;
+  const flow::Services services{engine, memory, dead_letters, jobs, slots, keys};
 
   control::WorkerPools pools{definitions, nodes.is_in_cluster()};
   control::Supervisor supervisor;

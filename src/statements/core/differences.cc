@@ -34,7 +34,7 @@ bool AreSameColumns(const std::vector<sql::ColumnDefinition>& existing,
   const auto text = [](const std::optional<sql::StoredExpr>& expr) { return expr ? expr->text : ""; };
   return std::ranges::equal(existing, wanted, [&](const auto& one, const auto& other) {
     return EqualsIgnoreCase(one.name, other.name) && one.type.ToString() == other.type.ToString() &&
-           one.not_null == other.not_null && one.metadata == other.metadata &&
+           one.not_null == other.not_null && one.is_key == other.is_key && one.metadata == other.metadata &&
            IsSameSql(text(one.default_value), text(other.default_value)) &&
            IsSameSql(text(one.generated), text(other.generated));
   });

@@ -20,6 +20,7 @@ struct ServiceSettings {
   std::chrono::microseconds statement_timeout = limits::kStatementTime;
   std::string state;                          // PostgreSQL's URL, in place of the data directory.
   std::vector<std::string> virtual_clusters;  // The virtual clusters that this node serves. None means all.
+  std::string cache_directory;                // Empty for one in the data directory, or else a temporary one.
 };
 
 }  // namespace lakepipe::statements

@@ -3,6 +3,7 @@
 #include "planning/connector_change.h"
 #include "planning/sources/sources.h"
 #include "planning/tables/sinks.h"
+#include "sql/print.h"
 #include "statements/core/dependents.h"
 #include "statements/core/differences.h"
 #include "statements/kafka/start_warnings.h"
@@ -142,6 +143,11 @@ store::Connector ReadConnector(Invocation& call, const sql::CreateConnector& sta
     connector.is_source ? planning::CheckSource(call.environment, call.session.settings, connector, options)
                         : planning::CheckSink(call.environment, connector, options);
   });
+  const auto asks_upserts = [](const sql::Option& option) {
+    return EqualsIgnoreCase(Trim(option.value), "upsert-kafka");
+  };
+  if (std::ranges::any_of(statement.options, asks_upserts) && sql::KeyColumnsOf(connector.columns).empty())
+    throw Error(kInvalid, "the connector upsert-kafka needs a PRIMARY KEY").At(statement.name.span);
   if (connector.is_source) CheckStartTime(call, "source.offset", planning::StartOf(connector, {}));
   if (old) connector.generation = old->generation + (AreSameColumns(old->columns, connector.columns) ? 0 : 1);
   return connector;

@@ -58,7 +58,13 @@ Json HealthJson(const control::FlowHealth& health) {
                {"tombstones", total(&flow::Counts::tombstones)},
                {"records_rejected", total(&flow::Counts::rejected)},
                {"records_dropped", total(&flow::Counts::dropped)},
-               {"rows_written", total(&flow::Counts::rows)}};
+               {"rows_written", total(&flow::Counts::rows)},
+               {"rows_inserted", health.position ? Json(health.position->activity.totals.rows -
+                                                        health.position->activity.totals.updated)
+                                                 : Json()},
+               {"rows_updated", total(&flow::Counts::updated)},
+               {"rows_deleted", total(&flow::Counts::deleted)},
+               {"duplicates_dropped", total(&flow::Counts::duplicates)}};
   for (const auto& [partition, lag] : health.lags.value_or(kafka::Offsets()))
     json["lags"][std::to_string(partition)] = lag;
   if (!health.warning.empty()) json["warning"] = health.warning;

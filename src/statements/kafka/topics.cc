@@ -2,7 +2,9 @@
 
 #include "formats/columns/guess.h"
 #include "iceberg/spec/validation.h"
+#include "planning/sources/change_source.h"
 #include "planning/sources/sources.h"
+#include "sql/print.h"
 #include "statements/core/results.h"
 
 namespace lakepipe::statements {
@@ -22,7 +24,8 @@ sql::Options WithBrokers(Invocation& call, const sql::Show& show, std::string_vi
   return written;
 }
 
-// Renames the columns whose names a table cannot have.
+}  // namespace
+
 std::string SelectList(formats::ValueType columns) {
   Strings left_out;
   std::string renamed;
@@ -34,8 +37,6 @@ std::string SelectList(formats::ValueType columns) {
   }
   return left_out.empty() ? "*" : fmt::format("* EXCEPT ({}){}", Join(left_out), renamed);
 }
-
-}  // namespace
 
 ResolvedTable ShowTopics(Invocation& call, const sql::Show& show) {
   RequireAdmin(call, "list topics");
@@ -61,7 +62,7 @@ ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show) {
 
   const planning::ConnectorOptions options(written);
   store::Connector source{{named("_source")}, true, options.values()};
-  const planning::TopicSample sample = planning::InferSource(call.environment, source, options);
+  const planning::TopicSample sample = planning::InferSource(call.environment, source, options, true);
   Info info = {{"topic", topic},
                {"partitions", std::to_string(sample.partitions)},
                {"offsets", std::to_string(sample.offsets)},
@@ -73,6 +74,13 @@ ResolvedTable DescribeTopic(Invocation& call, const sql::Show& show) {
   for (const sql::ColumnDefinition& column : source.columns)
     columns.push_back(sql::QuoteName(column.written_name) + " " + column.type.ToString());
   source.options.try_emplace("source.offset", "earliest");
+  const Strings key = sql::KeyColumnsOf(source.columns);
+  const bool is_debezium = planning::IsDebezium(planning::ConnectorOptions(source.options));
+  if (!key.empty()) info.emplace_back("primary_key", Join(key));
+  if (is_debezium && key.empty()) {
+    info.emplace_back("warning", "its messages have no key, so the script keeps a log of the changes");
+    source.columns.push_back({.name = "__op", .type = Type::kString, .metadata = "op"});
+  }
   const store::Connector sink{
       {named("_sink")}, false, {{"connector", "iceberg"}, {"schema_evolution", "true"}}};
   info.insert(info.end(),

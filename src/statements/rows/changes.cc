@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "planning/column_mapping.h"
 #include "planning/tables/views.h"
 #include "query/sources/sources.h"
 #include "statements/core/results.h"
@@ -51,7 +52,8 @@ query::Plan PlanToExplain(Invocation& call, const sql::ChangeRows& written) {
   const iceberg::Table table = planning::RequireTable(
       call.environment, planning::Qualify(call.session.settings, change.target.name), change.target.span);
   const auto resolver = [&](const sql::TableRef& reference) { return Resolve(call, reference); };
-  return query::CompileChange(change, resolver, call.session.settings, TargetOfChange(table, change));
+  return query::CompileChange(change, resolver, call.session.settings,
+                              planning::TargetOfChange(table, change));
 }
 
 Row ScanRow(query::TableSource& source) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "flow/batch/batch.h"
+#include "keys/upsert.h"
 #include "planning/column_mapping.h"
 #include "planning/tables/views.h"
 #include "statements/core/results.h"
@@ -28,6 +29,38 @@ Result InsertFromStreams(Invocation& call, const query::Plan& plan, const iceber
   flow::ReportCommit(call.job, files, committed.table);
   streams.Publish(committed.positions);
   return result;
+}
+
+Result Upsert(Invocation& call, const query::Plan& plan, const iceberg::Table& table,
+              const StreamReads& streams) {
+  const keys::ChangeSet changes = WriteChanges(call, plan, table);
+  flow::RowCounts counts;
+  const auto answer = [&] {
+    return OneRow({{"rows_inserted", Type::kBigInt},
+                   {"rows_updated", Type::kBigInt},
+                   {"duplicates_dropped", Type::kBigInt}},
+                  {counts.inserted, counts.updated, counts.duplicates});
+  };
+  if (changes.files.empty() && !streams.has_records()) return answer();
+  std::map<std::string, flow::Position> positions;
+  const auto annotate = [&](const iceberg::Table& head, iceberg::SequenceNumber sequence_number,
+                            const keys::Outcome& outcome) {
+    counts = {outcome.deleted, outcome.updated, outcome.inserted, outcome.dropped};
+    flow::PositionChange change(head, sequence_number);
+    streams.Move(change);
+    flow::AccountFor(change, counts, outcome.removes_files);
+    call.receipt.AddTo(&head, change.annotations().properties, answer());
+    iceberg::Annotations annotations = change.Finish(flow::Action::kChange, outcome.adds_files);
+    positions = std::move(change.positions());
+    return annotations;
+  };
+  keys::KeyedLetters no_letters;
+  const iceberg::Table committed =
+      keys::CommitChanges(call.context.keys, call.context.memory, table, changes, no_letters, annotate);
+  flow::ReportCommit(
+      call.job, flow::Counts{.rows = counts.inserted + counts.updated, .updated = counts.updated}, committed);
+  streams.Publish(positions);
+  return answer();
 }
 
 bool OverwritesDynamically(const store::Session& session) {
@@ -94,6 +127,7 @@ PlannedInsert PlanInsert(Invocation& call, const sql::Insert& statement, const i
 }
 
 Result InsertRows(Invocation& call, const query::Plan& plan, const iceberg::Table& table) {
+  if (keys::KeyOf(*table.metadata)) return Upsert(call, plan, table, StreamReads(call, table));
   const auto files = WriteFiles(call, plan, table);
   Result result = RowsInserted(files);
   if (files.empty()) return result;
@@ -118,6 +152,7 @@ Result Execute(Invocation& call, const sql::Insert& statement) {
     return streams.Resolve(reference, query.get(), &target);
   };
   const query::Plan plan = query::Compile(*query, resolver, call.session.settings, &target);
+  if (keys::KeyOf(*table.metadata)) return Upsert(call, plan, table, streams);
   return streams.has_records() ? InsertFromStreams(call, plan, table, streams)
                                : InsertRows(call, plan, table);
 }

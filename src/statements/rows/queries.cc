@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "iceberg/write/table_writer.h"
+#include "keys/change_writer.h"
+#include "keys/upsert.h"
 #include "planning/sources/sources.h"
 #include "planning/sources/streams.h"
 #include "planning/tables/relations.h"
@@ -12,6 +14,19 @@
 #include "statements/rows/information_schema.h"
 
 namespace lakepipe::statements {
+
+namespace {
+
+void RefuseChangesAsRows(const planning::KafkaInput& input) {
+  if (!input.table.format || !input.table.format->changes ||
+      std::ranges::contains(input.source->columns, "op", &sql::ColumnDefinition::metadata))
+    return;
+  throw Error(kUnsupported, "{} has updates and deletes, which an INSERT would take for new rows",
+              input.source->name.ToString())
+      .Hint("Use CREATE STREAMING PIPELINE, with 'source.end_offset' = 'latest' to load it once");
+}
+
+}  // namespace
 
 ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sql::Query* query,
                       const query::Target* target) {
@@ -31,6 +46,9 @@ ResolvedTable Resolve(Invocation& call, const sql::TableRef& reference, const sq
   const auto broker = kafka::Connect(input->settings());
   if (input->value_encoding != formats::MessageFormat::kRaw)
     planning::DecodeValueAs(*input, planning::InferValueSchema(*input, *broker));
+  if (input->key_encoding != formats::MessageFormat::kRaw)
+    planning::DecodeKeyAs(*input, planning::InferKeyType(*input, *broker));
+  if (target != nullptr && !call.samples_sources) RefuseChangesAsRows(*input);
   if (input->source)
     input->max_bad_records =
         planning::ToleratedInOneRead(*input->source, target != nullptr && !call.samples_sources);
@@ -70,8 +88,19 @@ query::Plan CompileQuery(Invocation& call, const sql::QueryPointer& written, con
   return query::Compile(*query, resolver, call.session.settings, target);
 }
 
+keys::ChangeSet WriteChanges(Invocation& call, const query::Plan& plan, const iceberg::Table& table) {
+  keys::ChangeWriter writer(table, keys::KeyOf(*table.metadata).value(), call.context.keys.spill(),
+                            call.context.memory);
+  query::PreparedQuery(call.context.engine, plan.sql, plan.sources,
+                       iceberg::ToArrow(table.metadata->schema()))
+      .Run([&](const auto& rows) { writer.AddInOrder(rows); });
+  return writer.Finish();
+}
+
 std::vector<iceberg::DataFile> WriteFiles(Invocation& call, const query::Plan& plan,
                                           const iceberg::Table& table) {
+  if (keys::KeyOf(*table.metadata))
+    return keys::WinningRows(call.context.keys, call.context.memory, table, WriteChanges(call, plan, table));
   iceberg::TableWriter writer(table, call.context.memory);
   query::PreparedQuery(call.context.engine, plan.sql, plan.sources,
                        iceberg::ToArrow(table.metadata->schema()))

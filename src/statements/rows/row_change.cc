@@ -6,9 +6,11 @@
 
 #include "base/arrow/status.h"
 #include "base/arrow/take.h"
+#include "flow/batch/changed_rows.h"
 #include "iceberg/spec/metadata_columns.h"
 #include "iceberg/write/row_copy.h"
 #include "iceberg/write/table_writer.h"
+#include "keys/uniqueness.h"
 #include "planning/column_mapping.h"
 #include "sql/substitution.h"
 #include "statements/core/halts.h"
@@ -17,7 +19,6 @@
 namespace lakepipe::statements {
 namespace {
 
-using query::RowAction;
 using sql::ChangeClause;
 
 iceberg::RowDelta::Mode ModeOf(const iceberg::Table& table, const std::string& operation) {
@@ -31,123 +32,7 @@ bool OnlyDeletes(const sql::ChangeRows& change) {
       change.clauses, [](const ChangeClause& clause) { return clause.action == ChangeClause::kDelete; });
 }
 
-// As in Spark, unless all that can happen to a matched row is the same DELETE.
-bool RefusesSecondMatch(const sql::ChangeRows& change) {
-  return std::ranges::any_of(change.clauses, [](const ChangeClause& clause) {
-    return clause.when == ChangeClause::kMatched &&
-           (clause.condition || clause.action != ChangeClause::kDelete);
-  });
-}
-
-// Sorts the rows of a change's plan into positions to delete and rows to write.
-class ChangedRows {
- public:
-  ChangedRows(const sql::ChangeRows& change, const iceberg::Table& table, MemoryBudget& memory,
-              flow::RowCounts& counts)
-      : change_(change),
-        table_(table),
-        refuses_second_match_(RefusesSecondMatch(change)),
-        written_schema_(iceberg::ToArrow(iceberg::CopiedSchema(*table.metadata))),
-        counts_(counts),
-        writer_(table, memory) {}
-
-  std::shared_ptr<arrow::Schema> PlanSchema() const {
-    arrow::FieldVector fields =
-        OnlyDeletes(change_) ? arrow::FieldVector() : iceberg::ToArrow(table_.metadata->schema())->fields();
-    fields.insert(fields.end(),
-                  {iceberg::ToArrow(iceberg::kRowIdField), arrow::field("file", arrow::int32()),
-                   arrow::field("position", arrow::int64()), arrow::field("action", arrow::int32())});
-    return arrow::schema(std::move(fields));
-  }
-
-  void Take(const std::shared_ptr<arrow::RecordBatch>& rows) {
-    const int width = rows->num_columns() - query::kChangeColumns;
-    const auto* files = rows->column_data(width + query::kChangedFile)->GetValues<int32_t>(1);
-    const auto* positions = rows->column_data(width + query::kChangedPosition)->GetValues<int64_t>(1);
-    const auto* actions = rows->column_data(width + query::kRowAction)->GetValues<RowAction>(1);
-    std::vector<int32_t> written;
-    for (int32_t row = 0; row < rows->num_rows(); ++row) {
-      Note(actions[row], files[row], positions[row]);
-      if (actions[row] == RowAction::kUpdate || actions[row] == RowAction::kInsert) written.push_back(row);
-    }
-    if (!written.empty())
-      Write(std::ssize(written) == rows->num_rows() ? *rows : *TakeRows(rows, written), width);
-  }
-
-  const std::map<int, iceberg::Positions>& deleted() const { return deleted_; }
-  std::vector<iceberg::DataFile> Finish() { return writer_.Finish(); }
-
- private:
-  void Note(RowAction action, int file, int64_t position) {
-    if (action == RowAction::kInsert) {
-      ++counts_.inserted;
-      return;
-    }
-    if (refuses_second_match_ && !matched_[file].Add(position)) {
-      throw Error(kBadValue, "a row of {} matches more than one row of the source, so nothing was changed",
-                  table_.name.ToString())
-          .Hint(
-              "Keep one source row for each, as with QUALIFY row_number() OVER (PARTITION BY key ORDER BY "
-              "...) = 1");
-    }
-    if (action != RowAction::kKeep && deleted_[file].Add(position))
-      ++(action == RowAction::kDelete ? counts_.deleted : counts_.updated);
-  }
-
-  // An updated row keeps its id, and inherits its commit's sequence number.
-  void Write(const arrow::RecordBatch& rows, int width) {
-    const bool has_lineage = table_.metadata->has_row_lineage();
-    arrow::ArrayVector columns = rows.columns();
-    columns.resize(has_lineage ? width + 1 : width);
-    if (has_lineage) columns.push_back(Unwrap(arrow::MakeArrayOfNull(arrow::int64(), rows.num_rows())));
-    writer_.Write(arrow::RecordBatch::Make(written_schema_, rows.num_rows(), std::move(columns)));
-  }
-
-  const sql::ChangeRows& change_;
-  const iceberg::Table& table_;
-  bool refuses_second_match_;
-  std::shared_ptr<arrow::Schema> written_schema_;
-  flow::RowCounts& counts_;
-  iceberg::TableWriter writer_;
-  // By the file's number.
-  std::map<int, iceberg::Positions> matched_;
-  std::map<int, iceberg::Positions> deleted_;
-};
-
-bool AreSameRows(const std::vector<iceberg::ScanFile>& before, const std::vector<iceberg::ScanFile>& after) {
-  const auto by_path = [](const std::vector<iceberg::ScanFile>& files) {
-    std::map<std::string_view, const iceberg::ScanFile*> found;
-    for (const iceberg::ScanFile& file : files) found[file.path] = &file;
-    return found;
-  };
-  return std::ranges::equal(by_path(before), by_path(after), [](const auto& one, const auto& other) {
-    return one.first == other.first && one.second->HasSameDeletes(*other.second);
-  });
-}
-
 }  // namespace
-
-query::Target TargetOfChange(const iceberg::Table& table, const sql::ChangeRows& change) {
-  query::Target target = planning::TargetOf(table, {});
-  target.span = change.target.span;
-  target.fields_by_name = true;
-  target.matching = query::Target::kListed;
-  std::set<std::string> assigned;
-  for (const ChangeClause& clause : change.clauses) {
-    if (clause.takes_all || clause.action == ChangeClause::kInsert) return target;
-    for (const sql::Assignment& assignment : clause.assignments)
-      assigned.insert(assignment.column.parts.begin(), assignment.column.parts.end());
-  }
-  // One whose inputs stay keeps its value, which another time zone or clock would not give again.
-  for (sql::ColumnDefinition& column : target.columns) {
-    if (!column.generated || assigned.contains(column.name)) continue;
-    const auto inputs = sql::ColumnsNamedIn(sql::ParseExpression(column.generated->text));
-    if (std::ranges::none_of(inputs,
-                             [&](const sql::Name& input) { return assigned.contains(input.parts[0]); }))
-      column.generated.reset();
-  }
-  return target;
-}
 
 RowChange::RowChange(Invocation& call, const iceberg::Table& base, const std::string& operation,
                      iceberg::TableUpdate layout)
@@ -222,12 +107,7 @@ void RowChange::DeleteInsertedPartitions() {
 
 void RowChange::Apply(const sql::ChangeRows& change, const query::Plan& plan, const Files& files) {
   if (files.empty() && !change.source) return;
-  static_cast<query::TableSource&>(*plan.sources[0]).ReadOnly(files);
-  ChangedRows rows(change, table_, call_.context.memory, counts_);
-  query::PreparedQuery(call_.context.engine, plan.sql, plan.sources, rows.PlanSchema())
-      .Run([&](const auto& batch) { rows.Take(batch); });
-  delta_.Add(rows.Finish());
-  delta_.DeleteRows(files, rows.deleted());
+  flow::ChangeRows(call_.context.services, plan, table_, files, delta_, counts_);
 }
 
 void RowChange::Run(const sql::ChangeRows& change) {
@@ -237,8 +117,8 @@ void RowChange::Run(const sql::ChangeRows& change) {
     stored.qualifier = store::NameParts(planning::Qualify(call_.session.settings, reference.name));
     return stored;
   };
-  const query::Plan plan =
-      query::CompileChange(change, resolver, call_.session.settings, TargetOfChange(table_, change));
+  const query::Plan plan = query::CompileChange(change, resolver, call_.session.settings,
+                                                planning::TargetOfChange(table_, change));
   NoteReadsOfTable(std::span(plan.sources).subspan(1));
   is_row_wise_ = !change.source;
   Begin(static_cast<query::TableSource&>(*plan.sources[0]).predicate(), [this, change, plan](Files files) {
@@ -259,7 +139,7 @@ iceberg::FileChange RowChange::Rebase(const iceberg::Table& head,
   const Files files = planner_.Plan(head, manifests).files;
   iceberg::FileChange change = delta_.Against(files);
   if (!is_serializable_ || head.metadata_file == base_.metadata_file) return change;
-  if (reads_table_again_ && !AreSameRows(iceberg::PlanScan(base_), iceberg::PlanScan(head)))
+  if (reads_table_again_ && !iceberg::AreSameRows(iceberg::PlanScan(base_), iceberg::PlanScan(head)))
     iceberg::ThrowConflict(head);
   Files unseen;
   for (const iceberg::ScanFile& file : files) {
@@ -276,11 +156,13 @@ Result RowChange::Commit(const Answer& answer) {
   const bool has_layout = layout_.schema || layout_.spec || layout_.sort_order || layout_.format_version ||
                           !layout_.properties.empty() || !layout_.removed_properties.empty();
   if (delta_.empty() && !has_layout && !streams_.has_records()) return answer(counts_);
+  const keys::KeyGuard guard(call_.context.keys, table_);
   bool removes_files = false;
   std::map<std::string, flow::Position> positions;
   const auto plan = [&](const iceberg::Table& head, const std::vector<iceberg::Manifest>& manifests) {
     may_have_landed_ = false;
     iceberg::FileChange change = Rebase(head, manifests);
+    guard.Check(head, manifests, delta_);
     removes_files =
         std::ranges::contains(change.removed, iceberg::DataFile::kData, &iceberg::DataFile::content);
     return change;

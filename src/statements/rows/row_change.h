@@ -63,9 +63,6 @@ class RowChange {
   bool reads_table_again_ = false;
 };
 
-// The target that an UPDATE or a MERGE fills.
-query::Target TargetOfChange(const iceberg::Table& table, const sql::ChangeRows& change);
-
 // Calls `attempt` with the table's newest version until it meets no conflict, unless an earlier attempt at
 // the request has landed. After a conflict, maintenance waits, and after a second the table's flows too.
 Result UntilNoConflict(Invocation& call, const iceberg::Table& table,

@@ -4,6 +4,7 @@
 
 #include "iceberg/spec/validation.h"
 #include "iceberg/write/compaction.h"
+#include "keys/uniqueness.h"
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
 #include "planning/table_change.h"
@@ -49,12 +50,10 @@ Altered PlanAlter(Invocation& call, const iceberg::Table& table, const sql::Alte
                     statement.change);
 }
 
-void RequireNoNulls(Invocation& call, const sql::AlterTable& statement) {
-  const auto* alter = std::get_if<sql::AlterColumn>(&statement.change);
-  if (alter == nullptr || alter->not_null != true) return;
-  const sql::Expr column{.kind = sql::Expr::kColumn, .text = alter->column.parts[0]};
+void RequireNoNulls(Invocation& call, const sql::Name& table, const sql::Name& name) {
+  const sql::Expr column{.kind = sql::Expr::kColumn, .text = name.parts[0]};
   const sql::Query nulls{.items = {{column}},
-                         .from = sql::TableRef{.name = statement.name},
+                         .from = sql::TableRef{.name = table},
                          .where = sql::Expr{.kind = sql::Expr::kCall, .text = "isnull", .args = {column}},
                          .limit = 1};
   if (RunQuery(call.context.engine, CompileQuery(call, std::make_shared<const sql::Query>(nulls)),
@@ -63,12 +62,36 @@ void RequireNoNulls(Invocation& call, const sql::AlterTable& statement) {
     return;
   throw Error(kInvalid, "the column {} has NULLs", sql::QuoteName(column.text))
       .Hint("UPDATE or DELETE those rows first")
-      .At(alter->column.span);
+      .At(name.span);
+}
+
+void RequireNoNulls(Invocation& call, const sql::AlterTable& statement) {
+  const auto* alter = std::get_if<sql::AlterColumn>(&statement.change);
+  if (alter != nullptr && alter->not_null == true) RequireNoNulls(call, statement.name, alter->column);
+  const auto* key = std::get_if<sql::ChangeKey>(&statement.change);
+  for (const sql::Name& column : key != nullptr ? key->columns : std::vector<sql::Name>())
+    RequireNoNulls(call, statement.name, column);
+}
+
+void RequireUniqueKeys(Invocation& call, const iceberg::Table& table, const iceberg::TableUpdate& update) {
+  const iceberg::Table after = iceberg::WithUpdate(table, update);
+  const auto key = keys::KeyOf(*after.metadata);
+  if (!key || key->keeps_first || keys::HaveSameKey(*table.metadata, *after.metadata)) return;
+  const keys::RepeatedKeys repeated =
+      keys::FindRepeatedKeys(after, *key, iceberg::PlanScan(table), call.context.keys.spill());
+  if (repeated.count == 0) return;
+  throw Error(kInvalid, "{} key(s) are in the table more than once, such as {}", repeated.count,
+              repeated.first)
+      .Hint(
+          "Keep one row for each first, as with INSERT OVERWRITE and QUALIFY row_number() OVER (PARTITION BY "
+          "...) = 1");
 }
 
 void RequireFollowable(Invocation& call, const iceberg::Table& table, const iceberg::TableUpdate& update) {
   iceberg::RequireReadable(*table.metadata, update);
-  planning::RequireFlowsFollow(call.environment.WithoutDrafts(), table, iceberg::WithUpdate(table, update));
+  const iceberg::Table after = iceberg::WithUpdate(table, update);
+  planning::CheckKey(after.metadata->schema(), after.metadata->properties());
+  planning::RequireFlowsFollow(call.environment.WithoutDrafts(), table, after);
 }
 
 // A flow that an earlier release created does not say which schema it was written for.
@@ -147,10 +170,14 @@ void RequireOwnName(Invocation& call, const sql::Name& name, const iceberg::Tabl
   RequireUnused("the name of table", name, users);
 }
 
-void RenameInText(store::Flow& pipeline, const ObjectName& name) {
-  const Span span = sql::ParseFlowBody(pipeline.query.text, pipeline.spelling).table.span;
-  pipeline.query.text.replace(span.begin, span.end - span.begin, store::QuoteFullName(name));
-  pipeline.target.sink = name;
+void RenameInText(store::Flow& flow, const ObjectName& name) {
+  const sql::FlowBody body = sql::ParseFlowBody(flow.query.text, flow.spelling);
+  std::string text = store::QuoteFullName(name);
+  // A MERGE may call its columns by the table's old name.
+  if (body.merge && body.merge->target.alias.empty())
+    text += " AS " + sql::QuoteName(body.table.parts.back());
+  flow.query.text.replace(body.table.span.begin, body.table.span.end - body.table.span.begin, text);
+  if (!body.merge) flow.target.sink = name;
 }
 
 // A catalog cannot join the definitions' transaction, so they first learn of both names.
@@ -159,7 +186,8 @@ void Relink(Invocation& call, const std::string& uuid, const ObjectName& name, c
   for (const store::Flow& flow : definitions.List<store::Flow>()) {
     if (flow.target.table.uuid != uuid) continue;
     definitions.Amend(flow.id, [&](store::Flow& stored) {
-      if (stored.spelling == sql::FlowSpelling::kPipeline && stored.target.table.name != name)
+      if ((stored.spelling == sql::FlowSpelling::kPipeline || stored.target.merges) &&
+          stored.target.table.name != name)
         RenameInText(stored, name);
       stored.target.table = {name, uuid, next_name};
       return true;
@@ -228,6 +256,7 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
     const Altered now = PlanAlter(call, head, statement);
     if (now.needs_rewrite) iceberg::ThrowConflict(head);
     RequireNoNulls(call, statement);
+    RequireUniqueKeys(call, head, now.update);
     return now.update;
   });
   if (altered.changes_values) flow::RestartComparison(after);

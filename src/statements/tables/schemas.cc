@@ -42,6 +42,10 @@ void DropSchema(Invocation& call, const sql::Drop& drop) {
   add_users(context.definitions.List<store::View>());
   add_users(context.definitions.List<store::ExternalTable>());
   add_users(context.definitions.List<store::Connector>());
+  for (const store::Mirror& mirror : context.definitions.List<store::Mirror>()) {
+    if (name == ObjectName{mirror.name.schema} || name == mirror.schema)
+      users.push_back("mirror " + mirror.name.ToString());
+  }
   for (const store::Flow& flow : context.definitions.List<store::Flow>()) {
     if (name == ObjectName{flow.name.schema})
       users.push_back(fmt::format("{} {}", flow.kind(), flow.name.name));

@@ -1,8 +1,11 @@
 #include "statements/tables/sink_tables.h"
 
+#include "keys/index/table_key.h"
+#include "planning/tables/layout.h"
 #include "planning/tables/sinks.h"
 #include "query/table_columns.h"
 #include "query/types.h"
+#include "sql/print.h"
 #include "statements/tables/alter.h"
 #include "statements/tables/tables.h"
 #include "store/table_properties.h"
@@ -69,6 +72,28 @@ void WarnOfOtherPartitioning(Invocation& call, const iceberg::Table& table, cons
   WarnThatPartitioningStays(call, sink);
 }
 
+sql::Options KeyRulesOf(const store::Connector& sink) {
+  sql::Options rules;
+  for (const auto& [key, value] : sink.options) {
+    if (key.starts_with(keys::kRulePrefix)) rules.push_back({key, value});
+  }
+  return rules;
+}
+
+void RequireSameKey(const iceberg::Table& table, const store::Connector& sink) {
+  const Strings declared = sql::KeyColumnsOf(sink.columns);
+  const Strings held = sql::KeyColumnsOf(query::ColumnsOf(*table.metadata));
+  if (!declared.empty() && !std::ranges::is_permutation(declared, held))
+    throw Error(kInvalid, "the table {} exists, and {}", table.name.ToString(),
+                held.empty() ? "has no key" : "has the key (" + Join(held) + ")")
+        .Hint("Change it with ALTER TABLE ... ADD PRIMARY KEY, or name another table with table_name");
+  for (const sql::Option& rule : KeyRulesOf(sink)) {
+    if (table.metadata->Property(rule.key) != rule.value)
+      throw Error(kInvalid, "the table {} exists, and has another {}", table.name.ToString(), rule.key)
+          .Hint("Change it with ALTER TABLE ... SET TBLPROPERTIES");
+  }
+}
+
 iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
                                const std::vector<sql::ColumnDefinition>& columns) {
   iceberg::Catalog& catalog = planning::CatalogOf(call.environment, sink);
@@ -76,6 +101,8 @@ iceberg::Table CreateSinkTable(Invocation& call, const store::Connector& sink,
       !kind.empty() && !catalog.is_remote() && !planning::HidesItsTable(sink))
     throw Error(kAlreadyExists, "the sink's table cannot be {}, which is a {}", sink.table.ToString(), kind);
   iceberg::TableDefinition definition = DefineTable(call, columns, sink.partitioning);
+  planning::Apply(definition, sql::ChangeProperties{KeyRulesOf(sink)});
+  planning::CheckKey(definition.schema, definition.properties);
   if (!sink.comment.empty()) definition.properties["comment"] = sink.comment;
   definition.properties[store::kCreatedBy] = planning::HidesItsTable(sink) ? store::kCreatedBySink : sink.id;
   catalog.CreateNamespace(sink.table.schema);
@@ -119,6 +146,7 @@ void RequireChangesApply(Invocation& call, const iceberg::Table& table, const st
 // Gives the columns that the table has yet to get.
 std::vector<sql::ColumnDefinition> HoldAgainstTable(Invocation& call, const iceberg::Table& table,
                                                     const store::Connector& sink) {
+  RequireSameKey(table, sink);
   auto lacking = CompareColumns(table, sink);
   WarnOfOtherPartitioning(call, table, sink, lacking);
   // Schema evolution adds a column when a flow first fills it.

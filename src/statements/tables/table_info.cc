@@ -63,8 +63,7 @@ std::string Definition(const iceberg::Table& table) {
 store::Options UserProperties(const iceberg::TableMetadata& table) {
   store::Options properties = table.properties();
   std::erase_if(properties, [](const auto& entry) {
-    return (entry.first.starts_with("lakepipe.") && !entry.first.starts_with(store::kMaintenancePrefix)) ||
-           entry.first == "comment";
+    return !planning::IsUsersProperty(entry.first) || entry.first == "comment";
   });
   if (table.format_version() != 2) properties["format-version"] = std::to_string(table.format_version());
   return properties;
@@ -92,6 +91,7 @@ ResolvedTable DescribeTable(Invocation& call, const sql::Show& show) {
     for (const sql::ColumnDefinition& column : query::ColumnsOf(metadata))
       rows.push_back({column.name, column.type.ToString(), column.comment});
     details.insert(details.end(), {{"comment", metadata.Property("comment")},
+                                   {"primary_key", Join(sql::KeyColumnsOf(query::ColumnsOf(metadata)))},
                                    {"partitioned_by", Join(Partitioning(metadata))},
                                    {"sorted_by", SortKeys(metadata)},
                                    {"format_version", std::to_string(metadata.format_version())},

@@ -46,6 +46,7 @@ iceberg::TableDefinition DefineColumns(Invocation& call, const std::vector<sql::
     for (size_t i = 0; i < fields.size(); ++i)
       query::RecordColumn(definition.properties, fields[i], &columns[i]);
   }
+  query::SetKey(definition, columns);
   for (const sql::PartitionEntry& entry : partitioning)
     planning::AddPartitionField(definition, replaced, entry);
   iceberg::RequireReadable(definition);
@@ -127,6 +128,7 @@ iceberg::TableDefinition DefinitionOf(Invocation& call, sql::CreateTable stateme
   planning::Apply(definition, sql::ChangeProperties{statement.options});
   planning::DeclareDefaults(call.environment, call.session.settings, definition);
   iceberg::RequireReadable(definition);
+  Located(statement.name.span, [&] { planning::CheckKey(definition.schema, definition.properties); });
   definition.properties.erase("comment");
   if (!statement.comment.empty()) definition.properties["comment"] = statement.comment;
   return definition;
@@ -238,6 +240,7 @@ void DropTable(Invocation& call, const sql::Drop& drop) {
   }
   call.receipt.Begin(table.metadata->uuid());
   table.catalog->DropTable(table, drop.purge);
+  context.keys.Forget(table);
 }
 
 void WarnIfDifferent(Invocation& call, const sql::CreateTable& statement) {

@@ -4,6 +4,7 @@
 #include "flow/position/start.h"
 #include "flow/workers/worker_slots.h"
 #include "kafka/producer.h"
+#include "keys/key_cache.h"
 #include "planning/spelling.h"
 #include "query/sources/record_source.h"
 #include "query/sources/sources.h"
@@ -112,7 +113,8 @@ class ControlTest : public testing::Test {
   MemoryBudget memory_{int64_t{1} << 27};
   flow::DeadLetters letters_{*catalog_, memory_};
   flow::WorkerSlots slots_{4};
-  flow::Services services_{engine_, memory_, letters_, jobs_, slots_};
+  keys::KeyCache keys_{"", 1 << 20, *catalog_};
+  flow::Services services_{engine_, memory_, letters_, jobs_, slots_, keys_};
   Planner planner_{[this](const store::Flow& flow) { return SpecOf(flow); },
                    [this](const store::Flow&) { return Target(); },
                    [this](const std::string&) { was_dropped_ = true; }};

@@ -9,6 +9,7 @@
 #include "flow/position/start.h"
 #include "flow/workers/worker_slots.h"
 #include "iceberg/read/scan.h"
+#include "keys/key_cache.h"
 #include "support/support.h"
 
 namespace lakepipe::flow {
@@ -70,14 +71,15 @@ class CommitTest : public testing::Test {
   std::vector<iceberg::DataFile> StageLetter(const DeadLetters& letters, int64_t offset) {
     iceberg::TableWriter writer(letters.letters().staging(), memory_);
     const std::vector<kafka::Record> records = {{.offset = offset, .value = "bad"}};
-    writer.Write(letters.MakeRows("p", "t", records, {{0, "why"}}));
+    writer.Write(letters.MakeRows("p", "t", records, {{0, "why"}}, NowMicros()));
     return writer.Finish();
   }
   Batch BatchOf(std::vector<Segment> segments) {
     return {.segments = std::move(segments), .files = {NewFile()}, .counts = {.read = 1}};
   }
   Position Commit(const Batch& batch, Epoch epoch = Epoch{1}) {
-    return CommitBatch(services_, spec_, target_, epoch, batch, job_);
+    keys::KeyedLetters no_letters;
+    return CommitBatch(services_, spec_, target_, epoch, batch, no_letters, job_);
   }
   Position Stored() { return RequirePosition(catalog_.Reload(target_), spec_.position_key); }
   size_t FilesIn(const Table& table) { return iceberg::PlanScan(catalog_.Reload(table)).size(); }
@@ -97,7 +99,8 @@ class CommitTest : public testing::Test {
   DeadLetters letters_{catalog_, memory_};
   store::JobHistory jobs_{directory_.path + "/jobs.db"};
   WorkerSlots slots_{1};
-  Services services_{engine_, memory_, letters_, jobs_, slots_};
+  keys::KeyCache keys_{"", 1 << 20, catalog_};
+  Services services_{engine_, memory_, letters_, jobs_, slots_, keys_};
   Table target_ = catalog_.CreateTable({"s", "t"}, {.schema = {0, {{1, "a"}}}, .last_column_id = 1});
   Spec spec_{.position_key = "key"};
   store::Job job_;

@@ -35,6 +35,12 @@ class SqlFile : public testing::TestWithParam<std::string> {
     } else if (words[0] == "send") {
       producer_.Send(topic_, 0, directive.substr(std::strlen("send ")));
       producer_.Flush();
+    } else if (words[0] == "keyed") {
+      const std::string_view rest = std::string_view(directive).substr(std::strlen("keyed "));
+      const size_t space = rest.find(' ');
+      producer_.Send(topic_, 0, rest.substr(0, space),
+                     space == rest.npos ? kafka::Bytes() : rest.substr(space + 1));
+      producer_.Flush();
     } else {
       ASSERT_EQ(directive, "restart");
       server_.Restart();
