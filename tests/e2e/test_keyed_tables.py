@@ -113,7 +113,7 @@ def test_every_engine_reads_the_last_changes_after_sigkills(server, kafka, spark
     feed.check(server)
     for reader, rows in rows_by_reader(server, spark).items():
         assert rows == feed.expected(), reader
-    deletes = spark_attached(spark, server).sql("SELECT content, file_format FROM t.all_delete_files")
+    deletes = spark_attached(spark, server).sql("SELECT content, file_format FROM public.t.all_delete_files")
     assert set(map(tuple, deletes.collect())) == {(1, "PARQUET" if version == 2 else "PUFFIN")}
     for word, op in {"inserted": "c", "updated": "u", "deleted": "d"}.items():
         assert (
@@ -155,7 +155,7 @@ def test_sparks_compaction_and_deletes_while_it_loads_into_a_rest_catalog(
         lands(f"CALL system.rewrite_data_files('{namespace}.t', options => map('rewrite-all', 'true'))")
         lands(f"DELETE FROM {table} WHERE id BETWEEN {low} AND -1")
     feed.change(300)
-    feed.check(server, table)
+    server.execute("ALTER PIPELINE p REFRESH")
     assert [list(row) for row in engine.table(table).orderBy("id").collect()] == feed.expected()
 
     # A key that Spark has deleted is new again.

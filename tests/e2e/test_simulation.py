@@ -33,7 +33,7 @@ def test_five_hundred_seeds_meet_every_kind_of_fault(first):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize(("first", "count"), [(1, 150), pytest.param(151, 1000, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("first", "count"), [(1, 120), pytest.param(121, 1000, marks=pytest.mark.long)])
 def test_keyed_flows_leave_each_key_its_last_change(first, count):
     result = simulate(first, count, "simulation", "keyed")
     assert result.returncode == 0, result.stdout

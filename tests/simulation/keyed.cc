@@ -19,7 +19,7 @@ constexpr const char* kDeleted = "deleted";
 constexpr int kKeysPerPartition = 6;
 
 const std::vector<query::Column> kColumns = {
-    {"k", sql::Type::kInt}, {"id", sql::Type::kInt}, {"fate", sql::Type::kString}};
+    {"k", sql::Type::kInt}, {"id", sql::Type::kBigInt}, {"fate", sql::Type::kString}};
 
 query::ResolvedTable JsonSource(bool has_changes) {
   query::ResolvedTable table;
@@ -39,7 +39,7 @@ query::ResolvedTable JsonSource(bool has_changes) {
 
 iceberg::TableDefinition KeyedLoad::Target() const {
   std::vector<sql::ColumnDefinition> columns = {
-      {"k", sql::Type::kInt}, {"id", sql::Type::kInt}, {"n", sql::Type::kInt}};
+      {"k", sql::Type::kInt}, {"id", sql::Type::kBigInt}, {"n", sql::Type::kInt}};
   columns[0].is_key = columns[0].not_null = true;
   iceberg::TableDefinition table{.format_version = Chance(500) ? 2 : 3};
   if (rule_ == kBySequence) table.properties["lakepipe.upsert.sequence-by"] = "id";

@@ -53,9 +53,12 @@ FileChange FileCopies::Against(const Scan& head) {
   std::map<int, Positions> gone;
   for (const auto& [path, source] : sources_) {
     const Group& group = groups_[source.group];
-    for (const int64_t position : DeletedSince(source, left[path]).Within(0, source.file.records)) {
-      const auto [copy, row] =
-          group.moves.Find(source.first_ordinal + position - source.deleted.Before(position));
+    const Positions newly_deleted = DeletedSince(source, left[path]);
+    if (newly_deleted.empty()) continue;
+    const std::vector<int64_t> not_copied = source.deleted.Within(0, source.file.records);
+    for (const int64_t position : newly_deleted.Within(0, source.file.records)) {
+      const int64_t skipped = std::ranges::lower_bound(not_copied, position) - not_copied.begin();
+      const auto [copy, row] = group.moves.Find(source.first_ordinal + position - skipped);
       gone[group.first_copy + copy].Add(row);
     }
   }

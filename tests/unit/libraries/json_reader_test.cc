@@ -86,7 +86,8 @@ std::string Dump(const JsonReader& reader, const std::vector<int>& watched) {
 TEST(JsonReader, ALearntLayoutGivesWhatTheParserGives) {
   const std::vector<std::string> seeds = {
       R"({"a":[1,-2.5e3,true,null],"b":{"c":"a text of some length","d":{}},"":false,"n":1234567890123})",
-      R"([ [], {"b": 0.10, "b": {"c": "é"}}, "" ])", R"({"b":{"c":1},"b":{"d":[7]}})", "{}"};
+      R"([ [], {"b": 0.10, "b": {"c": "é"}}, "" ])", R"({"b":{"c":1},"b":{"d":[7]}})", "{}",
+      R"({"s":"[\"1\",\"2\"]","b":{"c":"\\é\/ and a longer tail\b\f\n\r\t"}})"};
   const std::string alphabet = std::string("{}[]\",:\\ \n\x1f!#019/-+.eEtfnu\x7f\xc3\xa9\xa2\xff") + '\0';
   const auto watch = [](JsonReader& reader) {
     reader.WatchTree();

@@ -56,13 +56,34 @@ using Block = simd::simd<signed char, simd::simd_abi::deduce_t<signed char, 16>>
   return SkipDigits(at + (at[1] == '+' || at[1] == '-' ? 2 : 1), end);
 }
 
-// Returns what follows the scalar, or null. A string with an escape is left to the parser.
+// `stop` is the first backslash of the string at `at`. Its text goes to `spare`, which moves on. A \u is left
+// to the parser.
+[[gnu::noinline]] const char* ReadEscapedString(const char* at, const char* stop, const char* end,
+                                                char*& spare, JsonValue& out) {
+  constexpr std::string_view kLetters = R"("\/bfnrt)";
+  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  const char* const text = spare;
+  Block seen = Each(0);
+  for (const char* plain = at + 1; stop < end; stop = SkipPlainText(plain = stop + 2, end, seen)) {
+    spare = std::copy(plain, stop, spare);
+    if (*stop == '"') {
+      out = {JsonValue::kString, {at, stop + 1}, {text, spare}};
+      return simd::none_of(seen < Each(0)) || IsUtf8(out.text) ? stop + 1 : nullptr;
+    }
+    const auto* letter = std::ranges::find(kLetters, stop[1]);
+    if (*stop != '\\' || letter == kLetters.end()) break;
+    *spare++ = kMeanings[letter - kLetters.begin()];
+  }
+  return nullptr;
+}
+
+// Returns what follows the scalar, or null.
 [[gnu::always_inline]] inline const char* ReadScalar(const char* at, const char* end, Block& seen,
-                                                     JsonValue& out) {
+                                                     char*& spare, JsonValue& out) {
   const char* after = nullptr;
   if (*at == '"') {
     after = SkipPlainText(at + 1, end, seen);
-    if (*after != '"') return nullptr;
+    if (*after != '"') return ReadEscapedString(at, after, end, spare, out);
     out = {JsonValue::kString, {at, after + 1}, {at + 1, after}};
     return after + 1;
   }
@@ -86,6 +107,15 @@ JsonLayout::Place JsonLayout::PlaceOf(const char* learnt) const {
   const auto gap =
       std::ranges::upper_bound(gaps_, learnt, {}, [](const Gap& one) { return one.text.data(); }) - 1;
   return {static_cast<size_t>(gap - gaps_.begin()), static_cast<size_t>(learnt - gap->text.data())};
+}
+
+bool JsonLayout::CanLearn(std::string_view text, const std::vector<JsonNode>& tree) {
+  // A key with an escape lies in the parser's buffer.
+  const auto is_in_text = [&](const JsonNode& node) {
+    return node.key.empty() ||
+           (std::less_equal()(text.begin(), node.key.data()) && std::less()(node.key.data(), text.end()));
+  };
+  return tree[0].value.is_container() && text.size() <= kMaxBytes && std::ranges::all_of(tree, is_in_text);
 }
 
 void JsonLayout::Learn(std::string_view text, const std::vector<JsonNode>& tree) {
@@ -114,12 +144,16 @@ void JsonLayout::Learn(std::string_view text, const std::vector<JsonNode>& tree)
 bool JsonLayout::Match(std::string_view text) {
   const char* at = text.begin();
   const char* const end = text.end();
+  if (const size_t room = text.size() + JsonReader::kPadding; unescaped_.size() < room)
+    unescaped_.resize(room);
+  char* spare = unescaped_.data();
   Block seen = Each(0);
   for (Gap& gap : gaps_) {
     if (end - at < std::ssize(gap.text) || !StartsWith(at, gap.text)) return false;
     gap.found = at;
     at += gap.text.size();
-    if (gap.scalar != nullptr && (at = ReadScalar(at, end, seen, *gap.scalar)) == nullptr) return false;
+    if (gap.scalar != nullptr && (at = ReadScalar(at, end, seen, spare, *gap.scalar)) == nullptr)
+      return false;
   }
   if (at != end || (simd::any_of(seen < Each(0)) && !IsUtf8(text))) return false;
   for (const auto& [value, from, to] : containers_)

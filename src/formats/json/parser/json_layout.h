@@ -10,7 +10,8 @@ class JsonLayout {
  public:
   static constexpr size_t kMaxBytes = size_t{64} << 10;
 
-  // `text` is a valid object or array without a backslash, and `tree` points into it.
+  // `text` is a valid object or array, and `tree` its nodes.
+  static bool CanLearn(std::string_view text, const std::vector<JsonNode>& tree);
   void Learn(std::string_view text, const std::vector<JsonNode>& tree);
   // True only if `text` is valid and has the learnt layout. JsonReader::kPadding readable bytes follow it.
   bool Match(std::string_view text);
@@ -40,6 +41,7 @@ class JsonLayout {
   std::vector<JsonNode> tree_;
   std::vector<Gap> gaps_;
   std::vector<Container> containers_;
+  std::string unescaped_;  // The strings of the last match that have escapes.
 };
 
 }  // namespace lakepipe::formats

@@ -123,9 +123,7 @@ class JsonReader::Walker {
     SIMDJSON_TRY(Parse(text));
     reader_.root_ = reader_.tree_.data();
     reader_.layout_ = 0;
-    if (learns && !has_escapes_ && reader_.tree().value.is_container() &&
-        text.size() <= JsonLayout::kMaxBytes)
-      Learn(text);
+    if (learns && JsonLayout::CanLearn(text, reader_.tree_)) Learn(text);
     return simdjson::SUCCESS;
   }
 
