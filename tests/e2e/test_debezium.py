@@ -8,13 +8,16 @@ import uuid
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
 from harness.debezium import Debezium
 from harness.postgres import Postgres
 from harness.readers import connect, duckdb_attached, iceberg_catalog, iceberg_table, spark_attached
-from harness.wait import until
+from harness.script import parse
+from harness.server import Refused
+from harness.wait import until, until_equal
 
 UNAVAILABLE = b"__debezium_unavailable_value"
 
@@ -97,6 +100,12 @@ def assert_mirrored(server, spark, schema, name, key, expected):
         assert in_order(rows.to_pylist()) == in_order(expected), engine
     verdicts = server.verify(f"{pipeline} DEEP")
     assert {row["status"] for row in verdicts} == {"OK"}, verdicts
+
+
+def rows_of(cursor, table):
+    cursor.execute(f"SELECT * FROM {table}")
+    names = [column.name for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
 class Shop:
@@ -183,11 +192,6 @@ class Shop:
         self.insert("orders", note=mark)
         wait_for_message(kafka, "shop.public.orders", mark)
 
-    def rows(self, table):
-        self.cursor.execute(f"SELECT * FROM {table}")
-        names = [column.name for column in self.cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in self.cursor.fetchall()]
-
 
 def assert_has_the_hard_cases(records):
     """Otherwise the test has proved less than it says."""
@@ -240,7 +244,7 @@ def test_random_changes_under_sigkills(server, kafka, spark, debezium, database,
 
     for table, key in Shop.KEYS.items():
         assert_has_the_hard_cases(kafka.records(f"shop.public.{table}"))
-        assert_mirrored(server, spark, "shop", table, key, shop.rows(table))
+        assert_mirrored(server, spark, "shop", table, key, rows_of(cursor, table))
 
 
 def same(*values):
@@ -319,3 +323,56 @@ def test_every_type_by_snapshot_and_by_stream(server, kafka, spark, debezium, da
     assert [(field.name, str(field.field_type)) for field in fields] == list(
         zip(names, ["int", *(kind for _, kind, _ in TYPES)], strict=True)
     )
+
+
+def test_the_guide(server, kafka, debezium, database, cursor):
+    page = (Path(__file__).parents[2] / "docs" / "mirror-postgresql.md").read_text()
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page.replace("localhost:9092", kafka.address), re.DOTALL)
+    assert Counter(kind for kind, _ in blocks) == {"pgsql": 2, "json": 1, "sql": 4, "text": 3}
+
+    def shown(query):
+        try:
+            return "".join(" | ".join(map(str, row)) + "\n" for row in server.rows(query))
+        except Refused as refused:
+            return refused.text
+
+    query = None
+    for kind, text in blocks:
+        if kind == "pgsql":
+            cursor.execute(text)
+        elif kind == "json":
+            settings = json.loads(text)["config"]
+            settings = {key: value for key, value in settings.items() if not key.startswith("database.")}
+            debezium.capture(settings["topic.prefix"], database, settings=settings)
+        elif kind == "text":
+            until_equal(lambda query=query: shown(query), text)
+        else:
+            for statement, _ in parse(text):
+                query = statement if statement.startswith("SELECT") else server.execute(statement)
+    debezium.remove("store")
+    assert server.rows("SHOW PIPELINES") == [] and server.column("SELECT id FROM shop.customers") == [3]
+
+
+@pytest.mark.parametrize("form", ["bare", "flat", "rewritten"])
+def test_without_schemas_and_flattened(server, kafka, spark, debezium, database, cursor, form):
+    cursor.execute("CREATE TABLE parts (id INT PRIMARY KEY, price NUMERIC(10,2), seen TIMESTAMP, made DATE)")
+    cursor.execute(
+        "INSERT INTO parts SELECT n, n * 1.25, '2026-03-02 12:34:56.789012', '2026-03-02' FROM generate_series(1, 4) n"
+    )
+    flatten = {"transforms": "flat", "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState"}
+    rewrite = {"transforms.flat.delete.tombstone.handling.mode": "rewrite"}
+    settings = {"bare": {}, "flat": flatten, "rewritten": flatten | rewrite}[form]
+    debezium.capture(form, database, schemas=form == "flat", settings=settings)
+    until(lambda: len(kafka.records(f"{form}.public.parts")) == 4, "the snapshot")
+    types = "parts.price=Decimal(2), parts.seen=MicroTimestamp, parts.made=Date"
+    declared = "" if form == "flat" else f", debezium.types = '{types}'"
+    server.execute(
+        f"CREATE MIRROR m INTO SCHEMA s WITH (bootstrap_servers = '{kafka.address}', topic_pattern = '{form}[.].*'{declared})"
+    )
+    cursor.execute("DELETE FROM parts WHERE id = 1")
+    cursor.execute("UPDATE parts SET price = -price WHERE id = 2")
+    cursor.execute("UPDATE parts SET id = 55555 WHERE id = 3")
+    wait_for_message(kafka, f"{form}.public.parts", "55555")
+    debezium.remove(form)
+    server.execute("ALTER PIPELINE m_parts REFRESH")
+    assert_mirrored(server, spark, "s", "parts", ["id"], rows_of(cursor, "parts"))

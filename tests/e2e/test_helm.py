@@ -1,5 +1,6 @@
 """What the Helm chart renders starts a node that passes its probes. No Kubernetes takes part."""
 
+import re
 import subprocess
 
 import pytest
@@ -44,9 +45,9 @@ def test_a_missing_value_is_named(name):
 def test_its_arguments_start_a_node_that_passes_its_probes(cluster, s3, tmp_path):
     storage = {"warehouse": cluster.warehouse, "s3.endpoint": s3.url, "s3.region": "us-east-1"}
     [container] = render(storage | {"vclusters": "{a,b}"})["Deployment"]["template"]["spec"]["containers"]
-    [mount] = container["volumeMounts"]
+    mounted = "|".join(mount["mountPath"] for mount in container["volumeMounts"])
     (tmp_path / "tokens").write_text("operator admin 0123456789abcdef\n")
-    command, *flags = (word.replace(mount["mountPath"], str(tmp_path)) for word in container["args"])
+    command, *flags = (re.sub(mounted, str(tmp_path), word) for word in container["args"])
     assert command == "serve"
     node = Server(tmp_path, *flags, environment=cluster.keys | {container["env"][0]["name"]: cluster.state})
     try:

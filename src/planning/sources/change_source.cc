@@ -123,6 +123,15 @@ formats::ChangeFormat::Metadata MetadataOf(const sql::ColumnDefinition& column, 
   return metadata;
 }
 
+// Until the first delete, only a header or the name of its key's schema gives a flattened row away.
+bool IsFromDebezium(const kafka::Record& record) {
+  const auto is_debeziums = [](const kafka::Header& header) {
+    return header.name.starts_with("__debezium.");
+  };
+  return std::ranges::any_of(record.headers, is_debeziums) ||
+         record.key.value_or("").contains(R"(.Key"},"payload":)");
+}
+
 void AddKey(const formats::InferredKey& key, ValueType& columns, FoundChanges& found) {
   for (const auto& [own_name, type] : std::views::zip(key.fields.names, key.fields.children)) {
     const std::string name = !key.is_bare                                     ? own_name
@@ -219,9 +228,12 @@ FoundChanges FindChanges(const TopicSample& sample, const KafkaInput& input, con
       std::ranges::all_of(messages, [](const formats::Message& one) { return one.key.has_value(); });
   const bool is_table = sample.is_compacted || sample.records < messages.size() ||
                         formats::FieldNamed(columns, formats::kDeletedField) != nullptr;
-  if (!found.has_envelope && !is_asked && !(looks_for_any && is_table && all_have_keys)) return found;
+  const bool may_be_flattened = std::ranges::any_of(sample.newest.records(), IsFromDebezium);
+  const bool is_certain = found.has_envelope || is_asked;
+  if (!is_certain && !(looks_for_any && all_have_keys && (is_table || may_be_flattened))) return found;
   auto key = formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key");
-  if (!key) return found;
+  // The events of Debezium's outbox have its headers too, but a bare key.
+  if (!key || (!is_certain && !is_table && key->is_bare)) return found;
   if (!found.has_envelope) formats::TakeDeletedField(columns);
   AddKey(*key, columns, found);
   found.key_format = formats::kKeyFormatNames.Of(key->encoding);

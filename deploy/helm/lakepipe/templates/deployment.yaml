@@ -53,6 +53,7 @@ spec:
             {{- with .Values.vclusters }}
             - {{ print "--vclusters=" (join "," .) | quote }}
             {{- end }}
+            - --cache-dir=/var/cache/lakepipe
             {{- if $tls }}
             - --tls-cert=/etc/lakepipe/tls/tls.crt
             - --tls-key=/etc/lakepipe/tls/tls.key
@@ -88,11 +89,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
+            - { name: cache, mountPath: /var/cache/lakepipe }
             - { name: tokens, mountPath: /etc/lakepipe/tokens, readOnly: true }
             {{- if $tls }}
             - { name: tls, mountPath: /etc/lakepipe/tls, readOnly: true }
             {{- end }}
       volumes:
+        - name: cache
+          emptyDir: {}
         - name: tokens
           secret:
             secretName: {{ required "Set secrets.tokens to a Secret whose key tokens is the token file" .Values.secrets.tokens | quote }}
