@@ -51,8 +51,7 @@ void KeyComparison::Expect(flow::Records records, const flow::Transformer::Outco
                            const std::vector<int>& columns) {
   for (const int32_t record : outcome.changes.truncates) truncated_at_ = records[record].offset;
   for (const auto& removal : outcome.changes.removals)
-    changes_.Add(Change{removal.key, OriginOf(records[removal.record]), {}, Change::kDelete},
-                 key_.IsZero(removal.stamp) ? "" : removal.stamp);
+    changes_.Add(Change{removal.key, OriginOf(records[removal.record]), {}, Change::kDelete}, removal.stamp);
   auto record = outcome.records_of_rows.begin();
   for (const auto& rows : outcome.rows) {
     const keys::RowKeys keys = key_.Read(*rows);

@@ -7,7 +7,7 @@
 #include "iceberg/catalog/table_folder.h"
 #include "iceberg/io/s3.h"
 #include "iceberg/io/table_files.h"
-#include "iceberg/write/relocation.h"
+#include "iceberg/upkeep/relocation.h"
 #include "planning/core/warehouse.h"
 #include "store/directory/data_directory.h"
 #include "store/directory/directory_place.h"

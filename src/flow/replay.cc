@@ -48,6 +48,7 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
   Closing closing{Action::kReplay, DeadLetters::kReplayed};
   kafka::RecordBuffer buffer;
   std::vector<LetterId> buffered;
+  std::set<std::pair<int32_t, int64_t>> unordered;
   const auto process = [&] {
     if (spec.merge) {
       std::ranges::move(std::exchange(buffered, {}), std::back_inserter(closing.ids));
@@ -75,6 +76,8 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
       if (letters.IsInDoubt(*rows, row)) RefuseDoubtful(letters.position());
       AddRecord(*rows, row, buffer);
       buffered.push_back(OpenLetters::IdOf(*rows, row));
+      if (BytesAt(*rows->column(kError), row).value_or("").ends_with(kUnknownKeyNote))
+        unordered.emplace(buffered.back()[0], buffered.back()[1]);
     }
     if (std::cmp_less_equal(buffer.bytes(), most_bytes)) continue;
     process();
@@ -82,6 +85,10 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
   }
   if (!buffered.empty()) process();
   closing.batch = writer.Finish();
+  if (const auto key = keys::KeyOf(*target.metadata); key && key->goes_by_arrival()) {
+    closing.batch.is_unordered = transformer.needs_whole_batch();
+    closing.batch.changes.unordered = std::move(unordered);
+  }
   return closing;
 }
 

@@ -13,6 +13,7 @@ struct KeyFormat {
     kText,
     kBytes,  // An integer is big-endian.
     kRaw,    // Either of the two, where only one can be meant.
+    kNone,   // It is not the row's key.
   };
 
   Encoding encoding = kJson;
@@ -25,7 +26,8 @@ inline constexpr auto kKeyFormatNames = NamesOf<KeyFormat::Encoding>({{KeyFormat
                                                                       {KeyFormat::kProtobuf, "protobuf"},
                                                                       {KeyFormat::kText, "raw_string"},
                                                                       {KeyFormat::kBytes, "raw_bytes"},
-                                                                      {KeyFormat::kRaw, "raw"}});
+                                                                      {KeyFormat::kRaw, "raw"},
+                                                                      {KeyFormat::kNone, "none"}});
 
 // What Debezium's flattening adds to a row.
 inline constexpr const char* kDeletedField = "__deleted";

@@ -19,6 +19,6 @@ struct InferredKey {
 
 // From the samples' keys, or the registry's subject. Nothing if they have none.
 std::optional<InferredKey> InferKey(std::span<const Message> samples, SchemaRegistry* registry,
-                                    const std::string& subject);
+                                    const std::string& subject, bool is_raw);
 
 }  // namespace lakepipe::formats

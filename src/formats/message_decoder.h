@@ -88,7 +88,8 @@ struct ChangeKind {
   };
 
   Op op = kUnknown;
-  bool changes_key = false;  // An update, whose old row had another.
+  bool changes_key = false;     // An update, whose old row had another.
+  bool may_be_made_up = false;  // A delete that Debezium has flattened, with 0 for what it does not know.
 
   bool gives_row() const { return op == kCreate || op == kRead || op == kUpdate; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "keys/index/key_index.h"
 
@@ -48,8 +49,9 @@ struct Change {
 struct PartialRow {
   std::shared_ptr<arrow::RecordBatch> batch;
   int64_t row = 0;
-  std::vector<int> unsent;  // Columns of the batch.
-  Hash former_key;          // Set if it has just come from another key.
+  std::vector<int> unsent;    // Columns of the batch.
+  Hash former_key;            // Set if it has just come from another key.
+  bool has_no_nulls = false;  // Among the unsent columns, since only large values are left out.
 };
 
 struct ChangeSet {
@@ -66,6 +68,8 @@ struct ChangeSet {
   std::vector<PartialRow> partials;
   std::vector<Hash> new_keys;
   std::vector<Change> unkeyed_letters;
+  // By partition and offset: records that may be older than the table's rows, and so must replace none.
+  std::set<std::pair<int32_t, int64_t>> unordered;
   // The last offset that empties the table. All changes must then be of one partition.
   std::optional<int64_t> truncated_at;
   int64_t memory_bytes = 0;

@@ -59,12 +59,12 @@ void ChangeWriter::AddDelete(const Hash& key, std::string_view stamp, const Orig
         origin,
         {static_cast<uint32_t>(set_.new_keys.size())},
         new_key.is_set() ? Change::kDeparture : Change::kDelete},
-       key_.IsZero(stamp) ? "" : stamp);
+       stamp);
   if (new_key.is_set()) set_.new_keys.push_back(new_key);
 }
 
-void ChangeWriter::AddLetter(const Change& letter) {
-  if (letter.key.is_set()) return Wait(letter, {});
+void ChangeWriter::AddLetter(const Change& letter, std::string_view stamp) {
+  if (letter.key.is_set()) return Wait(letter, stamp);
   if (letter.origin.message_key.is_set()) set_.unkeyed_letters.push_back(letter);
 }
 

@@ -26,7 +26,7 @@ class ChangeWriter {
   void AddPartialRow(const Hash& key, std::string_view stamp, const Origin& origin, PartialRow row);
   // `new_key` is set if the row goes there.
   void AddDelete(const Hash& key, std::string_view stamp, const Origin& origin, const Hash& new_key);
-  void AddLetter(const Change& letter);
+  void AddLetter(const Change& letter, std::string_view stamp);
   void AddTruncate(const Origin& origin) { set_.truncated_at = origin.offset; }
   // Ends the rows that are held.
   void WriteIfDue();

@@ -87,7 +87,8 @@ DeletedKeys::DeletedKeys(iceberg::Catalog& catalog, const iceberg::Table& owner,
 
 void DeletedKeys::Follow(const TableKey& key) {
   since_micros_ = NowMicros() - std::min(key.within_ms, NowMillis()) * 1000;
-  if (!(table_ = catalog_.FindTable(name_))) return;
+  const bool was_there = std::exchange(table_, catalog_.FindTable(name_)).has_value();
+  if (!table_) return was_there ? index_.Clear() : void();
   if (table_->metadata->IntegerProperty(kFormatProperty, 0) != kDeletedKeysVersion)
     throw Error(kUnsupported, "table {} was written by a newer release", name_.ToString());
   index_.Follow(*table_, iceberg::CurrentManifests(*table_), IndexedUnder(key));

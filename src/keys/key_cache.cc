@@ -59,4 +59,10 @@ void KeyCache::Forget(const iceberg::Table& table) {
   index->deleted.Drop();
 }
 
+void KeyCache::ForgetDeletedKeys(const iceberg::Table& table) {
+  const auto index = IndexOf(table);
+  const std::scoped_lock lock(index->mutex);
+  index->deleted.Drop();
+}
+
 }  // namespace lakepipe::keys

@@ -28,6 +28,8 @@ class KeyCache {
   std::shared_ptr<TableIndex> IndexOf(const iceberg::Table& table);
   // For a table that has been dropped.
   void Forget(const iceberg::Table& table);
+  // For one that has been emptied, so that it can be loaded again.
+  void ForgetDeletedKeys(const iceberg::Table& table);
 
  private:
   std::string FolderOf(const iceberg::Table& table) const;

@@ -9,20 +9,21 @@ namespace lakepipe::keys {
 using Mode = iceberg::RowDelta::Mode;
 
 Settlement::Settlement(const Meeting& meeting, const iceberg::Table& head, const Spill& spill,
-                       MemoryBudget& memory, bool copies)
+                       MemoryBudget& memory, bool copies, const UnsentValues::Gaps& gaps)
     : meeting_(meeting),
       outcome_{.rejected_at = NowMicros()},
       stored_(head, Mode::kMergeOnRead, memory),
       copies_(copies),
       marked_(head, Mode::kMergeOnRead, memory),
       copied_(head, Mode::kCopyOnWrite, memory) {
-  const UnsentValues unsent(meeting);
+  const UnsentValues unsent(meeting, gaps);
   RunWriter open_letters(sizeof(Change) + meeting.key.stamp_bytes(), {spill.folder, spill.after_bytes / 16});
   for (KeyWalk walk(meeting); walk.Next();) SettleKey(walk, unsent, open_letters);
   outcome_.open_letters = open_letters.Finish();
 
   for (const iceberg::DataFile& file : meeting.changes.files) own_files_.push_back({file});
   UnsentValues::Written completed = unsent.Write(winning_partials_, memory);
+  new_gaps_ = std::move(completed.gaps);
   for (const auto& [file, rows] : completed.unwanted)
     lost_own_[static_cast<int>(own_files_.size()) + file] = rows;
   for (iceberg::DataFile& file : completed.files) own_files_.push_back({std::move(file)});
@@ -57,7 +58,7 @@ void Settlement::SettleKey(KeyWalk& walk, const UnsentValues& unsent, RunWriter&
     if (!fold.PassesTruncate(offset)) return;
     Lose(fold.winner());
     Count(fold.Truncate());
-    Supersede();
+    Supersede({});
   };
   for (const StampedChange& change : walk.changes()) {
     pass_truncate(change.origin.offset);
@@ -67,11 +68,15 @@ void Settlement::SettleKey(KeyWalk& walk, const UnsentValues& unsent, RunWriter&
       unsettled_.push_back(&change);
       continue;
     }
+    if (!walk.stored().empty() &&
+        meeting_.changes.unordered.contains({change.origin.partition, change.origin.offset}))
+      outcome_.unordered = change.origin;
     const Change* before = fold.winner();
     const KeyFold::Effect effect = fold.Apply(change);
     Count(effect);
     Lose(effect == KeyFold::Effect::kDropped ? &change : before);
-    if (effect != KeyFold::Effect::kDropped) Supersede();
+    if (effect != KeyFold::Effect::kDropped)
+      Supersede(change.deletes() && IsNullStamp(change.stamp) ? "" : change.stamp);
   }
   pass_truncate(INT64_MAX);
 
@@ -90,22 +95,25 @@ void Settlement::SettleKey(KeyWalk& walk, const UnsentValues& unsent, RunWriter&
   KeepOpen(unsent, open_letters);
 }
 
-void Settlement::Supersede() {
-  for (const Change* change : unsettled_) {
+// Those with a higher stamp would still win.
+void Settlement::Supersede(std::string_view stamp) {
+  std::erase_if(unsettled_, [&](const StampedChange* change) {
+    if (!stamp.empty() && change->stamp > stamp) return false;
     change->kind == Change::kLetter ? outcome_.superseded.push_back(*change) : void(++outcome_.dropped);
-  }
-  unsettled_.clear();
+    return true;
+  });
 }
 
 void Settlement::KeepOpen(const UnsentValues& unsent, RunWriter& open_letters) {
-  for (const Change* change : unsettled_) {
+  for (const StampedChange* change : unsettled_) {
     const bool is_new = change->kind != Change::kLetter;
     if (is_new) outcome_.rejected.push_back({change->origin, unsent.WhyNotFound(change->place.file)});
-    Change letter = is_new ? Change::Letter(change->key, change->origin, outcome_.rejected_at) : *change;
+    Change letter = is_new ? Change::Letter(change->key, change->origin, outcome_.rejected_at)
+                           : static_cast<const Change&>(*change);
     // It is older than all that the next batch has.
     letter.origin.time_ms = INT64_MIN;
     std::string entry(reinterpret_cast<const char*>(&letter), sizeof letter);
-    open_letters.Add(entry.append(meeting_.key.stamp_bytes(), '\0').data());
+    open_letters.Add(entry.append(change->stamp).data());
   }
   unsettled_.clear();
 }

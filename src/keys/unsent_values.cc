@@ -31,7 +31,7 @@ Hash MoveHash(const Hash& from, const Hash& to) {
 
 }  // namespace
 
-UnsentValues::UnsentValues(const Meeting& meeting)
+UnsentValues::UnsentValues(const Meeting& meeting, const Gaps& gaps)
     : meeting_(meeting), partials_(meeting.changes.partials), links_(partials_.size()) {
   if (partials_.empty() && meeting.changes.new_keys.empty()) return;
   files_ = meeting.index.rows.files();
@@ -51,6 +51,13 @@ UnsentValues::UnsentValues(const Meeting& meeting)
   for (size_t i = 0; i < links_.size(); ++i) links_[i].sources.resize(partials_[i].unsent.size());
   for (uint32_t i = 0; i < links_.size(); ++i) {
     for (const int column : partials_[i].unsent) Resolve(i, column);
+  }
+  for (const auto& [link, row] : std::views::zip(links_, partials_)) {
+    for (const auto& [source, column] : std::views::zip(link.sources, row.unsent)) {
+      if (source->kind != Source::kFile || !gaps.contains({source->place, column})) continue;
+      source = Source();
+      link.meets_gap = true;
+    }
   }
 }
 
@@ -152,15 +159,17 @@ std::string UnsentValues::WhyNotFound(uint32_t partial) const {
   const Link& link = links_[partial];
   const auto lost =
       std::ranges::find(link.sources, Source::kNone, [](const auto& source) { return source->kind; });
-  return fmt::format("the column {} was not sent, since it has not changed, and {}",
-                     row.batch->column_name(row.unsent[lost - link.sources.begin()]),
-                     link.follows_letter
-                         ? "an earlier change of the row is a dead letter; replay them together"
-                         : "the table has no earlier row to take it from; set REPLICA IDENTITY FULL, and "
-                           "take a new snapshot");
+  return fmt::format(
+      "the column {} was not sent, since it has not changed, and {}",
+      row.batch->column_name(row.unsent[lost - link.sources.begin()]),
+      link.follows_letter ? "an earlier change of the row is a dead letter; replay them together"
+      : link.meets_gap    ? "the earlier row has no value for it, as after a renaming; fill it in, and replay"
+                          : "the table has no earlier row to take it from; set REPLICA IDENTITY FULL, and "
+                            "take a new snapshot");
 }
 
-std::shared_ptr<arrow::RecordBatch> UnsentValues::Complete(std::span<const uint32_t> partials) const {
+std::shared_ptr<arrow::RecordBatch> UnsentValues::Complete(std::span<const uint32_t> partials,
+                                                           Gaps& gaps) const {
   const iceberg::Schema& schema = meeting_.target.metadata->schema();
   const auto layout = partials_[partials[0]].batch->schema();
   arrow::ArrayVector columns;
@@ -181,9 +190,11 @@ std::shared_ptr<arrow::RecordBatch> UnsentValues::Complete(std::span<const uint3
 
     const auto builder =
         Unwrap(arrow::MakeBuilder(layout->field(column)->type(), arrow::system_memory_pool()));
-    for (const auto& [kind, place] : sources) {
-      if (kind == Source::kFile) {
-        Check(builder->AppendArraySlice(*read[place.file], wanted[place.file].Before(place.position), 1));
+    for (const auto& [source, partial] : std::views::zip(sources, partials)) {
+      if (const Place place = source.place; source.kind == Source::kFile) {
+        const int64_t row = wanted[place.file].Before(place.position);
+        if (partials_[partial].has_no_nulls && read[place.file]->IsNull(row)) gaps.emplace(place, column);
+        Check(builder->AppendArraySlice(*read[place.file], row, 1));
       } else {
         Check(builder->AppendArraySlice(*partials_[place.file].batch->column_data(column),
                                         partials_[place.file].row, 1));
@@ -223,7 +234,8 @@ UnsentValues::Written UnsentValues::Write(const std::vector<uint32_t>& partials,
   };
   for (int64_t first = 0, count = kFirstCompletedRows; first < std::ssize(all);) {
     Cancellation::Check();
-    const auto rows = Complete(std::span(all).subspan(first, std::min(count, std::ssize(all) - first)));
+    const auto rows =
+        Complete(std::span(all).subspan(first, std::min(count, std::ssize(all) - first)), written.gaps);
     first += rows->num_rows();
     count = std::clamp<int64_t>(rows->num_rows() * kCompletedBytes / arrow::util::TotalBufferSize(*rows), 1,
                                 kMostCompletedRows);

@@ -8,7 +8,10 @@ namespace lakepipe::keys {
 // change of key, that row is the one which the old key's delete removed. Not thread-safe.
 class UnsentValues {
  public:
-  explicit UnsentValues(const Meeting& meeting);
+  // Stored values, by row and column, that have turned out to be NULL and so are not the missing ones.
+  using Gaps = std::set<std::pair<Place, int>>;
+
+  explicit UnsentValues(const Meeting& meeting, const Gaps& gaps = {});
 
   // By the partial row's index.
   bool AreFound(uint32_t partial) const;
@@ -21,6 +24,7 @@ class UnsentValues {
     std::map<int, iceberg::Positions> unwanted;  // Rows that are only there for `departures`.
     // For the rows whose new key is still to be read. Their files must stay, in the table or not.
     std::vector<DeletedKeys::Entry> departures;
+    Gaps gaps;  // If there are any, the files are wrong.
   };
   // The values of all `partials` must have been found.
   Written Write(const std::vector<uint32_t>& partials, MemoryBudget& memory) const;
@@ -36,6 +40,7 @@ class UnsentValues {
     Origin origin;
     Source replaced;
     bool follows_letter = false;
+    bool meets_gap = false;
     std::vector<std::optional<Source>> sources;  // For each of the unsent columns.
   };
   struct Departure {
@@ -49,7 +54,7 @@ class UnsentValues {
   void LinkKey(KeyWalk& walk, bool is_former);
   void LinkArrivals();
   Source Resolve(uint32_t partial, int column);
-  std::shared_ptr<arrow::RecordBatch> Complete(std::span<const uint32_t> partials) const;
+  std::shared_ptr<arrow::RecordBatch> Complete(std::span<const uint32_t> partials, Gaps& gaps) const;
 
   const Meeting& meeting_;
   const std::vector<PartialRow>& partials_;

@@ -84,8 +84,10 @@ class Upsert {
     const auto annotate_outcome = [&](const iceberg::Table& head, iceberg::SequenceNumber sequence_number) {
       iceberg::Annotations annotations = annotate(head, sequence_number, outcome());
       NoteAge(*head.metadata, meeting_.key, sequence_number, annotations.properties);
-      if (!std::exchange(has_remembered_, true))
+      if (!std::exchange(has_remembered_, true)) {
+        if (meeting_.changes.truncated_at) meeting_.index.deleted.Drop();
         meeting_.index.deleted.Add(settlement_->deleted_keys(), meeting_.key, memory_);
+      }
       planned_on_ = head.metadata->CurrentSnapshot().transform([](const auto& parent) { return parent.id; });
       may_have_landed_ = true;
       return annotations;
@@ -111,8 +113,12 @@ class Upsert {
     const std::tuple version(meeting_.index.rows.version(), meeting_.index.deleted.index().version(),
                              head.metadata->format_version());
     if (settlement_ && version == settled_on_) return;
-    if (settlement_) settlement_->Discard();
-    settlement_.emplace(meeting_, head, spill_, memory_, meeting_.key.keeps_first);
+    UnsentValues::Gaps gaps;
+    do {
+      if (settlement_) settlement_->Discard();
+      settlement_.emplace(meeting_, head, spill_, memory_, meeting_.key.keeps_first, gaps);
+      gaps.insert(settlement_->new_gaps().begin(), settlement_->new_gaps().end());
+    } while (!settlement_->new_gaps().empty());
     settled_on_ = version;
     has_remembered_ = false;
   }

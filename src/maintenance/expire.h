@@ -1,6 +1,6 @@
 #pragma once
 
-#include "iceberg/write/expiry.h"
+#include "iceberg/upkeep/expiry.h"
 
 // Snapshot expiry for tables that hold positions.
 namespace lakepipe::maintenance {

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "flow/letters/dead_letters.h"
-#include "iceberg/write/garbage.h"
+#include "iceberg/upkeep/garbage.h"
 #include "keys/row_ages.h"
 #include "maintenance/expire.h"
 #include "store/table_properties.h"

@@ -5,7 +5,7 @@
 
 #include "base/cancellation.h"
 #include "base/text.h"
-#include "iceberg/write/compaction.h"
+#include "iceberg/upkeep/compaction.h"
 #include "store/jobs.h"
 
 namespace lakepipe::maintenance {

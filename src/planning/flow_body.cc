@@ -107,8 +107,24 @@ class BodyReader {
     query::Plan plan = Compile(std::nullopt);
     if (!input_) RefuseWithoutKafka();
     RecordSource();
-    RequireMergeable(environment_, settings_, *body_.merge, plan, *table_, &flow_.query.tables_read);
+    RecordImpliedColumns();
+    RequireMergeable(environment_, flow_, *body_.merge, plan, *table_, &flow_.query.tables_read);
     return {*std::move(input_), table_, std::move(plan), query::ColumnsOf(*table_->metadata)};
+  }
+
+  // So that * and VALUES mean the same after the table has changed, also if the script is applied again.
+  void RecordImpliedColumns() {
+    const auto implies_them = [](const sql::ChangeClause& clause) {
+      return clause.takes_all || (!clause.assignments.empty() && clause.assignments[0].column.parts.empty());
+    };
+    Strings& columns = flow_.target.columns;
+    columns.clear();
+    if (old_ && old_->query.text == flow_.query.text) {
+      columns = FilledColumns(*table_, old_->target);
+    } else if (std::ranges::any_of(body_.merge->clauses, implies_them)) {
+      columns = PositionalColumns(TargetOf(*table_, {}));
+    }
+    flow_.target.column_ids = IdsOf(*table_, columns);
   }
 
   // To a pipe, a sink is only another name for a table.

@@ -62,9 +62,10 @@ sql::ChangeRows MergeOf(const store::Flow& pipe) {
   return std::get<sql::ChangeRows>(sql::ParseStatement(pipe.query.text));
 }
 
-query::Plan CompileMerge(const Environment& environment, const query::Settings& settings,
-                         sql::ChangeRows merge, const iceberg::Table& target,
-                         const query::ResolvedTable& rows, std::vector<ObjectName>* tables_read) {
+query::Plan CompileMerge(const Environment& environment, const store::Flow& flow, sql::ChangeRows merge,
+                         const iceberg::Table& target, const query::ResolvedTable& rows,
+                         std::vector<ObjectName>* tables_read) {
+  const query::Settings& settings = flow.query.settings;
   const sql::TableRef written = *std::exchange(merge.source, std::nullopt);
   merge = ExpandViews(environment, settings, std::move(merge));
   const std::string own_name = written.kind == sql::TableRef::kTable ? written.name.parts.back() : "";
@@ -82,16 +83,18 @@ query::Plan CompileMerge(const Environment& environment, const query::Settings& 
     if (tables_read != nullptr) tables_read->push_back(Qualify(settings, reference.name));
     return ResolveIceberg(environment, settings, reference);
   };
-  return query::CompileChange(merge, resolver, settings, TargetOfChange(target, merge));
+  query::Target changed = TargetOfChange(target, merge);
+  changed.implied_columns = FilledColumns(target, flow.target);
+  return query::CompileChange(merge, resolver, settings, changed);
 }
 
-void RequireMergeable(const Environment& environment, const query::Settings& settings,
-                      const sql::ChangeRows& merge, const query::Plan& source, const iceberg::Table& target,
+void RequireMergeable(const Environment& environment, const store::Flow& flow, const sql::ChangeRows& merge,
+                      const query::Plan& source, const iceberg::Table& target,
                       std::vector<ObjectName>* tables_read) {
   const flow::RecordQuery of_source(environment.engine, source, "", {});
   of_source.Prepare(source.sql, nullptr);
   const query::Plan plan =
-      CompileMerge(environment, settings, merge, target, query::ArrowTable(source.columns, {}), tables_read);
+      CompileMerge(environment, flow, merge, target, query::ArrowTable(source.columns, {}), tables_read);
   const query::PreparedQuery prepared(environment.engine, plan.sql, plan.sources, nullptr);
 }
 
@@ -123,7 +126,7 @@ flow::Spec SpecOf(const Environment& environment, const store::Flow& flow) {
       .max_error_batches = policy.max_error_batches};
   if (flow.target.merges) {
     spec.merge = [environment, flow](const iceberg::Table& head, const query::ResolvedTable& rows) {
-      return CompileMerge(environment, flow.query.settings, MergeOf(flow), head, rows);
+      return CompileMerge(environment, flow, MergeOf(flow), head, rows);
     };
   }
   if (topic.has_end) spec.ends = flow.source.end_offsets;

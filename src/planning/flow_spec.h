@@ -17,12 +17,12 @@ query::Resolver ResolverOf(const Environment& environment, const store::Flow& fl
 query::Plan CompileStored(const Environment& environment, const store::Flow& flow,
                           const iceberg::Table& target);
 // The MERGE of a pipe that has one, with `rows` in place of its source.
-query::Plan CompileMerge(const Environment& environment, const query::Settings& settings,
-                         sql::ChangeRows merge, const iceberg::Table& target,
-                         const query::ResolvedTable& rows, std::vector<ObjectName>* tables_read = nullptr);
+query::Plan CompileMerge(const Environment& environment, const store::Flow& flow, sql::ChangeRows merge,
+                         const iceberg::Table& target, const query::ResolvedTable& rows,
+                         std::vector<ObjectName>* tables_read = nullptr);
 // Throws unless both the source's plan and the MERGE can run.
-void RequireMergeable(const Environment& environment, const query::Settings& settings,
-                      const sql::ChangeRows& merge, const query::Plan& source, const iceberg::Table& target,
+void RequireMergeable(const Environment& environment, const store::Flow& flow, const sql::ChangeRows& merge,
+                      const query::Plan& source, const iceberg::Table& target,
                       std::vector<ObjectName>* tables_read = nullptr);
 sql::ChangeRows MergeOf(const store::Flow& pipe);
 

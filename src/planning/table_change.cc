@@ -31,8 +31,7 @@ bool WouldEvolve(const Environment& environment, const store::Flow& flow, const 
 void RequireCanRun(const Environment& environment, const store::Flow& flow, const iceberg::Table& target) {
   if (Evolves(environment, flow)) return RequireEvolvable(environment, flow, target);
   const query::Plan plan = CompileStored(environment, flow, target);
-  if (flow.target.merges)
-    return RequireMergeable(environment, flow.query.settings, MergeOf(flow), plan, target);
+  if (flow.target.merges) return RequireMergeable(environment, flow, MergeOf(flow), plan, target);
   RequireRunnable(environment.engine, plan, target);
 }
 

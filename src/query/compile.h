@@ -66,6 +66,8 @@ struct Target {
   };
   std::map<std::string, Former> former;
 
+  // If set, the columns that a MERGE means by * and by VALUES without a list.
+  Strings implied_columns;
   // The rules of a keyed table.
   std::string sequence_column;
   bool keeps_first = false;
@@ -86,6 +88,7 @@ struct Plan {
   // If false, the query works row by row, and one more column gives each row's record.
   bool needs_whole_batch = false;
   std::string whole_batch_reason;  // The construct that needs it.
+  bool is_sorted = false;
   // Columns that are just a JSON field, and that field. The SQL leaves them out, since passing them through
   // DuckDB would only copy them. The flow takes them, and their problems, from the input.
   std::map<int, int> bypassing_columns;
@@ -106,6 +109,7 @@ struct Plan {
   // The rest is for CompileChange().
   bool writes_rows = false;
   bool refuses_second_match = false;
+  bool looks_at_matched_row = false;  // In a condition or a new value. Otherwise the last MERGE wins.
   // By the target's column: a query for all the values that it can have in a row that a MERGE matches. An
   // integer comes as a BIGINT.
   std::map<int, std::string> matched_values;

@@ -51,7 +51,8 @@ def run_described_script(server, kafka, topic, options=""):
 
     def rows():
         server.execute(f"ALTER PIPELINE {name} REFRESH")
-        assert server.rows(f"SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE {name})") == []
+        errors = server.column(f"SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE {name})")
+        assert not errors, errors[0]
         return server.rows(f"SELECT * FROM {sink} ORDER BY 1")
 
     return found, rows
@@ -87,6 +88,11 @@ def test_debezium_in_avro(server, kafka, registry):
     kafka.send(topic, [wider(change("u", after=update))], key=key({"id": 3}))
     assert rows() == [[3, *cells, 7]]
 
+    longer_key = serializer(registry, topic, record("Key", {"id": "long", "made": "int"}), MessageField.KEY)
+    kafka.send(topic, [wider(change("c", after=update))], key=longer_key({"id": 3, "made": 1}))
+    with pytest.raises(AssertionError, match="is not its row's PRIMARY KEY"):
+        rows()
+
 
 @pytest.mark.parametrize(
     ("key", "columns"),
@@ -94,8 +100,9 @@ def test_debezium_in_avro(server, kafka, registry):
         (lambda id: f"user-{id}".encode(), "key"),
         (lambda id: json.dumps({"tenant": "a", "id": id}).encode(), "id, tenant"),
         (lambda id: str(id).encode(), "key"),
+        (lambda id: struct.pack(">q", id << 24), "key"),
     ],
-    ids=["text", "object", "number"],
+    ids=["text", "object", "number", "binary"],
 )
 def test_a_topic_that_kafka_has_compacted(server, kafka, key, columns):
     eager = {"cleanup.policy": "compact", "segment.ms": "50", "min.cleanable.dirty.ratio": "0"}

@@ -59,7 +59,7 @@ SELECT * FROM active_users;
 -- => ["CY", 9]
 -- => ["DI", 6]
 SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE u);
--- => ["in the message's key: 5 bytes are no binary BIGINT"]
+-- => ["in the message's key: 5 bytes are no binary BIGINT (its row's key is unknown)"]
 DESCRIBE PIPELINE u;
 -- ~ "rows_deleted":2
 -- ~ "rows_inserted":4
@@ -119,3 +119,32 @@ SELECT id FROM with_keys WHERE v = 7;
 DESCRIBE TOPIC versions WITH (bootstrap_servers = '${KAFKA}');
 -- ~ primary_key id
 -- ~ PRIMARY KEY (id)
+
+-- A late change does not supersede a letter that would beat it, and 0 is a sequence value like any other.
+-- @keyed {"id":4} {"id":4,"v":9,"n":"many"}
+-- @keyed {"id":4} {"id":4,"v":8,"n":"8"}
+-- @keyed {"id":4} {"id":4,"v":0,"__deleted":true}
+CREATE TABLE counted_changes (id INT PRIMARY KEY, v INT, n STRING)
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'versions', format = 'json', 'source.offset' = 'earliest');
+CREATE TABLE counted (id INT PRIMARY KEY, v INT, n INT) TBLPROPERTIES ('lakepipe.upsert.sequence-by' = 'v');
+CREATE STREAMING PIPELINE c AS INSERT INTO counted SELECT id, v, n::INT FROM counted_changes;
+SELECT v FROM counted WHERE id = 4;
+-- => [8]
+CREATE OR REPLACE STREAMING PIPELINE c AS INSERT INTO counted SELECT id, v, try_cast(n AS INT) FROM counted_changes;
+ALTER PIPELINE c REPLAY DEAD LETTERS;
+SELECT v FROM counted WHERE id = 4;
+-- => [9]
+-- Debezium's flattening makes a 0 up.
+-- @keyed {"id":4} {"id":4,"v":0,"__deleted":"true"}
+SELECT count(*) FROM counted WHERE id = 4;
+-- => [0]
+ALTER TABLE counted RENAME COLUMN v TO version;
+INSERT INTO counted VALUES (4, 1, 1);
+-- => [0, 0, 1]
+ALTER TABLE counted ALTER COLUMN version TYPE DOUBLE;
+-- ! remembers deleted keys in its present type
+TRUNCATE TABLE counted;
+INSERT INTO counted VALUES (4, 1, 1);
+-- => [1, 0, 0]
+CREATE OR REPLACE TABLE meters AS SELECT * FROM meters;
+-- ! would append to a replacement without a key

@@ -62,3 +62,54 @@ CREATE MIRROR n INTO SCHEMA s WITH (bootstrap_servers = '${KAFKA}', topic_patter
 -- ! Did you mean debezium_json?
 CREATE MIRROR n INTO SCHEMA system WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'x');
 -- ! system
+
+-- Another mirror would load the same records again.
+CREATE MIRROR again INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'shop[.]sales[.](events)');
+DESC MIRROR again;
+-- ~ lakepipe.public.m_events has loaded this topic
+
+-- Keys are found beside a stray message, text values and __op. A change of the key's fields loses nothing.
+-- @topic odd.stray
+-- @send {"test":1}
+-- @keyed {"id":1} {"after":{"id":1,"part":1},"op":"c","source":{"lsn":1}}
+-- @topic odd.texts
+-- @keyed a hello
+-- @keyed b world
+-- @keyed a
+-- @topic odd.marked
+-- @keyed {"id":1} {"id":1,"__op":"c"}
+-- @keyed {"id":1} {"id":1,"__op":"u"}
+-- @topic odd.wrapped
+-- @keyed {"id":1} {"schema":{"type":"struct","fields":[{"type":"int32","field":"id"},{"type":"string","field":"schema"},{"type":"string","field":"payload"},{"type":"string","field":"__deleted"}]},"payload":{"id":1,"schema":"s","payload":"p"}}
+CREATE MIRROR odd INTO SCHEMA odd WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'odd[.].*');
+SELECT * FROM odd.texts;
+-- => ["b", "world"]
+SELECT * FROM odd.marked;
+-- => [1, "u"]
+SELECT * FROM odd.wrapped;
+-- => [1, "s", "p"]
+SELECT * FROM odd.stray;
+-- => [1, 1]
+-- @topic odd.rekeyed
+-- @keyed {"id":1} {"after":{"id":1,"part":1},"op":"c","source":{"lsn":1}}
+START MIRROR odd;
+-- @keyed {"id":1,"part":2} {"after":{"id":1,"part":2},"op":"c","source":{"lsn":2}}
+-- @keyed {"part":3} {"after":{"id":1,"part":3},"op":"c","source":{"lsn":3}}
+-- @keyed {"id":4} {"after":{"id":1,"part":4},"op":"c","source":{"lsn":4}}
+SELECT count(*) FROM (SHOW DEAD LETTERS FOR PIPELINE odd_rekeyed) WHERE error LIKE '%is not its row_s PRIMARY KEY (id)%';
+-- => [3]
+CREATE MIRROR anyway INTO SCHEMA anyway WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'odd[.]marked', key.format = 'none');
+SELECT count(*) FROM anyway.marked;
+-- => [2]
+
+-- A large column that is renamed is not sent under its new name either.
+-- @topic odd.renamed
+-- @keyed {"id":1} {"after":{"id":1,"text":"long"},"op":"c","source":{"lsn":1}}
+START MIRROR odd;
+-- @keyed {"id":1} {"after":{"id":1,"body":"__debezium_unavailable_value"},"op":"u","source":{"lsn":2}}
+SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE odd_renamed);
+-- ~ the earlier row has no value for it
+UPDATE odd.renamed SET body = text;
+ALTER PIPELINE odd_renamed REPLAY DEAD LETTERS;
+SELECT * FROM odd.renamed;
+-- => [1, null, "long"]

@@ -20,6 +20,7 @@ struct Batch {
   int64_t last_timestamp_ms = -1;
   int64_t input_bytes = 0;
   Counts counts;
+  bool is_unordered = false;    // All of it may be older than the table's rows.
   std::string first_rejection;  // Which record, and why.
 
   void Merge(Batch other);

@@ -71,6 +71,7 @@ BatchMerge::Run BatchMerge::Merge(const iceberg::Table& head, const RowBatches& 
   for (const auto& [column, sql] : plan.matched_values)
     stored.Narrow(AmongValues(services_.engine, plan, head.metadata->schema().fields[column], sql));
   Run run{LayoutOf(head), iceberg::ScanPlanner(stored.predicate())};
+  run.overwrites = !plan.looks_at_matched_row;
   run.files = run.planner.Plan(head).files;
   run.delta =
       std::make_unique<iceberg::RowDelta>(head, iceberg::RowDelta::Mode::kMergeOnRead, services_.memory);

@@ -19,6 +19,7 @@ class BatchMerge {
   // These are as of the last call.
   const iceberg::RowDelta& delta() const { return *run_.delta; }
   const RowCounts& counts() const { return run_.counts; }
+  bool overwrites() const { return run_.overwrites; }
   int64_t filtered() const { return source_.filtered; }
   const std::vector<kafka::Record>& records() const { return records_; }
   const query::Rejections& rejections() const { return rejections_; }
@@ -33,6 +34,7 @@ class BatchMerge {
     std::vector<iceberg::ScanFile> files;
     std::unique_ptr<iceberg::RowDelta> delta;
     RowCounts counts;
+    bool overwrites = false;
 
     void Discard() const {
       if (delta) delta->Discard();

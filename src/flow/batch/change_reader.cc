@@ -48,9 +48,9 @@ ChangeReader::ChangeReader(query::Engine& engine, const Spec& spec, const query:
                   .Prepare(plan.key_sql, arrow::schema(fields));
 }
 
-std::map<int32_t, ChangeReader::Key> ChangeReader::KeysOf(Records records, const std::vector<int32_t>& chosen,
-                                                          query::Rejections& failures) {
-  std::map<int32_t, Key> found;
+std::map<int32_t, StampedKey> ChangeReader::KeysOf(Records records, const std::vector<int32_t>& chosen,
+                                                   query::Rejections& failures) {
+  std::map<int32_t, StampedKey> found;
   if (chosen.empty() || !query_) return found;
   std::vector<kafka::Record> some;
   some.reserve(chosen.size());
@@ -73,9 +73,8 @@ std::map<int32_t, ChangeReader::Key> ChangeReader::KeysOf(Records records, const
 }
 
 // Each is read as the key of a tombstone.
-std::map<int32_t, ChangeReader::Key> ChangeReader::KeysInHeader(Records records,
-                                                                const std::vector<int32_t>& chosen,
-                                                                std::string_view header) {
+std::map<int32_t, StampedKey> ChangeReader::KeysInHeader(Records records, const std::vector<int32_t>& chosen,
+                                                         std::string_view header) {
   kafka::RecordBuffer tombstones;
   std::vector<int32_t> origins;
   std::vector<int32_t> all;
@@ -87,7 +86,7 @@ std::map<int32_t, ChangeReader::Key> ChangeReader::KeysInHeader(Records records,
     origins.push_back(index);
   }
   query::Rejections ignored;
-  std::map<int32_t, Key> keys;
+  std::map<int32_t, StampedKey> keys;
   for (auto& [index, key] : KeysOf(tombstones.records(), all, ignored)) keys[origins[index]] = std::move(key);
   return keys;
 }
@@ -144,7 +143,8 @@ void ChangeReader::Read(Records records, int32_t first, const query::RecordSourc
     auto kept = KeptColumns(columns, reason);
     if (!kept) rejections[index] = std::move(reason);
     if (!kept || kept->empty()) continue;
-    unsent[index] = {*std::move(kept)};
+    const auto is_passed_on = [&](int column) { return plan_.bypassing_columns.contains(column); };
+    unsent[index] = {.columns = *kept, .are_passed_on = std::ranges::all_of(*kept, is_passed_on)};
     partial.push_back(index);
   }
   std::vector<bool> has_row(records.size());
@@ -170,6 +170,7 @@ void ChangeReader::Read(Records records, int32_t first, const query::RecordSourc
     unsent[index].former_key = key.hash;
   for (auto& [index, key] : KeysOf(records, removing, rejections)) {
     if (unsent.contains(index)) unsent[index].former_key = key.hash;
+    if (kinds[index].may_be_made_up && key_.IsZero(key.stamp)) key.stamp.clear();
     changes.removals.push_back({first + index, key.hash, std::move(key.stamp),
                                 new_keys.contains(index) ? new_keys[index].hash : keys::Hash()});
     changes.deletes += kinds[index].op == ChangeKind::kDelete ? 1 : 0;

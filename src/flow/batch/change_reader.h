@@ -6,6 +6,11 @@
 
 namespace lakepipe::flow {
 
+struct StampedKey {
+  keys::Hash hash;
+  std::string stamp;
+};
+
 // What records ask of a keyed table, beside their rows. Records go by their index.
 struct Changes {
   struct Removal {
@@ -17,12 +22,13 @@ struct Changes {
   struct Unsent {
     std::vector<int> columns;  // Of the table.
     keys::Hash former_key;
+    bool are_passed_on = false;  // The query does not compute them.
   };
 
   std::vector<Removal> removals;  // In the records' order.
   std::map<int32_t, Unsent> unsent;
   std::vector<int32_t> truncates;
-  std::map<int32_t, keys::Hash> rejected_keys;  // Where they can be read.
+  std::map<int32_t, StampedKey> rejected_keys;  // Where they can be read.
   int64_t deletes = 0;                          // Records that are deletes or truncates, and are not skipped.
   int64_t tombstones = 0;                       // Those that are skipped.
 };
@@ -40,20 +46,16 @@ class ChangeReader {
   void Read(Records records, int32_t first, const query::RecordSource& input, const RowBatches& rows,
             query::Rejections& rejections, Changes& changes);
 
-  struct Key {
-    keys::Hash hash;
-    std::string stamp;
-  };
   // Of the records for which it can be read. `failures` says why not for the others.
-  std::map<int32_t, Key> KeysOf(Records records, const std::vector<int32_t>& chosen,
-                                query::Rejections& failures);
+  std::map<int32_t, StampedKey> KeysOf(Records records, const std::vector<int32_t>& chosen,
+                                       query::Rejections& failures);
 
  private:
   bool IsSkipped(const kafka::Record& record, formats::ChangeKind::Op op);
   // The table's columns that keep their values, or nothing and a reason.
   std::optional<std::vector<int>> KeptColumns(const std::vector<int>& unsent, std::string& reason) const;
-  std::map<int32_t, Key> KeysInHeader(Records records, const std::vector<int32_t>& chosen,
-                                      std::string_view header);
+  std::map<int32_t, StampedKey> KeysInHeader(Records records, const std::vector<int32_t>& chosen,
+                                             std::string_view header);
 
   keys::TableKey key_;
   bool skips_truncates_;

@@ -10,11 +10,11 @@ namespace lakepipe::flow {
 namespace {
 
 keys::Hash MessageKeyOf(const kafka::Record& record) {
-  return record.key ? keys::Hash::Of(*record.key) : keys::Hash();
+  return record.key.value_or("").empty() ? keys::Hash() : keys::Hash::Of(*record.key);
 }
 
-keys::Hash HashIn(const std::map<int32_t, keys::Hash>& hashes, int32_t record) {
-  return hashes.contains(record) ? hashes.at(record) : keys::Hash();
+StampedKey KeyIn(const std::map<int32_t, StampedKey>& keys, int32_t record) {
+  return keys.contains(record) ? keys.at(record) : StampedKey();
 }
 
 }  // namespace
@@ -62,18 +62,29 @@ void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
         writer_.AddRow(keys.hashes[row], keys.stamp(row), origins[*record], first + row);
         continue;
       }
-      writer_.AddPartialRow(keys.hashes[row], keys.stamp(row), origins[*record],
-                            {rows, row, unsent->second.columns, unsent->second.former_key});
+      writer_.AddPartialRow(
+          keys.hashes[row], keys.stamp(row), origins[*record],
+          {rows, row, unsent->second.columns, unsent->second.former_key, unsent->second.are_passed_on});
       partial_records_->Add(records[*record]);
     }
   }
   remove_up_to(INT32_MAX);
   // A table that keeps first rows drops a replayed one by itself.
   for (const auto& [index, reason] : writer_.key().keeps_first ? query::Rejections() : outcome.rejections) {
+    const StampedKey key = KeyIn(changes.rejected_keys, index);
     if (const auto time = rejected_at(index))
-      writer_.AddLetter(keys::Change::Letter(HashIn(changes.rejected_keys, index), origins[index], *time));
+      writer_.AddLetter(keys::Change::Letter(key.hash, origins[index], *time), key.stamp);
   }
   writer_.WriteIfDue();
+}
+
+query::Rejections KeyedWriter::Reasons(const Transformer::Outcome& outcome) const {
+  query::Rejections reasons = outcome.rejections;
+  for (auto& [index, reason] : reasons) {
+    if (writer_.key().goes_by_arrival() && !outcome.changes.rejected_keys.contains(index))
+      reason += kUnknownKeyNote;
+  }
+  return reasons;
 }
 
 keys::KeyedLetters ReadKeyedLetters(const Services& services, const Spec& spec,
@@ -91,14 +102,15 @@ keys::KeyedLetters ReadKeyedLetters(const Services& services, const Spec& spec,
     std::vector<int32_t> all(rows->num_rows());
     std::iota(all.begin(), all.end(), 0);
     for (const int32_t row : all) AddRecord(*rows, row, buffer);
-    const auto hashes = transformer->KeysOf(buffer.records(), all);
+    const auto row_keys = transformer->KeysOf(buffer.records(), all);
     for (const int32_t row : all) {
       const kafka::Record& record = buffer.records()[row];
       const keys::Origin origin{MessageKeyOf(record), INT64_MIN, record.offset, record.partition};
-      const auto letter = keys::Change::Letter(HashIn(hashes, row), origin, OpenLetters::IdOf(*rows, row)[2]);
+      const StampedKey row_key = KeyIn(row_keys, row);
+      const auto letter = keys::Change::Letter(row_key.hash, origin, OpenLetters::IdOf(*rows, row)[2]);
       if (letter.key.is_set()) {
-        sorter.Add(letter);
-      } else if (record.key) {
+        sorter.Add(letter, row_key.stamp);
+      } else if (origin.message_key.is_set()) {
         found.unkeyed.push_back(letter);
       }
     }

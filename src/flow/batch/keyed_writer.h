@@ -10,6 +10,9 @@ namespace lakepipe::flow {
 // wins within a partition, whatever the producers' clocks say.
 using PartitionTimes = std::map<int32_t, int64_t>;
 
+// Ends the reason of a letter that no later change of its row can be relied on to supersede.
+inline constexpr std::string_view kUnknownKeyNote = " (its row's key is unknown)";
+
 // Turns what a transformer has made of records into changes of a keyed table. Not thread-safe.
 class KeyedWriter {
  public:
@@ -24,6 +27,8 @@ class KeyedWriter {
   // `rejected_at` gives the time under which a rejected record is a dead letter, or nothing if it is none.
   void Add(Records records, const Transformer::Outcome& outcome,
            const std::function<std::optional<int64_t>(int32_t)>& rejected_at);
+  // The outcome's rejections, with kUnknownKeyNote where it is due.
+  query::Rejections Reasons(const Transformer::Outcome& outcome) const;
   keys::ChangeSet Finish() { return writer_.Finish(); }
   // Those of the partial rows, which may yet be rejected.
   const std::shared_ptr<kafka::RecordBuffer>& partial_records() const { return partial_records_; }

@@ -40,6 +40,11 @@ void RequireOrderedTruncate(const Batch& batch, const Position& position, const 
           store::QuoteFullName(head.name));
 }
 
+[[noreturn]] void RefuseReplay(const std::string& letters, std::string_view other_way = "") {
+  throw Error(kInvalid, "nothing was replayed, since {} would replace a row that may be newer", letters)
+      .Hint("Discard what is out of date, and DELETE the rows that are to be replaced{}", other_way);
+}
+
 class RowCommit {
  public:
   RowCommit(const Services& services, const Spec& spec, const iceberg::Table& target, Action action,
@@ -49,6 +54,7 @@ class RowCommit {
   Committed Upsert(keys::KeyedLetters& letters) {
     const auto annotate = [&](const iceberg::Table& head, iceberg::SequenceNumber sequence_number,
                               const keys::Outcome& outcome) {
+      RequireOrderedReplay(outcome);
       return Annotate({head, sequence_number}, SettledBy(outcome), outcome.adds_files, outcome.removes_files);
     };
     committed_.table =
@@ -64,6 +70,9 @@ class RowCommit {
     const auto plan = [&](const iceberg::Table& head, const std::vector<iceberg::Manifest>& manifests) {
       may_have_landed_ = false;
       files = merge.Against(head, manifests);
+      if (action_ == Action::kReplay && merge.overwrites() &&
+          merge.counts().updated + merge.counts().deleted > 0)
+        RefuseReplay("the MERGE", ". Or let it tell, as with WHEN MATCHED AND s.version > t.version");
       guard.Check(head, manifests, merge.delta());
       return files;
     };
@@ -84,6 +93,15 @@ class RowCommit {
   }
 
  private:
+  void RequireOrderedReplay(const keys::Outcome& outcome) const {
+    if (!outcome.unordered && !(batch_.is_unordered && outcome.updated > 0)) return;
+    batch_.Discard(*target_.io, services_.dead_letters);
+    RefuseReplay(batch_.is_unordered
+                     ? "a query over the whole batch"
+                     : fmt::format("the letter of partition {} offset {}, whose key was unknown,",
+                                   outcome.unordered->partition, outcome.unordered->offset));
+  }
+
   Settled SettledBy(const keys::Outcome& outcome) const {
     Settled settled{.counts = AsCounts({outcome.deleted, outcome.updated, outcome.inserted, outcome.dropped}),
                     .rejected_at = outcome.rejected_at};

@@ -105,6 +105,20 @@ void Transformer::KeepAccepted(const RowBatches& batches, int32_t first, const q
   }
 }
 
+void Transformer::RequireOneRowPerKey(const RowBatches& batches) const {
+  if (!changes_ || !changes_->key().goes_by_arrival() || query_.plan().is_sorted) return;
+  std::vector<keys::Hash> hashes;
+  for (const auto& batch : batches)
+    std::ranges::copy(changes_->key().Read(*batch).hashes, std::back_inserter(hashes));
+  std::ranges::sort(hashes);
+  if (std::ranges::adjacent_find(hashes) == hashes.end()) return;
+  throw Error(kBadValue,
+              "the query gives a key twice in one batch, and after {} nothing says which row is the later. "
+              "Give one row for each key, as "
+              "with QUALIFY, or end the query with ORDER BY",
+              query_.plan().whole_batch_reason);
+}
+
 // Runs it again without the bad records, since they would have counted in the aggregates.
 Transformer::Outcome Transformer::ApplyToBatch(Records records) {
   Outcome outcome;
@@ -182,7 +196,11 @@ Transformer::Outcome Transformer::ApplyToPieces(Records records, std::vector<kaf
 }
 
 Transformer::Outcome Transformer::Apply(Records records) {
-  if (needs_whole_batch()) return ApplyToBatch(records);
+  if (needs_whole_batch()) {
+    Outcome outcome = ApplyToBatch(records);
+    RequireOneRowPerKey(outcome.rows);
+    return outcome;
+  }
   std::vector<kafka::Record> pieces;
   std::vector<int32_t> origins;
   const auto& format = query_.plan().format;
@@ -194,12 +212,9 @@ Transformer::Outcome Transformer::Apply(Records records) {
   return outcome;
 }
 
-std::map<int32_t, keys::Hash> Transformer::KeysOf(Records records, const std::vector<int32_t>& chosen) {
-  std::map<int32_t, keys::Hash> hashes;
-  if (!changes_) return hashes;
+std::map<int32_t, StampedKey> Transformer::KeysOf(Records records, const std::vector<int32_t>& chosen) {
   query::Rejections ignored;
-  for (const auto& [index, key] : changes_->KeysOf(records, chosen, ignored)) hashes[index] = key.hash;
-  return hashes;
+  return changes_ ? changes_->KeysOf(records, chosen, ignored) : std::map<int32_t, StampedKey>();
 }
 
 }  // namespace lakepipe::flow

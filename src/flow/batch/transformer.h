@@ -26,7 +26,7 @@ class Transformer {
 
   const std::vector<query::Column>& columns() const { return query_.plan().columns; }
   // The keys that the records would change in a keyed table, where those can be read.
-  std::map<int32_t, keys::Hash> KeysOf(Records records, const std::vector<int32_t>& chosen);
+  std::map<int32_t, StampedKey> KeysOf(Records records, const std::vector<int32_t>& chosen);
 
   bool needs_whole_batch() const { return query_.plan().needs_whole_batch; }
   bool reads_tables() const { return query_.plan().sources.size() > 1; }
@@ -46,6 +46,7 @@ class Transformer {
   // `first` is the index of the batches' first record.
   void KeepAccepted(const RowBatches& batches, int32_t first, const query::Rejections& rejections,
                     Outcome& outcome);
+  void RequireOneRowPerKey(const RowBatches& batches) const;
   void RejectForTable(const RowBatches& batches, query::Rejections& rejections) const;
   void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
   std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;

@@ -46,14 +46,6 @@ std::string_view TextIn(const arrow::Array& column, int64_t row) {
   return static_cast<const arrow::BinaryArray&>(column).GetView(row);
 }
 
-bool IsSameAt(const arrow::Array& one, const arrow::Array& other, int64_t row) {
-  if (arrow::is_binary_like(one.type_id())) return TextIn(one, row) == TextIn(other, row);
-  const int width = one.type()->byte_width();
-  if (width <= 0) return one.RangeEquals(other, row, row + 1, row);
-  return std::memcmp(one.data()->GetValues<char>(1, row * width),
-                     other.data()->GetValues<char>(1, row * width), width) == 0;
-}
-
 class ChangeDecoder final : public MessageDecoder {
  public:
   ChangeDecoder(const MessageFormat& format, const std::vector<int>& wanted, const TimeZone& zone,
@@ -89,7 +81,8 @@ class ChangeDecoder final : public MessageDecoder {
     rows.changes.resize(messages.size());
     for (int32_t row = 0; row < std::ssize(messages); ++row) {
       if (!messages[row].bytes) {
-        rows.changes[row].op = messages[row].key ? ChangeKind::kDelete : ChangeKind::kNothing;
+        const bool names_row = messages[row].key && changes_.key.encoding != KeyFormat::kNone;
+        rows.changes[row].op = names_row ? ChangeKind::kDelete : ChangeKind::kNothing;
       } else if (!rows.problems.contains(row)) {
         changes_.has_envelope ? ReadEnvelope(row, rows) : ReadPlain(row, rows);
       }
@@ -99,7 +92,9 @@ class ChangeDecoder final : public MessageDecoder {
     for (const ChangeFormat::Metadata& one : changes_.metadata)
       rows.metadata.push_back(one.path == kOpPath ? OpColumn(rows.changes) : At(one.path));
     if (changes_.image != ChangeFormat::kRemoved) RequireValues(rows);
-    if (changes_.image == ChangeFormat::kNew) FindUnsent(rows);
+    if (changes_.image != ChangeFormat::kNew) return rows;
+    if (keys_ && !format_.key) RequireOwnKeys(messages, rows);
+    FindUnsent(rows);
     return rows;
   }
 
@@ -172,17 +167,20 @@ class ChangeDecoder final : public MessageDecoder {
   }
 
   void ReadPlain(int32_t row, DecodedRows& rows) const {
-    const auto flag = [&](const char* name) {
+    const auto json_of = [&](const char* name) -> std::string {
       const arrow::Array& column = *read_.columns[PlaceIn(layout_.columns.names, name)];
-      if (column.IsNull(row)) return std::string();
+      if (column.IsNull(row)) return "";
       if (column.type_id() == arrow::Type::BOOL)
-        return std::string(static_cast<const arrow::BooleanArray&>(column).Value(row) ? "true" : "");
-      return arrow::is_binary_like(column.type_id()) ? Lower(ReplaceAll(TextIn(column, row), "\"", "")) : "";
+        return static_cast<const arrow::BooleanArray&>(column).Value(row) ? "true" : "";
+      return arrow::is_binary_like(column.type_id()) ? Lower(TextIn(column, row)) : "";
     };
-    const std::string op = flag(kOpField);
-    rows.changes[row].op = flag(kDeletedField) == "true" || op == "d" ? ChangeKind::kDelete
-                           : op == "c" || op == "r"                   ? static_cast<ChangeKind::Op>(op[0])
-                                                                      : ChangeKind::kUpdate;
+    const std::string op = ReplaceAll(json_of(kOpField), "\"", "");
+    const std::string deleted = json_of(kDeletedField);
+    ChangeKind& change = rows.changes[row];
+    change.may_be_made_up = deleted == R"("true")" || op == "d";
+    change.op = change.may_be_made_up || deleted == "true" ? ChangeKind::kDelete
+                : op == "c" || op == "r"                   ? static_cast<ChangeKind::Op>(op[0])
+                                                           : ChangeKind::kUpdate;
   }
 
   void FindKeyChanges(std::vector<ChangeKind>& changes) const {
@@ -262,6 +260,19 @@ class ChangeDecoder final : public MessageDecoder {
               row, fmt::format("field {}: it is NOT NULL, and the message has no value for it",
                                format_.columns.names[column]));
       }
+    }
+  }
+
+  // Once the database's table has another key, rows that it tells apart would replace each other.
+  void RequireOwnKeys(std::span<const Message> messages, DecodedRows& rows) {
+    arrow::ArrayVector expected;
+    for (const int column : changes_.key_columns) expected.push_back(rows.columns[column]);
+    for (const int32_t row : keys_->FindOthers(messages, expected)) {
+      if (rows.changes[row].changes_key) continue;
+      rows.problems.try_emplace(
+          row, fmt::format("the message's key is not its row's PRIMARY KEY ({}), but has other fields or "
+                           "values; change that, or set key.format = 'none' if it is meant",
+                           Join(Some(format_.columns, changes_.key_columns).names)));
     }
   }
 

@@ -1,14 +1,17 @@
 #include "formats/changes/key_decoder.h"
 
 #include <arrow/array.h>
+#include <arrow/array/array_binary.h>
 #include <arrow/array/builder_base.h>
 
+#include <cstring>
 #include <numeric>
 #include <ranges>
 
 #include "base/arrow/status.h"
 #include "formats/columns/exact.h"
 #include "formats/json/json_rows.h"
+#include "formats/registry/registry.h"
 #include "formats/registry/schema_readers.h"
 #include "formats/values/value_types.h"
 
@@ -39,6 +42,16 @@ bool AddRawKey(std::string_view key, KeyFormat::Encoding encoding, ExactConverte
 
 }  // namespace
 
+bool IsSameAt(const arrow::Array& one, const arrow::Array& other, int64_t row) {
+  if (arrow::is_binary_like(one.type_id()))
+    return static_cast<const arrow::BinaryArray&>(one).GetView(row) ==
+           static_cast<const arrow::BinaryArray&>(other).GetView(row);
+  const int width = one.type()->byte_width();
+  if (width <= 0) return one.RangeEquals(other, row, row + 1, row);
+  return std::memcmp(one.data()->GetValues<char>(1, row * width),
+                     other.data()->GetValues<char>(1, row * width), width) == 0;
+}
+
 std::shared_ptr<arrow::Array> Interleave(const arrow::ArrayVector& arrays, std::span<const int8_t> choices) {
   const auto is_in_first = [&](int64_t row) {
     return choices[row] == 0 || (choices[row] < 0 && arrays[0]->IsNull(row));
@@ -66,6 +79,8 @@ KeyDecoder::KeyDecoder(const KeyFormat& key, ValueType fields, std::optional<int
               .history = key.history},
       zone_(zone) {
   format_.takes_scalar = format_.columns.children.size() == 1;
+  // Only so that the decoders tell of other fields.
+  format_.growth = Growth{.adds_columns = true};
   json_ = NewJsonRowDecoder(format_, AllOf(format_.columns), zone);
   if (encoding_ != KeyFormat::kAvro && encoding_ != KeyFormat::kProtobuf) return;
   MessageFormat framed = format_;
@@ -96,6 +111,11 @@ DecodedRows KeyDecoder::DecodeFromRegistry(std::span<const Message> keys) {
       std::swap(framed[i], texts[i]);
   }
   DecodedRows rows = registry_->Decode(framed);
+  std::erase_if(rows.unfamiliar, [&](int32_t index) {
+    ValueType fields = format_.columns;
+    registry_->Widen(framed[index], fields);
+    return fields.names == format_.columns.names || (format_.takes_scalar && fields.names.back() == "value");
+  });
   DecodedRows from_text = json_->Decode(texts);
   const auto bare = rows.columns.size() > from_text.columns.size() ? rows.columns.back() : nullptr;
   rows.columns.resize(from_text.columns.size());
@@ -109,13 +129,42 @@ DecodedRows KeyDecoder::DecodeFromRegistry(std::span<const Message> keys) {
   return rows;
 }
 
+DecodedRows KeyDecoder::DecodeKeys(std::span<const Message> keys) {
+  if (encoding_ == KeyFormat::kNone) return json_->Decode(std::vector<Message>(keys.size()));
+  return encoding_ == KeyFormat::kJson ? json_->Decode(keys)
+         : registry_                   ? DecodeFromRegistry(keys)
+                                       : DecodeRaw(keys);
+}
+
+std::set<int32_t> KeyDecoder::FindOthers(std::span<const Message> messages,
+                                         const arrow::ArrayVector& expected) {
+  if (encoding_ != KeyFormat::kJson && !registry_) return {};
+  std::vector<Message> keys;
+  keys.reserve(messages.size());
+  for (const Message& message : messages) {
+    const Message key{message.key, message.key_schema_header};
+    const bool has_fields =
+        key.bytes && (registry_ ? Frame::Of(key).has_value() : key.bytes->starts_with('{'));
+    keys.push_back(has_fields ? key : Message());
+  }
+  const DecodedRows rows = DecodeKeys(keys);
+  std::set<int32_t> others(rows.unfamiliar.begin(), rows.unfamiliar.end());
+  for (const auto& [given, wanted] : std::views::zip(rows.columns, expected)) {
+    for (int32_t row = 0; row < std::ssize(keys); ++row) {
+      if (keys[row].bytes && wanted->IsValid(row) && !(given->IsValid(row) && IsSameAt(*given, *wanted, row)))
+        others.insert(row);
+    }
+  }
+  // Without its schema, a key may not be readable as the value is.
+  std::erase_if(others, [&](int32_t row) { return rows.problems.contains(row); });
+  return others;
+}
+
 DecodedRows KeyDecoder::Decode(std::span<const Message> messages) {
   std::vector<Message> keys;
   keys.reserve(messages.size());
   for (const Message& message : messages) keys.push_back({message.key, message.key_schema_header});
-  DecodedRows rows = encoding_ == KeyFormat::kJson ? json_->Decode(keys)
-                     : registry_                   ? DecodeFromRegistry(keys)
-                                                   : DecodeRaw(keys);
+  DecodedRows rows = DecodeKeys(keys);
   rows.problems.merge(rows.strays);
   rows.strays.clear();
   for (auto& [index, problem] : rows.problems) problem.insert(0, "in the message's key: ");

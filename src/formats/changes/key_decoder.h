@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/change_format.h"
 
 namespace lakepipe::formats {
@@ -12,8 +14,12 @@ class KeyDecoder {
 
   // A column for each field. A record without a key gives nulls.
   DecodedRows Decode(std::span<const Message> messages);
+  // The messages whose key has fields, but other ones than these, or other values than `expected` has.
+  std::set<int32_t> FindOthers(std::span<const Message> messages,
+                               const std::vector<std::shared_ptr<arrow::Array>>& expected);
 
  private:
+  DecodedRows DecodeKeys(std::span<const Message> keys);
   DecodedRows DecodeRaw(std::span<const Message> keys) const;
   DecodedRows DecodeFromRegistry(std::span<const Message> keys);
 
@@ -23,6 +29,8 @@ class KeyDecoder {
   std::unique_ptr<MessageDecoder> json_;
   std::unique_ptr<MessageDecoder> registry_;
 };
+
+bool IsSameAt(const arrow::Array& one, const arrow::Array& other, int64_t row);
 
 // For each row, the value of the array that `choices` names, or NULL for a negative one. The first array is
 // there, and those that nothing names need not be.

@@ -238,7 +238,7 @@ std::string ConnectEnvelope::Payload(const ValueType& columns) const {
 
 bool DescribesEnvelope(const ValueType& columns) {
   const bool has_payload = PartOf(&columns, "payload") != nullptr;
-  return has_payload && (columns.names.size() == 1 || PartOf(&columns, "schema") != nullptr);
+  return has_payload && columns.names.size() == (PartOf(&columns, "schema") != nullptr ? 2 : 1);
 }
 
 }  // namespace lakepipe::formats

@@ -65,6 +65,8 @@ void KeyIndex::Clear() {
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
   signature_.clear();
+  layers_.clear();
+  ++version_;
 }
 
 void KeyIndex::Update(const iceberg::Table& head, const Indexed& indexed, const Deletions* deleted) {

@@ -34,6 +34,7 @@ struct TableKey {
   // The key's, and the sequence.
   iceberg::Schema Columns() const;
   size_t stamp_bytes() const;
+  bool goes_by_arrival() const { return !sequence && !keeps_first; }
   // `rows` have Columns() among theirs, under their field ids.
   RowKeys Read(const arrow::RecordBatch& rows) const;
   // Whether it stands for 0, which a database may send in place of a value that it does not know.

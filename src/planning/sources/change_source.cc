@@ -132,6 +132,26 @@ bool IsFromDebezium(const kafka::Record& record) {
          record.key.value_or("").contains(R"(.Key"},"payload":)");
 }
 
+bool AllHaveKeys(const TopicSample& sample) {
+  return std::ranges::all_of(sample.newest.records(),
+                             [](const kafka::Record& one) { return one.key.has_value(); });
+}
+
+bool KeepsLastOfKeys(const TopicSample& sample) {
+  const bool has_tombstones = sample.records < sample.newest.records().size();
+  return sample.is_compacted || has_tombstones;
+}
+
+std::optional<formats::InferredKey> KeyOfSample(const TopicSample& sample, const KafkaInput& input,
+                                                const ConnectorOptions& options, bool is_raw) {
+  const std::string format = Lower(Trim(options.Text(kKeyFormatOption)));
+  if (format == "none") return std::nullopt;
+  std::vector<formats::Message> messages;
+  for (const kafka::Record& record : sample.newest.records()) messages.push_back(query::MessageOf(record));
+  return formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key",
+                           is_raw || format.starts_with("raw"));
+}
+
 void AddKey(const formats::InferredKey& key, ValueType& columns, FoundChanges& found) {
   for (const auto& [own_name, type] : std::views::zip(key.fields.names, key.fields.children)) {
     const std::string name = !key.is_bare                                     ? own_name
@@ -160,7 +180,8 @@ void AddKeysAndChanges(const store::Connector& source, const ConnectorOptions& o
       .has_envelope = IsDebezium(options),
       .key = KeyFormatOf(options, format),
       .placeholder = options.Text("debezium.unavailable_value_placeholder", formats::kUsualPlaceholder)};
-  if (options.Has(kKeyFormatOption)) DecodeKeyColumns(source, changes.key, format, table);
+  if (options.Has(kKeyFormatOption) && changes.key.encoding != KeyFormat::kNone)
+    DecodeKeyColumns(source, changes.key, format, table);
   const bool has_changes =
       changes.has_envelope || std::ranges::any_of(source.columns, &sql::ColumnDefinition::is_key);
   const auto declared_types = DeclaredLogicalTypes(options);
@@ -221,23 +242,30 @@ FoundChanges FindChanges(const TopicSample& sample, const KafkaInput& input, con
                       : formats::AddField(columns, name, type);
   }
 
-  std::vector<formats::Message> messages;
-  for (const kafka::Record& record : sample.newest.records()) messages.push_back(query::MessageOf(record));
-  const bool is_asked = options.Has(kKeyFormatOption);
-  const bool all_have_keys =
-      std::ranges::all_of(messages, [](const formats::Message& one) { return one.key.has_value(); });
-  const bool is_table = sample.is_compacted || sample.records < messages.size() ||
-                        formats::FieldNamed(columns, formats::kDeletedField) != nullptr;
-  const bool may_be_flattened = std::ranges::any_of(sample.newest.records(), IsFromDebezium);
-  const bool is_certain = found.has_envelope || is_asked;
-  if (!is_certain && !(looks_for_any && all_have_keys && (is_table || may_be_flattened))) return found;
-  auto key = formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key");
+  const bool has_marks = formats::FieldNamed(columns, formats::kDeletedField) != nullptr ||
+                         formats::FieldNamed(columns, formats::kOpField) != nullptr;
+  const bool is_table = found.has_envelope || options.Has(kKeyFormatOption) ||
+                        (looks_for_any && AllHaveKeys(sample) && (has_marks || KeepsLastOfKeys(sample)));
+  const bool may_be_flattened =
+      looks_for_any && AllHaveKeys(sample) && std::ranges::any_of(sample.newest.records(), IsFromDebezium);
+  const auto key = is_table || may_be_flattened ? KeyOfSample(sample, input, options, false) : std::nullopt;
   // The events of Debezium's outbox have its headers too, but a bare key.
-  if (!key || (!is_certain && !is_table && key->is_bare)) return found;
+  if (!key || (!is_table && key->is_bare)) return found;
   if (!found.has_envelope) formats::TakeDeletedField(columns);
   AddKey(*key, columns, found);
   found.key_format = formats::kKeyFormatNames.Of(key->encoding);
   return found;
+}
+
+std::optional<sql::ColumnDefinition> KeyOfRawValues(const TopicSample& sample, const KafkaInput& input,
+                                                    const ConnectorOptions& options) {
+  const bool is_table = options.Has(kKeyFormatOption) || (AllHaveKeys(sample) && KeepsLastOfKeys(sample));
+  const auto key = is_table ? KeyOfSample(sample, input, options, true) : std::nullopt;
+  if (!key) return std::nullopt;
+  sql::ColumnDefinition column{"key", key->encoding == KeyFormat::kText ? Type::kString : Type::kBinary};
+  column.metadata = column.written_name = column.name;
+  column.is_key = column.not_null = true;
+  return column;
 }
 
 }  // namespace lakepipe::planning

@@ -35,4 +35,8 @@ struct FoundChanges {
 FoundChanges FindChanges(const TopicSample& sample, const KafkaInput& input, const ConnectorOptions& options,
                          bool looks_for_any, formats::ValueType& columns);
 
+// The column for the whole key, if a topic whose values have no fields is one of changes.
+std::optional<sql::ColumnDefinition> KeyOfRawValues(const TopicSample& sample, const KafkaInput& input,
+                                                    const ConnectorOptions& options);
+
 }  // namespace lakepipe::planning

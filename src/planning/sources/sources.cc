@@ -352,6 +352,8 @@ TopicSample InferSource(const Environment& environment, store::Connector& source
   // By way of its text, which is how it is stored, so that what cannot be read back is refused now.
   SetValueColumns(source, raw ? Type::Struct({"value"}, {found.is_text ? Type::kString : Type::kBinary})
                               : sql::ParseType(query::SqlType(found.columns).ToString()));
+  if (auto key = raw && finds_changes ? KeyOfRawValues(sample, input, options) : std::nullopt)
+    source.columns.insert(source.columns.begin(), *std::move(key));
   if (changes.key.empty() || std::ranges::any_of(source.columns, &sql::ColumnDefinition::is_key))
     return sample;
   for (const std::string& name : changes.key) sql::MarkKey(source.columns, {{{name}}});

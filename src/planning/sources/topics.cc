@@ -111,7 +111,7 @@ Type InferKeyType(const KafkaInput& input, kafka::Broker& broker) {
   const TopicSample sample = ReadNewest(input, broker);
   std::vector<formats::Message> messages;
   for (const kafka::Record& record : sample.newest.records()) messages.push_back(query::MessageOf(record));
-  const auto found = formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key");
+  const auto found = formats::InferKey(messages, input.registry.get(), input.topics[0] + "-key", false);
   const std::string_view wanted = formats::kEncodingNames.Of(input.key_encoding);
   if (found && formats::kKeyFormatNames.Of(found->encoding) == wanted)
     return sql::ParseType(query::SqlType(found->fields).ToString());

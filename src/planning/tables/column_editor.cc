@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/names.h"
 #include "iceberg/spec/defaults.h"
+#include "keys/index/table_key.h"
 #include "planning/tables/column_defaults.h"
 #include "query/table_columns.h"
 #include "query/types.h"
@@ -79,6 +80,12 @@ void FollowPaths(iceberg::Properties& properties, const iceberg::Schema& before,
     }
   }
   properties.merge(moved);
+  const auto sequence = properties.find(keys::kSequenceProperty);
+  if (sequence == properties.end()) return;
+  const size_t place = PlaceOfField(before.fields, std::string(Trim(sequence->second)));
+  if (const Field* field =
+          place < before.fields.size() ? iceberg::FindField(after.fields, before.fields[place].id) : nullptr)
+    sequence->second = field->name;
 }
 
 void KeepFieldIds(std::vector<Field>& fields, const std::vector<Field>& earlier) {
@@ -272,6 +279,10 @@ void ColumnEditor::Apply(const sql::RenameColumn& rename) {
 // Whatever referred to the one goes on with the other.
 void ColumnEditor::Succeed(const Field& before, const Field& after) {
   if (std::ranges::contains(definition_.schema.identifier_field_ids, before.id)) RequireUnused(before);
+  if (const auto key = keys::KeyOf(table_); key && key->sequence && key->sequence->id == before.id)
+    throw Error(kInUse, "the table orders changes by {}, and remembers deleted keys in its present type",
+                sql::QuoteName(before.name))
+        .Hint("To convert it and forget those keys, unset {} meanwhile", keys::kSequenceProperty);
   // Java ties an identity partition's name to its source's id, in every spec that the table has ever had.
   const std::string path = Join(iceberg::PathOfField(table_.schema().fields, before.id), ".");
   for (const iceberg::PartitionSpec& spec : table_.specs()) {

@@ -6,6 +6,7 @@
 #include "query/compiler/choices.h"
 #include "query/compiler/join_conditions.h"
 #include "query/types.h"
+#include "sql/substitution.h"
 
 namespace lakepipe::query {
 namespace {
@@ -42,6 +43,7 @@ class ChangeCompiler {
       block = compilation_.Select(assigned, std::move(columns));
     }
     compilation_.plan.writes_rows = writes_rows;
+    compilation_.plan.looks_at_matched_row = LooksAtMatchedRow(rows);
     // As in Spark, unless all that can happen to a matched row is the same DELETE.
     compilation_.plan.refuses_second_match =
         std::ranges::any_of(change_.clauses, [](const ChangeClause& clause) {
@@ -57,6 +59,26 @@ class ChangeCompiler {
  private:
   bool Has(ChangeClause::When when) const {
     return std::ranges::contains(change_.clauses, when, &ChangeClause::when);
+  }
+
+  const std::string& TargetName() const {
+    return change_.target.alias.empty() ? change_.target.name.parts.back() : change_.target.alias;
+  }
+
+  bool LooksAtMatchedRow(const Relation& rows) const {
+    const auto is_stored = [&](const sql::Name& column) {
+      const std::string name = Lower(column.parts[0]);
+      return name == TargetName() || (std::ranges::contains(StoredColumns(rows), name, &ScopeColumn::name) &&
+                                      !std::ranges::contains(SourceColumns(rows), name, &ScopeColumn::name));
+    };
+    const auto looks = [&](const std::optional<sql::Expr>& expr) {
+      return expr && std::ranges::any_of(sql::ColumnsNamedIn(*expr), is_stored);
+    };
+    return std::ranges::any_of(change_.clauses, [&](const ChangeClause& clause) {
+      return clause.when == ChangeClause::kMatched &&
+             (looks(clause.condition) ||
+              std::ranges::any_of(clause.assignments, looks, &sql::Assignment::value));
+    });
   }
 
   Relation Stored() {
@@ -175,17 +197,17 @@ class ChangeCompiler {
       names.push_back(column.name);
       if (!column.generated) fillable.push_back(column.name);
     }
-    const std::string& table =
-        change_.target.alias.empty() ? change_.target.name.parts.back() : change_.target.alias;
+    const Strings& implied = target_.implied_columns.empty() ? fillable : target_.implied_columns;
+    const std::string& table = TargetName();
     std::map<std::string, std::vector<Assigned>> assigned;
     for (const sql::Assignment& assignment : clause.assignments) {
       std::span<const std::string> path = assignment.column.parts;
-      if (path.empty() && clause.assignments.size() != fillable.size())
+      if (path.empty() && clause.assignments.size() != implied.size())
         throw Error(kInvalid, "there are {} value(s), but table {} takes {}", clause.assignments.size(),
-                    target_.name, fillable.size())
+                    target_.name, implied.size())
             .Hint("List the columns after INSERT")
             .At(assignment.column.span);
-      if (path.empty()) path = {&fillable[&assignment - clause.assignments.data()], 1};
+      if (path.empty()) path = {&implied[&assignment - clause.assignments.data()], 1};
       // Up to the table's name, a path may be a qualifier.
       const auto qualifier = std::ranges::find(path, table);
       if (path.end() - qualifier > 1 && std::ranges::contains(names, qualifier[1]) &&
@@ -254,7 +276,8 @@ class ChangeCompiler {
       const bool asks_default =
           assigned.size() == 1 && assigned[0].fields.empty() && !assigned[0].assignment->value;
       try {
-        if (clause.takes_all) {
+        if (clause.takes_all && (target_.implied_columns.empty() ||
+                                 std::ranges::contains(target_.implied_columns, column.name))) {
           values.push_back(StoreInColumn(binder, FromSource(rows, column), type, target_));
         } else if (asks_default || (assigned.empty() && clause.action == ChangeClause::kInsert)) {
           values.push_back(DefaultValue(binder, column));

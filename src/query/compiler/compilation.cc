@@ -130,7 +130,9 @@ Plan Compile(const sql::Query& query, const Resolver& resolver, const Settings& 
 
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings,
                  const Target& target) {
-  return FinishTwice({resolver, settings, true}, query, &target);
+  Plan plan = FinishTwice({resolver, settings, true}, query, &target);
+  plan.is_sorted = !query.order_by.empty();
+  return plan;
 }
 
 Plan CompileFlow(const sql::Query& query, const Resolver& resolver, const Settings& settings) {

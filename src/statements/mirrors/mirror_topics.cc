@@ -4,6 +4,8 @@
 
 #include "base/cancellation.h"
 #include "base/log.h"
+#include "flow/position/lineage.h"
+#include "flow/position/position_format.h"
 #include "planning/sources/change_source.h"
 #include "planning/sources/sources.h"
 #include "query/native/native.h"
@@ -73,6 +75,20 @@ bool IsMade(const std::optional<T>& part, const MirrorParts& parts) {
   return part.has_value();
 }
 
+void RequireNotLoaded(Invocation& call, const ObjectName& name, const std::string& topic,
+                      const MirrorParts& parts) {
+  const auto table = call.context.catalogs.Of(name).FindTable(name);
+  for (const std::string& key : table ? flow::PositionKeys(*table) : Strings()) {
+    const auto position = flow::LastWrittenPosition(*table, key);
+    if (!position || position->source.topic != topic ||
+        position->owner.flow == store::FullName(parts.pipeline))
+      continue;
+    throw Error(kAlreadyExists, "{} has loaded this topic into table {}, which would get its records twice",
+                position->owner.flow, name.ToString())
+        .Hint("Give the mirror the name that it had then, or another schema, or drop the table");
+  }
+}
+
 // Empty while the topic has nothing to take the columns from.
 std::string CreateParts(Invocation& call, const store::Mirror& mirror, const std::string& topic,
                         const std::string& table) {
@@ -81,6 +97,7 @@ std::string CreateParts(Invocation& call, const store::Mirror& mirror, const std
   if (const auto flow = definitions.FindFlow(sql::FlowSpelling::kPipeline, parts.pipeline);
       IsMade(flow, parts))
     return flow->id;
+  RequireNotLoaded(call, {mirror.schema.schema, table, mirror.schema.catalog}, topic, parts);
 
   store::Connector source{
       {parts.source}, true, planning::ConnectorOptions(SourceOptionsIn(AsWritten(mirror.options))).values()};

@@ -82,6 +82,7 @@ void RowChange::Begin(iceberg::Predicate filter, std::function<void(Files)> work
 }
 
 void RowChange::DeleteAll() {
+  empties_table_ = true;
   Begin({}, [this](const Files& files) {
     for (const iceberg::ScanFile& file : files) counts_.deleted += delta_.DeleteFile(file);
   });
@@ -121,6 +122,7 @@ void RowChange::Run(const sql::ChangeRows& change) {
                                                 planning::TargetOfChange(table_, change));
   NoteReadsOfTable(std::span(plan.sources).subspan(1));
   is_row_wise_ = !change.source;
+  empties_table_ = !change.source && !change.condition && OnlyDeletes(change);
   Begin(static_cast<query::TableSource&>(*plan.sources[0]).predicate(), [this, change, plan](Files files) {
     const bool drops_matches = !change.source && OnlyDeletes(change);
     std::erase_if(files, [&](const iceberg::ScanFile& file) {
@@ -153,6 +155,13 @@ iceberg::FileChange RowChange::Rebase(const iceberg::Table& head,
 }
 
 Result RowChange::Commit(const Answer& answer) {
+  Result result = CommitDelta(answer);
+  if (empties_table_ && !base_.metadata->schema().identifier_field_ids.empty())
+    call_.context.keys.ForgetDeletedKeys(base_);
+  return result;
+}
+
+Result RowChange::CommitDelta(const Answer& answer) {
   const bool has_layout = layout_.schema || layout_.spec || layout_.sort_order || layout_.format_version ||
                           !layout_.properties.empty() || !layout_.removed_properties.empty();
   if (delta_.empty() && !has_layout && !streams_.has_records()) return answer(counts_);

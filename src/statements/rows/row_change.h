@@ -43,6 +43,7 @@ class RowChange {
 
   void Begin(iceberg::Predicate filter, std::function<void(Files)> work);
   void Apply(const sql::ChangeRows& change, const query::Plan& plan, const Files& files);
+  Result CommitDelta(const Answer& answer);
   void NoteReadsOfTable(std::span<const std::shared_ptr<query::Source>> sources);
   iceberg::FileChange Rebase(const iceberg::Table& head, const std::vector<iceberg::Manifest>& manifests);
 
@@ -54,6 +55,7 @@ class RowChange {
   StreamReads streams_;
   iceberg::RowDelta delta_;
   flow::RowCounts counts_;
+  bool empties_table_ = false;
   bool may_have_landed_ = false;
 
   iceberg::ScanPlanner planner_;

@@ -2,8 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "flow/letters/open_letters.h"
 #include "iceberg/spec/validation.h"
-#include "iceberg/write/compaction.h"
+#include "iceberg/upkeep/compaction.h"
 #include "keys/uniqueness.h"
 #include "planning/column_mapping.h"
 #include "planning/evolution.h"
@@ -85,6 +86,17 @@ void RequireUniqueKeys(Invocation& call, const iceberg::Table& table, const iceb
       .Hint(
           "Keep one row for each first, as with INSERT OVERWRITE and QUALIFY row_number() OVER (PARTITION BY "
           "...) = 1");
+}
+
+// Nobody has noted which of them a later row has superseded.
+void RequireNoOpenLetters(Invocation& call, const iceberg::Table& table) {
+  for (const store::Flow& flow : call.context.definitions.List<store::Flow>()) {
+    if (!planning::Writes(flow, table) ||
+        !flow::OpenLetters(call.context.dead_letters, table, flow.position_key).Read()())
+      continue;
+    throw Error(kInUse, "{} has open dead letters, whose replay could then replace newer rows", flow.Label())
+        .Hint("Replay or discard them first");
+  }
 }
 
 void RequireFollowable(Invocation& call, const iceberg::Table& table, const iceberg::TableUpdate& update) {
@@ -246,6 +258,9 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
   // Before any flow is halted for it.
   const Altered altered = PlanAlter(call, table, statement);
   RequireFollowable(call, table, altered.update);
+  if (const auto* key = std::get_if<sql::ChangeKey>(&statement.change);
+      key != nullptr && !key->columns.empty())
+    RequireNoOpenLetters(call, table);
   if (altered.needs_rewrite) {
     RequireSameMeaning(call, statement, table);
     lock.unlock();
@@ -259,7 +274,8 @@ Result Execute(Invocation& call, const sql::AlterTable& statement) {
     RequireUniqueKeys(call, head, now.update);
     return now.update;
   });
-  if (altered.changes_values) flow::RestartComparison(after);
+  if (altered.changes_values || !keys::HaveSameKey(*table.metadata, *after.metadata))
+    flow::RestartComparison(after);
   if (std::holds_alternative<sql::DropColumns>(statement.change)) TidySpecs(call, after);
   return {};
 }

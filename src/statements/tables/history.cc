@@ -6,6 +6,7 @@
 #include "flow/position/lineage.h"
 #include "flow/position/log_checks.h"
 #include "flow/position/position_format.h"
+#include "keys/index/table_key.h"
 #include "planning/sources/flow_source.h"
 #include "planning/table_change.h"
 #include "planning/tables/column_editor.h"
@@ -63,6 +64,15 @@ iceberg::TableUpdate LayoutFor(const iceberg::TableMetadata& table, const iceber
   return table.UpdateTo(definition);
 }
 
+void RequireKeyOfItsTime(const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot) {
+  const auto then = snapshot.schema_id ? table.FindSchema(*snapshot.schema_id) : std::nullopt;
+  if (!then || !keys::KeyOf(table) ||
+      std::ranges::is_permutation(then->identifier_field_ids, table.schema().identifier_field_ids))
+    return;
+  throw Error(kInvalid, "that snapshot is older than the table's key, so it may have a key twice")
+      .Hint("Stop the table's flows, run DROP PRIMARY KEY, restore it, and add the key again");
+}
+
 // The flow will load again what it has loaded since.
 void RequireReloadable(Invocation& call, const store::Flow& flow, const iceberg::Table& head,
                        const iceberg::Table& restored) try {
@@ -106,6 +116,7 @@ Result Execute(Invocation& call, const sql::RestoreTable& statement) {
   Reshape(call, table, [&](const iceberg::Table& head) {
     call.warnings.clear();
     const int64_t id = planning::SnapshotIdOf(call.environment, call.session.settings, head, statement.table);
+    RequireKeyOfItsTime(*head.metadata, *head.metadata->FindSnapshot(id));
     iceberg::Reference main = head.metadata->references()["main"];
 
     iceberg::TableUpdate update = LayoutFor(*head.metadata, *head.metadata->FindSnapshot(id));

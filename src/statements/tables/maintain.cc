@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "iceberg/write/expiry.h"
+#include "iceberg/upkeep/expiry.h"
 #include "query/sources/sources.h"
 #include "statements/core/results.h"
 

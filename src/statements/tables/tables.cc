@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "iceberg/spec/validation.h"
+#include "keys/index/table_key.h"
 #include "planning/column_mapping.h"
 #include "planning/sources/streams.h"
 #include "planning/table_change.h"
@@ -149,6 +150,13 @@ Result Replace(Invocation& call, const sql::CreateTable& statement, const iceber
     return Resolve(call, reference, whole);
   });
   const iceberg::TableDefinition definition = DefinitionOf(call, statement, query, base.metadata.get());
+  if (!writers.empty() && keys::KeyOf(*base.metadata) &&
+      !keys::KeyOf(definition.schema, definition.properties)) {
+    throw Error(kInUse, "{} upserts into table {}, and would append to a replacement without a key",
+                writers[0], base.name.ToString())
+        .Hint("Use INSERT OVERWRITE, or declare the columns and the PRIMARY KEY")
+        .At(statement.name.span);
+  }
   const query::Plan plan = query.PlanFor(base.name, definition);
   return Rewrite(
       call, base, base.metadata->UpdateTo(definition),

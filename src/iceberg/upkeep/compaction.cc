@@ -1,12 +1,13 @@
-#include "iceberg/write/compaction.h"
+#include "iceberg/upkeep/compaction.h"
 
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <ranges>
 
+#include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "iceberg/write/file_copies.h"
+#include "iceberg/upkeep/file_copies.h"
 #include "iceberg/write/rewrite.h"
 #include "iceberg/write/table_writer.h"
 

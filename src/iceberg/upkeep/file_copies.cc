@@ -1,4 +1,4 @@
-#include "iceberg/write/file_copies.h"
+#include "iceberg/upkeep/file_copies.h"
 
 #include "iceberg/io/file_io.h"
 

@@ -1,4 +1,4 @@
-#include "iceberg/write/relocation.h"
+#include "iceberg/upkeep/relocation.h"
 
 #include <ranges>
 #include <span>

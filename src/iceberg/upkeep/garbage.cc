@@ -1,4 +1,4 @@
-#include "iceberg/write/garbage.h"
+#include "iceberg/upkeep/garbage.h"
 
 #include <nlohmann/json.hpp>
 
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "iceberg/write/expiry.h"
+#include "iceberg/upkeep/expiry.h"
 
 namespace lakepipe::iceberg {
 namespace {

@@ -1,4 +1,4 @@
-#include "iceberg/write/expiry.h"
+#include "iceberg/upkeep/expiry.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,46 @@
+-- A replay replaces no row unless it is known to be the newer.
+-- @topic baskets
+-- @send {"items":[{"k":1,"v":"1"},{"k":2,"v":"x"}]}
+-- @send {"items":[{"k":1,"v":"2"}]}
+CREATE VIEW items AS SELECT item.k, item.v, `offset` FROM (
+  SELECT explode(from_json(value::string, 'items ARRAY<STRUCT<k: INT, v: STRING>>').items) AS item, `offset`
+  FROM read_kafka('${KAFKA}', 'baskets', '', 'g', '', '', '', '', 'raw', 'raw', 10, map()));
+CREATE TABLE t (k INT PRIMARY KEY, v INT);
+CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = 'earliest' AS INSERT INTO t SELECT k, v::INT FROM items;
+SELECT * FROM t;
+-- => [1, 2]
+CREATE OR REPLACE PIPE p AS INSERT INTO t SELECT k, try_cast(v AS INT) FROM items;
+ALTER PIPE p REPLAY DEAD LETTERS;
+-- ! partition 0 offset 0, whose key was unknown, would replace a row that may be newer
+CREATE OR REPLACE PIPE p AS INSERT INTO t SELECT k, max_by(try_cast(v AS INT), `offset`) FROM items GROUP BY k;
+ALTER PIPE p REPLAY DEAD LETTERS;
+-- ! a query over the whole batch would replace a row
+CREATE OR REPLACE PIPE p AS MERGE INTO t USING (SELECT k, try_cast(v AS INT) AS v FROM items) s ON t.k = s.k
+WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *;
+ALTER PIPE p REPLAY DEAD LETTERS;
+-- ! the MERGE would replace a row
+ALTER TABLE t DROP PRIMARY KEY;
+ALTER TABLE t ADD PRIMARY KEY (k);
+-- ! has open dead letters
+CREATE OR REPLACE PIPE p AS MERGE INTO t USING (SELECT k, try_cast(v AS INT) AS v FROM items) s ON t.k = s.k
+WHEN MATCHED AND s.v > t.v THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v);
+ALTER PIPE p REPLAY DEAD LETTERS;
+
+-- A MERGE goes on filling the columns that it was written for.
+ALTER TABLE t ALTER COLUMN v FIRST;
+ALTER TABLE t ADD COLUMN note STRING;
+-- @send {"items":[{"k":1,"v":"5"},{"k":3,"v":"30"}]}
+SELECT k, v FROM t;
+-- => [1, 5]
+-- => [2, null]
+-- => [3, 30]
+
+-- Rows without an order cannot say which is a key's last.
+ALTER TABLE t CREATE TAG keyless;
+ALTER TABLE t ADD PRIMARY KEY (k);
+RESTORE TABLE t TO VERSION AS OF 'keyless';
+-- ! older than the table's key
+CREATE OR REPLACE PIPE p PIPE_EXECUTION_PAUSED = true AS INSERT INTO t (k, v) SELECT DISTINCT k, v::INT FROM items;
+-- @send {"items":[{"k":1,"v":"7"},{"k":1,"v":"6"},{"k":1,"v":"7"}]}
+ALTER PIPE p REFRESH;
+-- ! gives a key twice in one batch
