@@ -85,6 +85,7 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
   }
   if (!buffered.empty()) process();
   closing.batch = writer.Finish();
+  closing.batch.changes.follows_deletes = letters.position().activity.totals.deleted > 0;
   if (const auto key = keys::KeyOf(*target.metadata); key && key->goes_by_arrival()) {
     closing.batch.is_unordered = transformer.needs_whole_batch();
     closing.batch.changes.unordered = std::move(unordered);

@@ -70,6 +70,7 @@ std::optional<Inference> Infer(std::span<const Message> samples, SchemaRegistry*
       given = envelope->Columns();
       Widen(found.columns, given);
       if (!reader.Read(envelope->Payload(found.columns))) return false;
+      if (!given.names.empty() && reader.tree().value.absent()) return true;
     }
     if (reader.tree().value.kind != JsonValue::kObject) return false;
     if (given.names.empty()) Grow(reader.tree(), found.columns, {});

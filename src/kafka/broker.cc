@@ -118,7 +118,7 @@ class LibraryBroker final : public Broker {
              fmt::format("store the offsets of group '{}'", settings_.group));
   }
 
-  bool IsCompacted(const std::string& topic, Deadline deadline) override try {
+  bool IsCompacted(const std::string& topic, Deadline deadline) override {
     const Queue replies(rd_kafka_queue_new(client_.get()));
     const Handle<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
@@ -129,15 +129,13 @@ class LibraryBroker final : public Broker {
     const auto** resources =
         rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
     if (count != 1) return false;
+    // There are none for a reader without the right to ask.
     const auto** entries = rd_kafka_ConfigResource_configs(resources[0], &count);
     return std::ranges::any_of(std::span(entries, count), [](const rd_kafka_ConfigEntry_t* entry) {
       const char* value = rd_kafka_ConfigEntry_value(entry);
       return rd_kafka_ConfigEntry_name(entry) == std::string_view("cleanup.policy") && value != nullptr &&
              std::string_view(value).contains("compact");
     });
-  } catch (const Error&) {
-    // A reader need not have the right to ask.
-    return false;
   }
 
   int GroupMembers(Deadline deadline) override {

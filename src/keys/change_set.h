@@ -70,6 +70,7 @@ struct ChangeSet {
   std::vector<Change> unkeyed_letters;
   // By partition and offset: records that may be older than the table's rows, and so must replace none.
   std::set<std::pair<int32_t, int64_t>> unordered;
+  bool follows_deletes = false;  // Then they must not insert one either.
   // The last offset that empties the table. All changes must then be of one partition.
   std::optional<int64_t> truncated_at;
   int64_t memory_bytes = 0;

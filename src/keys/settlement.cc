@@ -68,7 +68,7 @@ void Settlement::SettleKey(KeyWalk& walk, const UnsentValues& unsent, RunWriter&
       unsettled_.push_back(&change);
       continue;
     }
-    if (!walk.stored().empty() &&
+    if ((!walk.stored().empty() || meeting_.changes.follows_deletes) &&
         meeting_.changes.unordered.contains({change.origin.partition, change.origin.offset}))
       outcome_.unordered = change.origin;
     const Change* before = fold.winner();

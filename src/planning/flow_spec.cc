@@ -67,7 +67,7 @@ query::Plan CompileMerge(const Environment& environment, const store::Flow& flow
                          std::vector<ObjectName>* tables_read) {
   const query::Settings& settings = flow.query.settings;
   const sql::TableRef written = *std::exchange(merge.source, std::nullopt);
-  merge = ExpandViews(environment, settings, std::move(merge));
+  merge = ExpandViews(environment, settings, merge);
   const std::string own_name = written.kind == sql::TableRef::kTable ? written.name.parts.back() : "";
   merge.source =
       sql::TableRef{.name = {{"the batch"}}, .alias = written.alias.empty() ? own_name : written.alias};

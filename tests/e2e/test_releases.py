@@ -58,6 +58,14 @@ def test_letters_whose_closed_list_was_deleted_are_shown_but_not_replayed(kafka)
             server.stop()
 
 
+def as_then(now, then):
+    """Without the fields that have been added since."""
+    return {
+        name: {key: one.get(key) for key in then[name]} if isinstance(one, dict) else one
+        for name, one in now.items()
+    }
+
+
 @pytest.mark.parametrize("archive", sorted(FLOW_FIXTURES.iterdir()), ids=lambda path: path.name)
 def test_flows_in_every_state_look_as_they_did_and_go_on(kafka, postgres, archive):
     kind = archive.name.removesuffix(".tar.gz").rpartition("-")[2]
@@ -68,11 +76,11 @@ def test_flows_in_every_state_look_as_they_did_and_go_on(kafka, postgres, archiv
         then = unpack(archive, kafka, topic, state)
         server = serve(state)
         try:
-            until_equal(lambda: shown(server), then)
+            until_equal(lambda: as_then(shown(server), then), then)
             for name in PIPELINES:
                 assert server.pipeline(f"'{then[f'pipeline {name}']['pipeline_id']}'")["name"] == name
             server.restart()
-            until_equal(lambda: shown(server), then)
+            until_equal(lambda: as_then(shown(server), then), then)
 
             kafka.send(topic, [{"n": 3, "at": "2026-03-01 14:00:00", "more": True}])
             for table in ("pipe_running", "pipe_streamed", "pipeline_running"):

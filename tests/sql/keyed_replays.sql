@@ -1,10 +1,10 @@
 -- A replay replaces no row unless it is known to be the newer.
--- @topic baskets
+-- @topic carts
 -- @send {"items":[{"k":1,"v":"1"},{"k":2,"v":"x"}]}
 -- @send {"items":[{"k":1,"v":"2"}]}
 CREATE VIEW items AS SELECT item.k, item.v, `offset` FROM (
   SELECT explode(from_json(value::string, 'items ARRAY<STRUCT<k: INT, v: STRING>>').items) AS item, `offset`
-  FROM read_kafka('${KAFKA}', 'baskets', '', 'g', '', '', '', '', 'raw', 'raw', 10, map()));
+  FROM read_kafka('${KAFKA}', 'carts', '', 'g', '', '', '', '', 'raw', 'raw', 10, map()));
 CREATE TABLE t (k INT PRIMARY KEY, v INT);
 CREATE PIPE p RESET_KAFKA_GROUP_OFFSETS = 'earliest' AS INSERT INTO t SELECT k, v::INT FROM items;
 SELECT * FROM t;
@@ -16,7 +16,7 @@ CREATE OR REPLACE PIPE p AS INSERT INTO t SELECT k, max_by(try_cast(v AS INT), `
 ALTER PIPE p REPLAY DEAD LETTERS;
 -- ! a query over the whole batch would replace a row
 CREATE OR REPLACE PIPE p AS MERGE INTO t USING (SELECT k, try_cast(v AS INT) AS v FROM items) s ON t.k = s.k
-WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *;
+WHEN MATCHED THEN UPDATE SET v = coalesce(s.v, t.v) WHEN NOT MATCHED THEN INSERT *;
 ALTER PIPE p REPLAY DEAD LETTERS;
 -- ! the MERGE would replace a row
 ALTER TABLE t DROP PRIMARY KEY;
@@ -44,3 +44,31 @@ CREATE OR REPLACE PIPE p PIPE_EXECUTION_PAUSED = true AS INSERT INTO t (k, v) SE
 -- @send {"items":[{"k":1,"v":"7"},{"k":1,"v":"6"},{"k":1,"v":"7"}]}
 ALTER PIPE p REFRESH;
 -- ! gives a key twice in one batch
+
+-- A message's key supersedes a broken letter only if it is the row's key.
+-- @topic purchases
+-- @keyed customer-9 {"id":"#1"}
+-- @keyed customer-9 {"id":2}
+-- @keyed order-3 {"id":"#3"}
+-- @keyed order-3 {"id":3}
+CREATE TABLE purchases (id INT PRIMARY KEY);
+CREATE PIPE q RESET_KAFKA_GROUP_OFFSETS = 'earliest' AS INSERT INTO purchases SELECT parse_json(value::string)['id']::INT
+FROM read_kafka('${KAFKA}', 'purchases', '', 'g', '', '', '', '', 'raw', 'raw', 10, map());
+SELECT `offset` FROM (SHOW DEAD LETTERS FOR PIPE q);
+-- => [0]
+
+-- Without a message's key, nothing says whether the row has been deleted since.
+-- @topic stamps
+-- @send {"at":1700000000000}
+-- @send {"at":"2023-11-14T22:13:20Z"}
+-- @send {"at":"2023-11-14T22:13:20Z","__deleted":true}
+CREATE TABLE stamp_changes (at TIMESTAMP PRIMARY KEY)
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'stamps', format = 'json', source.offset = 'earliest');
+CREATE TABLE stamps (at TIMESTAMP PRIMARY KEY);
+CREATE STREAMING PIPELINE s AS INSERT INTO stamps SELECT * FROM stamp_changes;
+SELECT count(*) FROM stamps;
+-- => [0]
+CREATE OR REPLACE TABLE stamp_changes (at TIMESTAMP PRIMARY KEY)
+WITH (connector = 'kafka', bootstrap_servers = '${KAFKA}', topic = 'stamps', format = 'json', json.timestamp_format = 'UnixMillis');
+ALTER PIPELINE s REPLAY DEAD LETTERS;
+-- ! bring back a deleted one

@@ -95,9 +95,13 @@ SELECT * FROM odd.stray;
 START MIRROR odd;
 -- @keyed {"id":1,"part":2} {"after":{"id":1,"part":2},"op":"c","source":{"lsn":2}}
 -- @keyed {"part":3} {"after":{"id":1,"part":3},"op":"c","source":{"lsn":3}}
--- @keyed {"id":4} {"after":{"id":1,"part":4},"op":"c","source":{"lsn":4}}
 SELECT count(*) FROM (SHOW DEAD LETTERS FOR PIPELINE odd_rekeyed) WHERE error LIKE '%is not its row_s PRIMARY KEY (id)%';
--- => [3]
+-- => [2]
+-- @topic odd.crossed
+-- @keyed {"id":1} {"id":10,"__op":"c"}
+START MIRROR odd;
+SELECT error FROM (SHOW DEAD LETTERS FOR PIPELINE odd_crossed);
+-- ~ has other fields or values
 CREATE MIRROR anyway INTO SCHEMA anyway WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'odd[.]marked', key.format = 'none');
 SELECT count(*) FROM anyway.marked;
 -- => [2]

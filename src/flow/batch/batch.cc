@@ -59,7 +59,7 @@ void BatchWriter::Add(Records records, const Transformer::Outcome& outcome) {
   const int64_t now = NowMicros();
   AddRows(records, outcome,
           [&](int32_t) { return spec_.drops_bad_records ? std::nullopt : std::optional(now); });
-  keyed_ ? Reject(records, keyed_->Reasons(outcome), now) : Reject(records, outcome.rejections, now);
+  keyed_ ? Reject(records, keyed_->Reasons(records, outcome), now) : Reject(records, outcome.rejections, now);
 }
 
 void BatchWriter::AddLetters(Records records, const Transformer::Outcome& outcome,

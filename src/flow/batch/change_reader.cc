@@ -136,6 +136,7 @@ std::optional<std::vector<int>> ChangeReader::KeptColumns(const std::vector<int>
 void ChangeReader::Read(Records records, int32_t first, const query::RecordSource& input,
                         const RowBatches& rows, query::Rejections& rejections, Changes& changes) {
   const std::vector<ChangeKind>& kinds = input.changes();
+  changes.are_keyed_by_row = plan_.format->changes->key.encoding != formats::KeyFormat::kNone;
   std::map<int32_t, Changes::Unsent> unsent;
   std::vector<int32_t> partial;
   for (const auto& [index, columns] : input.unsent()) {

@@ -31,6 +31,7 @@ struct Changes {
   std::map<int32_t, StampedKey> rejected_keys;  // Where they can be read.
   int64_t deletes = 0;                          // Records that are deletes or truncates, and are not skipped.
   int64_t tombstones = 0;                       // Those that are skipped.
+  bool are_keyed_by_row = false;                // The source says that a message's key is its row's.
 };
 
 // Finds those changes, for a plan whose target has a key. Not thread-safe.

@@ -44,7 +44,7 @@ void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
     return;
   }
   const Changes& changes = outcome.changes;
-  const std::vector<keys::Origin> origins = OriginsOf(records);
+  std::vector<keys::Origin> origins = OriginsOf(records);
   for (const int32_t record : changes.truncates) writer_.AddTruncate(origins[record]);
   auto removal = changes.removals.begin();
   const auto remove_up_to = [&](int32_t record) {
@@ -56,6 +56,11 @@ void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
     const keys::RowKeys keys = writer_.key().Read(*rows);
     const int32_t first = writer_.Hold(rows);
     for (int32_t row = 0; row < rows->num_rows(); ++row, ++record) {
+      // On a topic that is keyed by something wider, such as a customer, the row supersedes no other's
+      // letter.
+      if (const auto& given = records[*record].key;
+          given && !changes.are_keyed_by_row && !writer_.key().IsSpeltIn(*given, *rows, row))
+        origins[*record].message_key = {};
       remove_up_to(*record);
       const auto unsent = changes.unsent.find(*record);
       if (unsent == changes.unsent.end()) {
@@ -78,11 +83,12 @@ void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
   writer_.WriteIfDue();
 }
 
-query::Rejections KeyedWriter::Reasons(const Transformer::Outcome& outcome) const {
+query::Rejections KeyedWriter::Reasons(Records records, const Transformer::Outcome& outcome) const {
   query::Rejections reasons = outcome.rejections;
   for (auto& [index, reason] : reasons) {
-    if (writer_.key().goes_by_arrival() && !outcome.changes.rejected_keys.contains(index))
-      reason += kUnknownKeyNote;
+    const bool is_followed = outcome.changes.rejected_keys.contains(index) ||
+                             (outcome.changes.are_keyed_by_row && MessageKeyOf(records[index]).is_set());
+    if (writer_.key().goes_by_arrival() && !is_followed) reason += kUnknownKeyNote;
   }
   return reasons;
 }

@@ -28,7 +28,7 @@ class KeyedWriter {
   void Add(Records records, const Transformer::Outcome& outcome,
            const std::function<std::optional<int64_t>(int32_t)>& rejected_at);
   // The outcome's rejections, with kUnknownKeyNote where it is due.
-  query::Rejections Reasons(const Transformer::Outcome& outcome) const;
+  query::Rejections Reasons(Records records, const Transformer::Outcome& outcome) const;
   keys::ChangeSet Finish() { return writer_.Finish(); }
   // Those of the partial rows, which may yet be rejected.
   const std::shared_ptr<kafka::RecordBuffer>& partial_records() const { return partial_records_; }

@@ -41,8 +41,11 @@ void RequireOrderedTruncate(const Batch& batch, const Position& position, const 
 }
 
 [[noreturn]] void RefuseReplay(const std::string& letters, std::string_view other_way = "") {
-  throw Error(kInvalid, "nothing was replayed, since {} would replace a row that may be newer", letters)
-      .Hint("Discard what is out of date, and DELETE the rows that are to be replaced{}", other_way);
+  throw Error(
+      kInvalid,
+      "nothing was replayed, since {} would replace a row that may be newer, or bring back a deleted one",
+      letters)
+      .Hint("Discard the letters, after you INSERT what is still true of them{}", other_way);
 }
 
 class RowCommit {
@@ -70,8 +73,10 @@ class RowCommit {
     const auto plan = [&](const iceberg::Table& head, const std::vector<iceberg::Manifest>& manifests) {
       may_have_landed_ = false;
       files = merge.Against(head, manifests);
-      if (action_ == Action::kReplay && merge.overwrites() &&
-          merge.counts().updated + merge.counts().deleted > 0)
+      const RowCounts& counts = merge.counts();
+      const bool may_undo =
+          counts.updated + counts.deleted > 0 || (counts.inserted > 0 && batch_.changes.follows_deletes);
+      if (action_ == Action::kReplay && merge.overwrites() && may_undo)
         RefuseReplay("the MERGE", ". Or let it tell, as with WHEN MATCHED AND s.version > t.version");
       guard.Check(head, manifests, merge.delta());
       return files;

@@ -46,6 +46,11 @@ std::string_view TextIn(const arrow::Array& column, int64_t row) {
   return static_cast<const arrow::BinaryArray&>(column).GetView(row);
 }
 
+// Connect's JSON converter writes this for a null that has a schema, such as a flattened delete.
+bool IsWrappedTombstone(std::string_view value) {
+  return value.ends_with(R"(,"payload":null})") && value.starts_with(R"({"schema":{"type":"struct",)");
+}
+
 class ChangeDecoder final : public MessageDecoder {
  public:
   ChangeDecoder(const MessageFormat& format, const std::vector<int>& wanted, const TimeZone& zone,
@@ -72,7 +77,11 @@ class ChangeDecoder final : public MessageDecoder {
     plain_ = factory(layout_, all, zone);
   }
 
-  DecodedRows Decode(std::span<const Message> messages) override {
+  DecodedRows Decode(std::span<const Message> given) override {
+    std::vector<Message> messages(given.begin(), given.end());
+    for (Message& message : messages) {
+      if (message.bytes && IsWrappedTombstone(*message.bytes)) message.bytes.reset();
+    }
     read_ = plain_->Decode(messages);
     DecodedRows rows{arrow::ArrayVector(format_.columns.children.size()), std::move(read_.problems),
                      std::move(read_.unfamiliar)};
@@ -81,8 +90,7 @@ class ChangeDecoder final : public MessageDecoder {
     rows.changes.resize(messages.size());
     for (int32_t row = 0; row < std::ssize(messages); ++row) {
       if (!messages[row].bytes) {
-        const bool names_row = messages[row].key && changes_.key.encoding != KeyFormat::kNone;
-        rows.changes[row].op = names_row ? ChangeKind::kDelete : ChangeKind::kNothing;
+        rows.changes[row].op = messages[row].key ? ChangeKind::kDelete : ChangeKind::kNothing;
       } else if (!rows.problems.contains(row)) {
         changes_.has_envelope ? ReadEnvelope(row, rows) : ReadPlain(row, rows);
       }
@@ -267,11 +275,12 @@ class ChangeDecoder final : public MessageDecoder {
   void RequireOwnKeys(std::span<const Message> messages, DecodedRows& rows) {
     arrow::ArrayVector expected;
     for (const int column : changes_.key_columns) expected.push_back(rows.columns[column]);
-    for (const int32_t row : keys_->FindOthers(messages, expected)) {
+    for (const int32_t row : keys_->FindOthers(messages, expected, !changes_.has_envelope)) {
       if (rows.changes[row].changes_key) continue;
       rows.problems.try_emplace(
           row, fmt::format("the message's key is not its row's PRIMARY KEY ({}), but has other fields or "
-                           "values; change that, or set key.format = 'none' if it is meant",
+                           "values; change that, or debezium.types if only one of them has a schema. If no "
+                           "tombstone needs the key, key.format = 'none' ignores it",
                            Join(Some(format_.columns, changes_.key_columns).names)));
     }
   }

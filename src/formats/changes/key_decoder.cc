@@ -137,7 +137,7 @@ DecodedRows KeyDecoder::DecodeKeys(std::span<const Message> keys) {
 }
 
 std::set<int32_t> KeyDecoder::FindOthers(std::span<const Message> messages,
-                                         const arrow::ArrayVector& expected) {
+                                         const arrow::ArrayVector& expected, bool compares_values) {
   if (encoding_ != KeyFormat::kJson && !registry_) return {};
   std::vector<Message> keys;
   keys.reserve(messages.size());
@@ -149,10 +149,14 @@ std::set<int32_t> KeyDecoder::FindOthers(std::span<const Message> messages,
   }
   const DecodedRows rows = DecodeKeys(keys);
   std::set<int32_t> others(rows.unfamiliar.begin(), rows.unfamiliar.end());
+  for (const auto& [row, reason] : rows.strays) others.insert(row);
   for (const auto& [given, wanted] : std::views::zip(rows.columns, expected)) {
     for (int32_t row = 0; row < std::ssize(keys); ++row) {
-      if (keys[row].bytes && wanted->IsValid(row) && !(given->IsValid(row) && IsSameAt(*given, *wanted, row)))
-        others.insert(row);
+      if (!keys[row].bytes || wanted->IsNull(row)) continue;
+      const auto has_value = [&](const auto& column) { return column->IsValid(row); };
+      const bool differs = given->IsNull(row) ? std::ranges::any_of(rows.columns, has_value)
+                                              : compares_values && !IsSameAt(*given, *wanted, row);
+      if (differs) others.insert(row);
     }
   }
   // Without its schema, a key may not be readable as the value is.
@@ -167,7 +171,8 @@ DecodedRows KeyDecoder::Decode(std::span<const Message> messages) {
   DecodedRows rows = DecodeKeys(keys);
   rows.problems.merge(rows.strays);
   rows.strays.clear();
-  for (auto& [index, problem] : rows.problems) problem.insert(0, "in the message's key: ");
+  for (auto& [index, problem] : rows.problems)
+    problem.insert(0, "in the message's key, as key.format reads it: ");
   return rows;
 }
 

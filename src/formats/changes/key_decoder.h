@@ -14,9 +14,10 @@ class KeyDecoder {
 
   // A column for each field. A record without a key gives nulls.
   DecodedRows Decode(std::span<const Message> messages);
-  // The messages whose key has fields, but other ones than these, or other values than `expected` has.
+  // The messages whose key has fields, but other ones than these, or if asked, other values than `expected`.
   std::set<int32_t> FindOthers(std::span<const Message> messages,
-                               const std::vector<std::shared_ptr<arrow::Array>>& expected);
+                               const std::vector<std::shared_ptr<arrow::Array>>& expected,
+                               bool compares_values);
 
  private:
   DecodedRows DecodeKeys(std::span<const Message> keys);

@@ -117,7 +117,9 @@ bool ExactConverter::AddTime(const JsonValue& value, ColumnBuilder& column) {
   if (!iso.empty() && AddIsoTime(iso, column)) return true;
   return Refuse(value, column,
                 ParseLocalTimestamp(iso) ? "its offset would be lost; declare the column as TIMESTAMP"
-                                         : "write the year first, as in 2026-03-02T10:00:00Z");
+                : value.text.contains("infinity") || value.text.starts_with('+')
+                    ? "only a STRING column can hold it"
+                    : "write the year first, as in 2026-03-02T10:00:00Z");
 }
 
 bool ExactConverter::Add(const JsonValue& value, ColumnBuilder& column) {

@@ -20,7 +20,7 @@ bool ExactConverter::AddCount(int64_t count, const LogicalType& type, ColumnBuil
   const bool is_as_stored = wanted.is_time() && type.kind != LogicalType::kTime && type.digits <= 6 &&
                             is_date == (wanted.kind == ScalarType::kDate);
   if (!is_as_stored || micros < kFirstEpochMicros || micros >= kEndEpochMicros)
-    return AddSpelt(SpellCount(type, count, wanted.kind), column);
+    return AddSpelt(SpellCount(type, count), column);
   column.AddInteger(is_date ? count : micros);
   return true;
 }

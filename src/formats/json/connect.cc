@@ -118,7 +118,7 @@ std::optional<std::string> Spell(const JsonNode& node, const JsonNode* schema, c
       return SpellDecimal(TextAt(&node, "value"), IntegerAt(&node, "scale"));
     default: {
       const auto count = wanted.is_numeric() ? std::nullopt : ParseInteger(node.value.text);
-      return count ? std::optional(JsonQuote(SpellCount(type, *count, wanted.kind))) : std::nullopt;
+      return count ? std::optional(JsonQuote(SpellCount(type, *count))) : std::nullopt;
     }
   }
 }

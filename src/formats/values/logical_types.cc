@@ -93,14 +93,11 @@ std::optional<ValueType> ColumnFor(const LogicalType& type, std::optional<int> p
   }
 }
 
-std::string SpellCount(const LogicalType& type, int64_t count, ScalarType::Kind column) {
+std::string SpellCount(const LogicalType& type, int64_t count) {
   const bool is_date = type.kind == LogicalType::kDate;
   const Int128 nanos = count * (is_date ? Int128{kMicrosPerDay} * 1000 : PowerOfTen(9 - type.digits));
   if (type.kind == LogicalType::kTime) return SpellTimeOfDay(nanos);
-  const bool is_text = ScalarType{column}.is_text();
-  if (IsInfinite(type, count))
-    return fmt::format("{}infinity{}", count < 0 ? "-" : "",
-                       is_text ? "" : ", which only a STRING column can hold");
+  if (IsInfinite(type, count)) return count < 0 ? "-infinity" : "infinity";
   const auto rest = static_cast<int>((nanos % 1000 + 1000) % 1000);
   const Int128 micros = (nanos - rest) / 1000;
   // Not as a number, which might be read in another unit.

@@ -15,7 +15,7 @@ std::optional<ValueType> ColumnFor(const LogicalType& type, std::optional<int> p
 
 // A date, a time or a timestamp in ISO 8601, with all its digits. For one that `column` cannot hold, it gives
 // text that no such column takes and that says why.
-std::string SpellCount(const LogicalType& type, int64_t count, ScalarType::Kind column);
+std::string SpellCount(const LogicalType& type, int64_t count);
 // As a database shows them, with the highest bit first.
 std::string SpellBits(const LogicalType& type, std::string_view bytes);
 // The bits as a number. Nothing if they are more than a decimal holds.

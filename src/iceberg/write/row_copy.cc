@@ -40,7 +40,7 @@ void SortAndTrack(const Table& table, Schema schema, int64_t memory_bytes, const
   schema.fields.push_back(kOrdinalField);
   int64_t next = 0;
   const RowStream numbered = [&] {
-    const auto batch = read();
+    auto batch = read();
     if (!batch) return batch;
     std::vector<int64_t> ordinals(batch->num_rows());
     std::iota(ordinals.begin(), ordinals.end(), std::exchange(next, next + batch->num_rows()));

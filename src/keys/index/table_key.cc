@@ -82,6 +82,16 @@ const Field& KeyField(const iceberg::Schema& schema, int id) {
   return *field;
 }
 
+bool HasWord(std::string_view text, std::string_view word) {
+  const auto is_inside = [&](size_t at) {
+    return at < text.size() && (IsLetter(text[at]) || IsDigit(text[at]));
+  };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if (!is_inside(at - 1) && !is_inside(at + word.size())) return true;
+  }
+  return false;
+}
+
 std::string Setting(const iceberg::Properties& properties, const char* name, const char* fallback = "") {
   return properties.contains(name) ? Lower(Trim(properties.at(name))) : fallback;
 }
@@ -125,6 +135,14 @@ RowKeys TableKey::Read(const arrow::RecordBatch& rows) const {
     keys.stamps.resize((row + 1) * keys.stamp_bytes);
   }
   return keys;
+}
+
+bool TableKey::IsSpeltIn(std::string_view text, const arrow::RecordBatch& rows, int64_t row) const {
+  return std::ranges::all_of(fields, [&](const Field& field) {
+    const iceberg::Datum value = iceberg::DatumAt(ColumnFor(rows, field), row, field.type);
+    if (const auto* number = std::get_if<int64_t>(&value)) return HasWord(text, std::to_string(*number));
+    return std::holds_alternative<std::string>(value) && HasWord(text, std::get<std::string>(value));
+  });
 }
 
 bool TableKey::IsZero(std::string_view stamp) const {

@@ -37,6 +37,8 @@ struct TableKey {
   bool goes_by_arrival() const { return !sequence && !keeps_first; }
   // `rows` have Columns() among theirs, under their field ids.
   RowKeys Read(const arrow::RecordBatch& rows) const;
+  // Whether each part of the row's key is a word of `text`, as 7 is of user-7 and of {"id":7}.
+  bool IsSpeltIn(std::string_view text, const arrow::RecordBatch& rows, int64_t row) const;
   // Whether it stands for 0, which a database may send in place of a value that it does not know.
   bool IsZero(std::string_view stamp) const;
   // Why rows cannot be ordered by their sequence value, by their index.

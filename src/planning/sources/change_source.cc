@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/limits.h"
 #include "formats/change_inference.h"
 #include "formats/registry/schema_history.h"
 #include "formats/values/logical_types.h"
@@ -49,8 +50,8 @@ std::map<std::string, LogicalType> DeclaredLogicalTypes(const ConnectorOptions& 
 
 // Of an array, its elements'.
 template <typename T>
-T& LeafOf(T& type) {
-  return type.children.size() == 1 && type.names.empty() ? LeafOf(type.children[0]) : type;
+T* LeafOf(T* type) {
+  return type->children.size() == 1 && type->names.empty() ? LeafOf(type->children.data()) : type;
 }
 
 LogicalType ImpliedLogicalType(const Type& type, const ConnectorOptions& options) {
@@ -62,6 +63,7 @@ LogicalType ImpliedLogicalType(const Type& type, const ConnectorOptions& options
   if (!IsDebezium(options)) return {};
   if (type.kind == Type::kDecimal && decimals.empty()) return {LogicalType::kDecimalOrText};
   if (type.kind == Type::kDate) return {LogicalType::kDate};
+  if (type.kind == Type::kJson) return {LogicalType::kJson};
   return {type.is_datetime() || type.is_time ? LogicalType::kUnknownUnit : LogicalType::kNone};
 }
 
@@ -137,9 +139,10 @@ bool AllHaveKeys(const TopicSample& sample) {
                              [](const kafka::Record& one) { return one.key.has_value(); });
 }
 
-bool KeepsLastOfKeys(const TopicSample& sample) {
+bool KeepsLastOfKeys(const TopicSample& sample, const KafkaInput& input) {
   const bool has_tombstones = sample.records < sample.newest.records().size();
-  return sample.is_compacted || has_tombstones;
+  return has_tombstones ||
+         kafka::Connect(input.settings())->IsCompacted(input.topics[0], Deadline(limits::kKafkaTimeout));
 }
 
 std::optional<formats::InferredKey> KeyOfSample(const TopicSample& sample, const KafkaInput& input,
@@ -190,9 +193,9 @@ void AddKeysAndChanges(const store::Connector& source, const ConnectorOptions& o
   for (auto [declared, column] : std::views::zip(source.columns, table.columns)) {
     column.is_key = declared.is_key;
     if (const int index = column.source_column - query::RecordSource::kFirstDecodedColumn; index >= 0) {
-      LeafOf(format.columns.children[index]).scalar.logical =
+      LeafOf(&format.columns.children[index])->scalar.logical =
           declared_types.contains(declared.name) ? declared_types.at(declared.name)
-                                                 : ImpliedLogicalType(LeafOf(declared.type), options);
+                                                 : ImpliedLogicalType(*LeafOf(&declared.type), options);
       if (declared.is_key) changes.key_columns.push_back(index);
     }
     if (!IsFromEnvelope(declared)) continue;
@@ -238,14 +241,15 @@ FoundChanges FindChanges(const TopicSample& sample, const KafkaInput& input, con
     ValueType* column = formats::FieldNamed(columns, name);
     if (!type || (logical.kind == LogicalType::kDecimal && !logical.size)) continue;
     // A struct with a scale is one value too.
-    column != nullptr ? void((column->shape == ValueType::kArray ? LeafOf(*column) : *column) = *type)
+    column != nullptr ? void(*(column->shape == ValueType::kArray ? LeafOf(column) : column) = *type)
                       : formats::AddField(columns, name, type);
   }
 
   const bool has_marks = formats::FieldNamed(columns, formats::kDeletedField) != nullptr ||
                          formats::FieldNamed(columns, formats::kOpField) != nullptr;
-  const bool is_table = found.has_envelope || options.Has(kKeyFormatOption) ||
-                        (looks_for_any && AllHaveKeys(sample) && (has_marks || KeepsLastOfKeys(sample)));
+  const bool is_table =
+      found.has_envelope || options.Has(kKeyFormatOption) ||
+      (looks_for_any && AllHaveKeys(sample) && (has_marks || KeepsLastOfKeys(sample, input)));
   const bool may_be_flattened =
       looks_for_any && AllHaveKeys(sample) && std::ranges::any_of(sample.newest.records(), IsFromDebezium);
   const auto key = is_table || may_be_flattened ? KeyOfSample(sample, input, options, false) : std::nullopt;
@@ -259,7 +263,8 @@ FoundChanges FindChanges(const TopicSample& sample, const KafkaInput& input, con
 
 std::optional<sql::ColumnDefinition> KeyOfRawValues(const TopicSample& sample, const KafkaInput& input,
                                                     const ConnectorOptions& options) {
-  const bool is_table = options.Has(kKeyFormatOption) || (AllHaveKeys(sample) && KeepsLastOfKeys(sample));
+  const bool is_table =
+      options.Has(kKeyFormatOption) || (AllHaveKeys(sample) && KeepsLastOfKeys(sample, input));
   const auto key = is_table ? KeyOfSample(sample, input, options, true) : std::nullopt;
   if (!key) return std::nullopt;
   sql::ColumnDefinition column{"key", key->encoding == KeyFormat::kText ? Type::kString : Type::kBinary};

@@ -328,10 +328,6 @@ TopicSample InferSource(const Environment& environment, store::Connector& source
   const auto broker = kafka::Connect(input.settings());
   TopicSample sample = SampleTopic(input, *broker);
   if (!sample.inference) return sample;
-  const bool has_keys = std::ranges::any_of(
-      sample.newest.records(), [](const kafka::Record& record) { return record.key.has_value(); });
-  sample.is_compacted =
-      finds_changes && has_keys && broker->IsCompacted(input.topics[0], Deadline(limits::kKafkaProbeTimeout));
   const formats::Inference& found = *sample.inference;
   const bool raw = found.encoding == MessageFormat::kRaw;
   const FoundChanges changes =

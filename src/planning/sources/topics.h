@@ -13,7 +13,6 @@ struct TopicSample {
   size_t records = 0;  // How many were looked at.
   std::optional<formats::Inference> inference;
   kafka::RecordBuffer newest;
-  bool is_compacted = false;  // Only if somebody has asked.
 };
 
 // Looks at the newest records, and asks the input's registry.

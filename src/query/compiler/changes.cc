@@ -74,10 +74,16 @@ class ChangeCompiler {
     const auto looks = [&](const std::optional<sql::Expr>& expr) {
       return expr && std::ranges::any_of(sql::ColumnsNamedIn(*expr), is_stored);
     };
+    // One that only keeps the old value in place of a NULL still overwrites.
+    const auto builds_on_it = [&](const sql::Assignment& one) {
+      const bool is_fallback =
+          one.value && one.value->kind == sql::Expr::kCall && !one.value->args.empty() &&
+          std::ranges::contains(Strings{"coalesce", "nvl", "ifnull"}, Lower(one.value->text));
+      return is_fallback ? looks(one.value->args[0]) : looks(one.value);
+    };
     return std::ranges::any_of(change_.clauses, [&](const ChangeClause& clause) {
       return clause.when == ChangeClause::kMatched &&
-             (looks(clause.condition) ||
-              std::ranges::any_of(clause.assignments, looks, &sql::Assignment::value));
+             (looks(clause.condition) || std::ranges::any_of(clause.assignments, builds_on_it));
     });
   }
 
