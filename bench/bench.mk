@@ -1,10 +1,17 @@
 export LAKEPIPE_PEER_JARS := $(CACHE)/peers-$(call digest,bench/peers/pom.xml)
 
-.PHONY: bench bench-live bench-queries bench-commits bench-committers
+.PHONY: bench bench-changes bench-live bench-queries bench-commits bench-committers peers
 
-bench: build-all jars
+peers: tools
 	@scripts/setup.sh peers $(LAKEPIPE_PEER_JARS)
-	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+# A goal that the first part misses does not keep the second from running.
+bench: build-all jars peers
+	PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS); status=$$?; \
+	  PYTHONPATH=tests $(PYTHON) bench/changes.py $(CHANGES_ARGS) && exit $$status
+
+bench-changes: build-all jars peers
+	PYTHONPATH=tests $(PYTHON) bench/changes.py $(ARGS)
 
 bench-live: build-all jars
 	PYTHONPATH=tests $(PYTHON) bench/live.py $(ARGS)

@@ -6,15 +6,13 @@ import sqlite3  # noqa: F401 (it must load the C++ library before PyArrow does)
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from loaders import FILTER, source_sql
-from measure import MEGABYTE, cpu_seconds, verdicts
+from loaders import FILTER, await_loads, running_server, source_sql
+from measure import MEGABYTE, Target, cpu_seconds, verdicts
 from numpy.typing import NDArray
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import Snapshot
@@ -26,17 +24,6 @@ from harness.server import Server
 
 RATE = 50_000
 IDLE_PIPES = 200
-Target = tuple[str, float, str, float]
-
-
-@contextlib.contextmanager
-def running_server(kafka: Kafka) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory(dir=kafka.folder) as folder:
-        server = Server(Path(folder))
-        try:
-            yield server
-        finally:
-            server.stop()
 
 
 @contextlib.contextmanager
@@ -56,22 +43,6 @@ def loading(kafka: Kafka, interval: str) -> Iterator[tuple[Server, Table]]:
                 yield server, table
             finally:
                 producer.kill()
-
-
-def await_loads(table: Table, after: int) -> list[Snapshot]:
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        if loads := [
-            one
-            for one in table.refresh().snapshots()
-            if one.sequence_number
-            and one.sequence_number > after
-            and one.summary
-            and one.summary["lakepipe.action"] == "load"
-        ]:
-            return loads
-        time.sleep(0.02)
-    sys.exit("nothing was committed for a minute")
 
 
 def read_ages(table: Table, snapshot: Snapshot) -> NDArray[np.float64]:

@@ -1,13 +1,18 @@
 """Drains a workload with lakepipe, or with the floor."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from measure import Checker, Effort, Figures, cpu_seconds
+from pyiceberg.table import Table
+from pyiceberg.table.snapshots import Snapshot
 from workloads import ORDER, PARTITIONS, TAXED, WIDE_ORDER, Columns, Lake, Workload, data_files
 
 from harness.kafka import Kafka
@@ -22,6 +27,32 @@ class Stage:
     lake: Lake
     registry_url: str
     checker: Checker
+
+
+@contextlib.contextmanager
+def running_server(kafka: Kafka, *flags: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(dir=kafka.folder) as folder:
+        server = Server(Path(folder), *flags)
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+def await_loads(table: Table, after: int, patience: int = 60) -> list[Snapshot]:
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        if loads := [
+            one
+            for one in table.refresh().snapshots()
+            if one.sequence_number
+            and one.sequence_number > after
+            and one.summary
+            and one.summary["lakepipe.action"] == "load"
+        ]:
+            return loads
+        time.sleep(0.02)
+    sys.exit(f"nothing was committed for {patience} s")
 
 
 def floor(stage: Stage, workload: Workload, folder: Path) -> Figures:

@@ -11,6 +11,7 @@ import duckdb
 from workloads import Workload
 
 MEGABYTE = 1_000_000
+Target = tuple[str, float, str, float]
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Checker:
         )
 
 
-def verdicts(targets: list[tuple[str, float, str, float]]) -> bool:
+def verdicts(targets: list[Target]) -> bool:
     """Prints each (name, value, "at least" or "at most", bound). True if all hold."""
     held = [value >= bound if sense == "at least" else value <= bound for _, value, sense, bound in targets]
     print()

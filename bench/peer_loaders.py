@@ -1,10 +1,13 @@
 """Drains a workload with Flink, Spark or Kafka Connect, each in one JVM."""
 
 import bisect
+import contextlib
 import importlib.util
 import os
 import subprocess
 import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from loaders import Stage
@@ -17,6 +20,8 @@ from harness.ports import reserve_ports
 JARS = Path(os.environ["LAKEPIPE_PEER_JARS"])
 HEAP_MB = 1024
 PATIENCE_SECONDS = 120
+LEAST_COMMITS = 4
+Commits = list[tuple[float, int]]
 OPENED = ("util", "nio", "lang", "time", "lang.invoke", "net", "util.concurrent")
 
 
@@ -24,36 +29,56 @@ class PeerFailed(Exception):
     pass
 
 
-def progress(table: Table) -> list[tuple[float, int]]:
-    """When each commit that added rows was made, and how many the table had then."""
-    commits = sorted(table.refresh().snapshots(), key=lambda one: one.timestamp_ms)
-    return [
-        (one.timestamp_ms / 1000, int(one.summary["total-records"] or 0))
-        for one in commits
-        if one.summary and int(one.summary["added-records"] or 0)
-    ]
+@dataclass(frozen=True)
+class Trace:
+    """A peer's CPU-seconds, and how far its commits had got, each by time."""
+
+    samples: list[tuple[float, float]]
+    commits: Commits
+    peak_bytes: int
+
+    def between(self, first: tuple[float, int], last: tuple[float, int], scale: float = 1) -> Effort:
+        before, after = (self.samples[bisect.bisect(self.samples, (one[0],))][1] for one in (first, last))
+        return Effort((last[1] - first[1]) * scale, last[0] - first[0], after - before, self.peak_bytes)
+
+    def whole(self) -> Effort:
+        return self.between((self.samples[0][0], 0), self.commits[-1])
+
+    def warm(self, scale: float = 1) -> Effort:
+        """Leaves out start-up and warm-up, until the second commit, and the last commit, which is partly idle."""
+        if len(self.commits) < LEAST_COMMITS:
+            raise PeerFailed(f"{len(self.commits)} commits are too few to time it: pass more --records")
+        return self.between(self.commits[1], self.commits[-2], scale)
 
 
-def follow(process: subprocess.Popen[bytes], workload: Workload, table: Table) -> Effort:
-    """Leaves out start-up and warm-up, until the second commit, and the last commit, which is partly idle."""
+def progress(table: Table, totals: Sequence[str] = ("total-records",)) -> Commits:
+    """When each commit that raised these totals of the summary was made, and their sum then."""
+    commits: Commits = []
+    for one in sorted(table.refresh().snapshots(), key=lambda one: one.timestamp_ms):
+        done = sum(int(one.summary[name] or 0) for name in totals) if one.summary else 0
+        if done > (commits[-1][1] if commits else 0):
+            commits.append((one.timestamp_ms / 1000, done))
+    return commits
+
+
+def follow(
+    process: subprocess.Popen[bytes], look: Callable[[], Commits], goal: int, pause: float = 2
+) -> Trace:
+    """Samples the process until its commits reach the goal, looking at them every `pause` seconds."""
     samples = [(time.time(), 0.0)]
-    commits: list[tuple[float, int]] = []
-    while not commits or commits[-1][1] < workload.rows:
+    commits: Commits = []
+    looked = samples[0][0]
+    while not commits or commits[-1][1] < goal:
         if (
             process.poll() is not None
-            or time.time() - (commits or samples)[-1 if commits else 0][0] > PATIENCE_SECONDS
+            or time.time() - (commits[-1] if commits else samples[0])[0] > PATIENCE_SECONDS
         ):
             raise PeerFailed("it ended, or stopped committing")
-        samples.append((time.time(), cpu_seconds(process.pid)))
-        if len(samples) % 40 == 0:
-            commits = progress(table)
         time.sleep(0.05)
-    if len(commits) < 4:
-        raise PeerFailed(f"{len(commits)} commits are too few to time it: pass more --records")
-    (start, rows_before), (end, rows_after) = commits[1], commits[-2]
-    cpu_before, cpu_after = (samples[bisect.bisect(samples, (moment,))][1] for moment in (start, end))
-    records = (rows_after - rows_before) / workload.rows * workload.records
-    return Effort(records, end - start, cpu_after - cpu_before, peak_bytes(process.pid))
+        if time.time() - looked >= pause:
+            commits, looked = look(), time.time()
+        samples.append((time.time(), cpu_seconds(process.pid)))
+    return Trace(samples, commits, peak_bytes(process.pid))
 
 
 def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str) -> list[str]:
@@ -91,34 +116,44 @@ def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str
     return ["org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties", "sink.properties"]
 
 
-def peer(stage: Stage, workload: Workload, folder: Path, name: str, heap_mb: int = HEAP_MB) -> Figures:
-    table = stage.lake.new_table(folder, ORDER | TAXED)
-    table_name, program = ".".join(table.name()), f"{name.title()}Orders"
+@contextlib.contextmanager
+def running_peer(
+    name: str, program: str, arguments: list[str], folder: Path, heap_mb: int = HEAP_MB
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Compiles the program, and starts a JVM whose arguments begin with its main class."""
     pyspark = importlib.util.find_spec("pyspark")
     assert pyspark and pyspark.origin
     own_jars = [Path(pyspark.origin).with_name("jars") / "*"] if name == "spark" else []
     class_path = ":".join(map(str, [*own_jars, JARS / name / "*", folder / "classes"]))
-    source = Path(__file__).with_name("peers") / f"{program}.java"
-    subprocess.run(
-        ["javac", "-nowarn", "-proc:none", "-cp", class_path, "-d", folder / "classes", source], check=True
-    )
+    sources = Path(__file__).with_name("peers")
+    compiler = ["javac", "-nowarn", "-proc:none", "-cp", class_path, "-sourcepath", str(sources)]
+    subprocess.run([*compiler, "-d", folder / "classes", sources / f"{program}.java"], check=True)
     command = [
         "java", f"-Xmx{heap_mb}m", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", f"-Djava.io.tmpdir={folder}",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
-        *(f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED), "-cp", class_path,
+        *(f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED), "-cp", class_path, *arguments,
     ]  # fmt: skip
-    if name == "connect":
-        command += connect_arguments(stage, workload, folder, table_name)
-    else:
-        command += [program, stage.kafka.address, workload.topic, stage.lake.url, table_name]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
     ):
         try:
-            effort = follow(process, workload, table)
+            yield process
         except PeerFailed as failure:
             raise PeerFailed(f"{name}: {failure}\n{(folder / 'log').read_text()[-4000:]}") from None
         finally:
             process.kill()
+
+
+def peer(stage: Stage, workload: Workload, folder: Path, name: str, heap_mb: int = HEAP_MB) -> Figures:
+    table = stage.lake.new_table(folder, ORDER | TAXED)
+    table_name, program = ".".join(table.name()), f"{name.title()}Orders"
+    if name == "connect":
+        arguments = connect_arguments(stage, workload, folder, table_name)
+    else:
+        arguments = [program, stage.kafka.address, workload.topic, stage.lake.url, table_name]
+    with running_peer(name, program, arguments, folder, heap_mb) as process:
+        effort = follow(process, lambda: progress(table), workload.rows).warm(
+            workload.records / workload.rows
+        )
     return stage.checker.figures(workload, data_files(table), effort)

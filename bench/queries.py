@@ -10,7 +10,7 @@ from functools import partial
 
 import duckdb
 from loaders import FILTER, source_sql
-from measure import cpu_seconds, verdicts
+from measure import Target, cpu_seconds, verdicts
 from workloads import ORDER, produce, running_kafka
 
 from harness.kafka import Kafka
@@ -20,7 +20,6 @@ RUNS = 7
 QUICK_ENOUGH_MS = 50
 JOINED_ROWS = 2_000_000
 JOINED_BATCHES = 20
-Target = tuple[str, float, str, float]
 
 
 def milliseconds(work: Callable[[], object]) -> float:

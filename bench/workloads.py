@@ -89,16 +89,20 @@ class Lake(RestServer):
         self.catalog = RestCatalog("lake", uri=self.url)
         self.catalog.create_namespace("bench")
 
-    def new_table(self, folder: Path, columns: Columns, partitioned: bool = False) -> Table:
+    def new_table(self, folder: Path, columns: Columns, partitioned: bool = False, key: str = "") -> Table:
         table: Table = self.catalog.create_table(
             f"bench.t_{uuid.uuid4().hex[:8]}",
-            pa.schema([(name, TYPES[type][0]) for name, type in columns.items()]),
+            pa.schema([pa.field(name, TYPES[type][0], name != key) for name, type in columns.items()]),
             f"file://{folder}/table",
             properties={"write.parquet.compression-codec": "zstd", "write.parquet.compression-level": "1"},
         )
         if partitioned:
             with table.update_spec() as spec:
                 spec.add_field("created_at", DayTransform()).add_field("customer_id", BucketTransform(16))
+        if key:
+            with table.update_schema() as schema:
+                schema.set_identifier_fields(key)
+            table.transaction().set_properties({"write.upsert.enabled": "true"}).commit_transaction()
         return table
 
 
