@@ -23,6 +23,7 @@ constexpr int kNiceness = 10;
 constexpr int kConflictAttempts = 5;
 // A table gets a quick check after so many commits, or so long after one.
 constexpr int kCommitsPerCheck = 25;
+constexpr int kCommitsPerCheckWithDeletes = 10;
 constexpr auto kCheckDelay = 15s;
 constexpr auto kFirstRound = 30s;
 constexpr auto kRoundInterval = 1h;
@@ -147,9 +148,11 @@ std::shared_ptr<Maintenance::TableState> Maintenance::StateOf(const Table& table
 void Maintenance::Notice(const Table& table) {
   if (!IsMaintained(*table.metadata) || gettid() == thread_id_) return;
   const auto state = StateOf(table);
+  const int most_commits =
+      TotalOf(*table.metadata, "total-delete-files") > 0 ? kCommitsPerCheckWithDeletes : kCommitsPerCheck;
   const std::scoped_lock lock(mutex_);
-  const auto due = std::max(state->not_before,
-                            SteadyClock::now() + (++state->commits >= kCommitsPerCheck ? 0s : kCheckDelay));
+  const auto due =
+      std::max(state->not_before, SteadyClock::now() + (++state->commits >= most_commits ? 0s : kCheckDelay));
   if (due >= state->due) return;
   state->due = due;
   changed_.notify_all();
