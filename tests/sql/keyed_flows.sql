@@ -1,5 +1,5 @@
 -- A pipe into a table with a key upserts, and a record without a key is a dead letter.
--- @topic meter_readings
+-- @topic gauge_values
 -- @send {"meter":1,"value":10}
 -- @send {"meter":2,"value":"many"}
 -- @send {"value":30}
@@ -8,7 +8,7 @@
 CREATE TABLE meters (meter INT PRIMARY KEY, value INT);
 CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = '0.2' RESET_KAFKA_GROUP_OFFSETS = 'earliest' AS
 COPY INTO meters FROM (SELECT j['meter']::INT, j['value']::INT FROM (SELECT parse_json(value::string) j
-FROM read_kafka('${KAFKA}', 'meter_readings', '', 'g', '', '', '', '', 'raw', 'raw', 10, map())));
+FROM read_kafka('${KAFKA}', 'gauge_values', '', 'g', '', '', '', '', 'raw', 'raw', 10, map())));
 SELECT * FROM meters;
 -- => [1, 11]
 SELECT `offset` FROM (SHOW DEAD LETTERS FOR PIPE p);
@@ -26,7 +26,7 @@ SELECT `offset`, outcome FROM system.closed_letters;
 -- => [1, "superseded"]
 CREATE OR REPLACE PIPE p BATCH_INTERVAL_IN_SECONDS = '0.2' AS
 COPY INTO meters FROM (SELECT j['meter']::INT, try_cast(j['value'] AS INT) FROM (SELECT parse_json(value::string) j
-FROM read_kafka('${KAFKA}', 'meter_readings', '', 'g', '', '', '', '', 'raw', 'raw', 10, map())));
+FROM read_kafka('${KAFKA}', 'gauge_values', '', 'g', '', '', '', '', 'raw', 'raw', 10, map())));
 ALTER PIPE p REPLAY DEAD LETTERS;
 SELECT * FROM meters;
 -- => [1, 11]

@@ -1,31 +1,31 @@
 -- A mirror keeps a table for each topic of its pattern, with the messages' columns and key.
--- @topic shop.sales.Orders
+-- @topic mall.sales.Orders
 -- @keyed {"id":1} {"before":null,"after":{"id":1,"total":5},"op":"c","source":{"lsn":1}}
 -- @keyed {"id":2} {"before":null,"after":{"id":2,"total":6},"op":"c","source":{"lsn":2}}
--- @topic shop.sales.events
+-- @topic mall.sales.events
 -- @send {"what":"opened"}
 -- @send {"what":"opened"}
--- @topic shop.sales.keyless
+-- @topic mall.sales.keyless
 -- @send {"before":null,"after":{"n":1},"op":"c","source":{"lsn":3}}
--- @topic shop.web.events
+-- @topic mall.web.events
 -- @send {"what":"clicked"}
--- @topic shop.sales.empty
+-- @topic mall.sales.empty
 -- @topic other.orders
-CREATE MIRROR m INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'shop[.].*', checkpoint_interval = '200 milliseconds');
+CREATE MIRROR m INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'mall[.].*', checkpoint_interval = '200 milliseconds');
 SELECT * FROM shop.orders;
 -- => [1, 5]
 -- => [2, 6]
 SELECT count(*) FROM shop.events;
 -- => [2]
 SELECT topic, table_name, state, primary_key FROM (DESC MIRROR m);
--- => ["shop.sales.Orders", "lakepipe.shop.orders", "Running", "id"]
--- => ["shop.sales.empty", "lakepipe.shop.empty", "Waiting", null]
--- => ["shop.sales.events", "lakepipe.shop.events", "Running", null]
--- => ["shop.sales.keyless", "lakepipe.shop.keyless", "Failed", null]
--- => ["shop.web.events", "lakepipe.shop.events", "Failed", null]
+-- => ["mall.sales.Orders", "lakepipe.shop.orders", "Running", "id"]
+-- => ["mall.sales.empty", "lakepipe.shop.empty", "Waiting", null]
+-- => ["mall.sales.events", "lakepipe.shop.events", "Running", null]
+-- => ["mall.sales.keyless", "lakepipe.shop.keyless", "Failed", null]
+-- => ["mall.web.events", "lakepipe.shop.events", "Failed", null]
 DESC MIRROR m;
 -- ~ its messages have no key
--- ~ topic 'shop.sales.events' has the table events already
+-- ~ topic 'mall.sales.events' has the table events already
 SELECT name, state, tables, tables_in_trouble FROM (SHOW MIRRORS);
 -- => ["m", "Running", 2, 2]
 DROP SCHEMA shop;
@@ -33,7 +33,7 @@ DROP SCHEMA shop;
 
 STOP MIRROR m;
 -- @restart
--- @topic shop.sales.late
+-- @topic mall.sales.late
 -- @keyed {"id":1} {"before":null,"after":{"id":1},"op":"c","source":{"lsn":1}}
 -- @keyed {"id":2} {"before":null,"after":{"id":2},"op":"c","source":{"lsn":2}}
 SELECT DISTINCT state FROM (SHOW PIPELINES);
@@ -48,7 +48,7 @@ SELECT * FROM shop.late;
 DROP MIRROR m;
 SELECT count(*) FROM (SHOW TABLES);
 -- => [0]
-CREATE MIRROR m INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'shop[.]sales[.](events)');
+CREATE MIRROR m INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'mall[.]sales[.](events)');
 SELECT count(*) FROM shop.events;
 -- => [2]
 
@@ -64,7 +64,7 @@ CREATE MIRROR n INTO SCHEMA system WITH (bootstrap_servers = '${KAFKA}', topic_p
 -- ! system
 
 -- Another mirror would load the same records again.
-CREATE MIRROR again INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'shop[.]sales[.](events)');
+CREATE MIRROR again INTO SCHEMA shop WITH (bootstrap_servers = '${KAFKA}', topic_pattern = 'mall[.]sales[.](events)');
 DESC MIRROR again;
 -- ~ lakepipe.public.m_events has loaded this topic
 
