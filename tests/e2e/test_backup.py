@@ -154,10 +154,14 @@ def test_a_backup_of_a_busy_server_goes_on_exactly_once(server, kafka, load, tmp
     finished = threading.Event()
 
     def keep_busy():
+        # Each VACUUM may make the backup start again, which it does 20 times at most.
+        vacuums_beside_it = 0
         while not finished.is_set():
             kafka.send(topic, [str(next(sent)), b"\xff"])
             server.execute("OPTIMIZE t")
-            server.execute("VACUUM t RETAIN 0 HOURS")
+            if vacuums_beside_it < 12:
+                server.execute("VACUUM t RETAIN 0 HOURS")
+                vacuums_beside_it += (tmp_path / "backup").exists()
 
     with ThreadPoolExecutor() as pool:
         busy = pool.submit(keep_busy)

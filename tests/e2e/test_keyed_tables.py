@@ -139,13 +139,13 @@ def test_sparks_compaction_and_deletes_while_it_loads_into_a_rest_catalog(
     feed.start(server, table)
 
     def lands(sql):
-        """Spark gives up if rows of its files have gone meanwhile, so changes pause after a conflict."""
+        """Spark gives up if rows of its files go or it loses five races, so changes pause after that."""
         end = beside(lambda: feed.change(20), 0.05)
         wait_for_commit(server, table)
         try:
             engine.sql(sql).collect()
         except Exception as error:
-            assert re.search("Cannot commit|conflicting|concurrently", str(error)), error
+            assert re.search("CommitFailed|Cannot commit|conflicting|concurrently", str(error)), error
             end()
             server.execute("ALTER PIPELINE p REFRESH")
             engine.sql(sql).collect()

@@ -277,7 +277,7 @@ def test_avro_to_rest_and_s3_under_kills_while_spark_compacts_and_expires(
                 ).first()[0]
             except Exception as error:
                 # Our own compaction may have taken the same files first.
-                assert re.search("Missing required files|Cannot commit", str(error)), error
+                assert re.search("Missing required files|Cannot commit|CommitFailed", str(error)), error
             else:
                 rounds.extend([1] if rewritten and expired else [])
 

@@ -51,7 +51,7 @@ def test_deletes_sparks_compaction_and_a_pipe_under_sigkill(server, kafka, spark
                 )
                 compactions.extend([1] if engine.sql(call).first()[0] else [])
             except Exception as error:
-                assert re.search("Missing required files|Cannot commit", str(error)), error
+                assert re.search("Missing required files|Cannot commit|CommitFailed", str(error)), error
 
     def through_kills(sql):
         operation, answers = str(uuid.uuid4()), []
