@@ -38,9 +38,9 @@ class Consumer {
   virtual void Assign(const std::string& topic, const std::vector<Range>& ranges) = 0;
   virtual void Release(int32_t partition) = 0;
   // Appends up to `max_records`, in order within each partition, waiting up to `wait` for the first.
-  // Puts each partition that was read to its present end into `ends`; none of its records before that
-  // offset is still to come. Returns false when nothing was there. Throws kDataLoss when an offset that
-  // was asked for is not in the log.
+  // `ends` gets offsets before which no record is still to come: at least that of each partition that was
+  // read to its present end. Returns false when nothing was there. Throws kDataLoss when an offset that was
+  // asked for is not in the log.
   virtual bool Poll(RecordBuffer& into, size_t max_records, Millis wait, Offsets& ends) = 0;
 };
 

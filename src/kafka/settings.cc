@@ -119,6 +119,11 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
     settings.start_without_offsets = StartPolicy(value);
     return;
   }
+  if (key == "lakepipe.reader") {
+    settings.prefers_library_reader = Lower(value) == "librdkafka";
+    if (settings.prefers_library_reader || Lower(value) == "lakepipe") return;
+    throw Error(kInvalid, "lakepipe.reader cannot be '{}'", Excerpt(value)).Hint("Use lakepipe or librdkafka");
+  }
   if (key == "bootstrap.servers" || key == "group.id") {
     if (value == (key == "group.id" ? settings.group : settings.brokers)) return;
     throw Error(kInvalid, "the Kafka setting {} contradicts the value given beside it", key)
@@ -126,7 +131,7 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
   }
   if (!std::ranges::contains(kPassedOn, key)) {
     Strings known = kPassedOn;
-    known.insert(known.end(), {"sasl.jaas.config", "auto.offset.reset"});
+    known.insert(known.end(), {"sasl.jaas.config", "auto.offset.reset", "lakepipe.reader"});
     for (const auto& [name, ours] : kRenamed) known.push_back(name);
     throw Error(kInvalid, "unknown Kafka setting '{}'", Excerpt(written_key.substr(0, written_key.find('='))))
         .Hint("{}", Suggest(key, known, "The settings are listed in docs/kafka.md"));

@@ -14,6 +14,7 @@ struct ClientSettings {
   Options options;  // Under librdkafka's names. They may hold secrets.
   // What auto.offset.reset asked for: earliest, latest or error. It decides only where a new flow starts.
   std::string start_without_offsets = "latest";
+  bool prefers_library_reader = false;
 
   bool operator==(const ClientSettings&) const = default;
 };
