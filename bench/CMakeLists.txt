@@ -1,4 +1,4 @@
-add_executable(bench_produce produce.cc)
+add_executable(bench_produce produce.cc encodings.cc events.cc)
 target_link_libraries(bench_produce PRIVATE lakepipe_cli)
 add_executable(bench_produce_changes produce_changes.cc)
 target_link_libraries(bench_produce_changes PRIVATE lakepipe_cli ZLIB::ZLIB)

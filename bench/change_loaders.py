@@ -11,11 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from change_feed import KEY, Feed
+from datasets import ORDER
 from loaders import await_loads, running_server
 from measure import MEGABYTE, Effort, cpu_seconds
 from peer_loaders import Commits, Trace, follow, progress, running_peer
 from spark_reader import head
-from workloads import ORDER, Lake
+from workloads import Lake
 
 from harness.readers import iceberg_table
 from harness.server import Server

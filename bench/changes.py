@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import chart
 from change_feed import Feed, feeding
 from change_loaders import Mirror, flink_mirror, lakepipe_mirror
 from measure import MEGABYTE, Effort, Target, verdicts
@@ -29,6 +30,10 @@ def rate(effort: Effort) -> float:
 def middle(efforts: list[Effort]) -> Effort:
     """The run of the median rate."""
     return sorted(efforts, key=rate)[len(efforts) // 2]
+
+
+def charted_medians(efforts: list[Effort]) -> tuple[float, float]:
+    return statistics.median(map(rate, efforts)), statistics.median(one.peak_bytes for one in efforts)
 
 
 def load_heading(keys: int, changes: int) -> None:
@@ -98,6 +103,8 @@ class Bench:
                     "at least",
                     3,
                 )
+                if options.charted:
+                    chart.update("keyed", charted_medians(ours), charted_medians(flinks))
             yield "peak memory in MB", max(one.peak_bytes for one in ours) / MEGABYTE, "at most", 500
 
     def large(self) -> Iterator[Target]:
@@ -230,6 +237,9 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.commits < 2:
         parser.error("--commits must be at least 2")
+    options.charted = all(
+        vars(options)[name] == parser.get_default(name) for name in ("memory_mb", "keys", "changes", "runs")
+    )
     return options
 
 

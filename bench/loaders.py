@@ -6,19 +6,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from datasets import ORDER, ORDERS, Columns, fields
 from measure import Checker, Effort, Figures, cpu_seconds
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import Snapshot
-from workloads import ORDER, PARTITIONS, TAXED, WIDE_ORDER, Columns, Lake, Workload, data_files
+from schemas import sql_type
+from workloads import PARTITIONS, Lake, Workload, data_files
 
 from harness.kafka import Kafka
 from harness.server import BINARIES, Server
-
-FILTER = "status = 'paid' AND amount > 0"
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,21 @@ def floor(stage: Stage, workload: Workload, folder: Path) -> Figures:
     )
 
 
-def source_sql(kafka: Kafka, topic: str, columns: Columns, options: str) -> str:
+def source_sql(kafka: Kafka, topic: str, columns: Columns, options: str, listener: str = "PLAIN") -> str:
+    declared = ", ".join(f"{name} {sql_type(type)}" for name, type, _ in fields(columns))
+    if listener == "TLS":
+        options += f", client_configs = 'security.protocol=SSL,ssl.ca.location={kafka.folder / 'ca.pem'}'"
     return (
-        f"CREATE TABLE orders ({', '.join(map(' '.join, columns.items()))}) WITH (connector = 'kafka', "
-        f"bootstrap_servers = '{kafka.address}', topic = '{topic}', source.offset = 'earliest', {options})"
+        f"CREATE TABLE src ({declared}) WITH (connector = 'kafka', "
+        f"bootstrap_servers = '{kafka.addresses[listener]}', topic = '{topic}', source.offset = 'earliest', {options})"
     )
 
 
-def drain(stage: Stage, workload: Workload, folder: Path, statements: list[str]) -> Effort:
+def drain(
+    stage: Stage, workload: Workload, folder: Path, statements: list[str], flags: Sequence[str] = ()
+) -> Effort:
     """Runs the statements, and times the last until the flow that it creates has committed everything."""
-    server = Server(folder)
+    server = Server(folder, *flags)
     try:
         server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 2")
         server.execute(f"CREATE CATALOG lake WITH (type = 'rest', uri = '{stage.lake.url}')")
@@ -111,32 +116,41 @@ def drain(stage: Stage, workload: Workload, folder: Path, statements: list[str])
         server.stop()
 
 
-def pipeline(stage: Stage, workload: Workload, folder: Path, partitioned: bool = False) -> Figures:
-    columns = WIDE_ORDER if workload.kind == "wide" else ORDER
-    table = stage.lake.new_table(folder, columns | TAXED, partitioned)
-    format = (
-        f"'avro', schema_registry.endpoint = '{stage.registry_url}'" if workload.kind == "avro" else "'json'"
+def pipeline(
+    stage: Stage,
+    workload: Workload,
+    folder: Path,
+    partitioned: bool = False,
+    listener: str = "PLAIN",
+    flags: Sequence[str] = (),
+) -> Figures:
+    dataset, format = workload.recipe.dataset, workload.recipe.format
+    table = stage.lake.new_table(folder, dataset.output, partitioned)
+    options = "source.end_offset = 'latest', format = " + (
+        f"'{format}', schema_registry.endpoint = '{stage.registry_url}'"
+        if format in ("avro", "protobuf")
+        else "'json'"
     )
     statements = [
-        source_sql(stage.kafka, workload.topic, columns, f"source.end_offset = 'latest', format = {format}"),
+        source_sql(stage.kafka, workload.topic, dataset.columns, options, listener),
         f"CREATE TABLE sink WITH (connector = 'iceberg', catalog = 'lake', namespace = 'bench', table_name = '{table.name()[-1]}')",
         "CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '10 s', parallelism = 2) AS "
-        f"INSERT INTO sink SELECT *, amount * 1.10 FROM orders WHERE {FILTER}",
+        f"INSERT INTO sink {dataset.query('src')}",
     ]
-    effort = drain(stage, workload, folder, statements)
+    effort = drain(stage, workload, folder, statements, flags)
     return stage.checker.figures(workload, data_files(table), effort)
 
 
 def pipe(stage: Stage, workload: Workload, folder: Path, raw: bool = False) -> Figures:
     table = stage.lake.new_table(
-        folder, {"part": "INT", "off": "BIGINT", "value": "STRING"} if raw else ORDER | TAXED
+        folder, {"part": "INT", "off": "BIGINT", "value": "STRING"} if raw else ORDERS.output
     )
     source = stage.kafka.read_kafka(workload.topic, folder.name)
-    fields = ", ".join(f"o['{name}']::{type} AS {name}" for name, type in ORDER.items())
+    casts = ", ".join(f"o['{name}']::{type} AS {name}" for name, type in ORDER.items())
     query = (
         f"SELECT partition, offset, value::string FROM {source}"
         if raw
-        else f"SELECT *, amount * 1.10 FROM (SELECT {fields} FROM (SELECT parse_json(value::string) AS o FROM {source})) WHERE {FILTER}"
+        else ORDERS.query(f"(SELECT {casts} FROM (SELECT parse_json(value::string) AS o FROM {source}))")
     )
     create = (
         "CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = 10 RESET_KAFKA_GROUP_OFFSETS = 'earliest' "

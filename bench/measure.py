@@ -20,6 +20,7 @@ class Figures:
     per_cpu_second: float
     peak_bytes: float
     bytes_per_row: float
+    wire_bytes_per_second: float
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,18 @@ class Checker:
         self.hashes: dict[tuple[str, int], int] = {}
 
     def figures(self, workload: Workload, files: list[str], effort: Effort, raw: bool = False) -> Figures:
-        id = "(value ->> 'order_id')::BIGINT" if raw else "order_id"
+        dataset, format = workload.recipe.dataset, workload.recipe.format
+        id = "(value ->> 'order_id')::BIGINT" if raw else next(iter(dataset.columns))
         [(rows, id_sum, digest)] = duckdb.execute(
-            f"SELECT count(*), sum({id}), sum(hash(*COLUMNS(*))) FROM read_parquet(?, hive_partitioning = false)",
+            f"SELECT count(*), sum({id}), sum(hash(*COLUMNS(*))) "
+            f"FROM (SELECT {dataset.cells} FROM read_parquet(?, hive_partitioning = false))",
             [files],
         ).fetchall()
         count = workload.records
         expected = (count, count * (count - 1) // 2) if raw else (workload.rows, workload.id_sum)
         if (rows, id_sum) != expected:
             sys.exit(f"wrong output: {rows} rows with an id sum of {id_sum}, not {expected}")
-        contents = (
-            "orders" if workload.kind == "avro" else "raw" if raw else workload.kind.replace("json", "orders")
-        )
+        contents = "raw" if raw else format if format in ("wide", "bad") else dataset.name
         if self.hashes.setdefault((contents, count), digest) != digest:
             sys.exit("wrong output: its cells differ from those of an earlier run")
         written = sum(Path(file).stat().st_size for file in files)
@@ -72,6 +73,7 @@ class Checker:
             effort.records / effort.cpu_seconds,
             effort.peak_bytes,
             written / rows,
+            workload.wire_bytes / count * effort.records / effort.seconds,
         )
 
 
@@ -80,5 +82,5 @@ def verdicts(targets: list[Target]) -> bool:
     held = [value >= bound if sense == "at least" else value <= bound for _, value, sense, bound in targets]
     print()
     for (name, value, sense, bound), holds in zip(targets, held, strict=True):
-        print(f"{name:58}{value:8.2f}   {sense:8} {bound:<5} {'ok' if holds else 'MISSED'}", flush=True)
+        print(f"{name:62}{value:8.2f}   {sense:8} {bound:<5} {'ok' if holds else 'MISSED'}", flush=True)
     return all(held)

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import flink_sql
 from loaders import Stage
 from measure import Effort, Figures, cpu_seconds, peak_bytes
 from pyiceberg.table import Table
-from workloads import ORDER, TAXED, Workload, data_files
+from workloads import Workload, data_files
 
 from harness.ports import reserve_ports
 
@@ -118,7 +119,12 @@ def connect_arguments(stage: Stage, workload: Workload, folder: Path, table: str
 
 @contextlib.contextmanager
 def running_peer(
-    name: str, program: str, arguments: list[str], folder: Path, heap_mb: int = HEAP_MB
+    name: str,
+    program: str,
+    arguments: list[str],
+    folder: Path,
+    heap_mb: int = HEAP_MB,
+    generated: Sequence[Path] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Compiles the program, and starts a JVM whose arguments begin with its main class."""
     pyspark = importlib.util.find_spec("pyspark")
@@ -127,7 +133,7 @@ def running_peer(
     class_path = ":".join(map(str, [*own_jars, JARS / name / "*", folder / "classes"]))
     sources = Path(__file__).with_name("peers")
     compiler = ["javac", "-nowarn", "-proc:none", "-cp", class_path, "-sourcepath", str(sources)]
-    subprocess.run([*compiler, "-d", folder / "classes", sources / f"{program}.java"], check=True)
+    subprocess.run([*compiler, "-d", folder / "classes", sources / f"{program}.java", *generated], check=True)
     command = [
         "java", f"-Xmx{heap_mb}m", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", f"-Djava.io.tmpdir={folder}",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
@@ -145,14 +151,32 @@ def running_peer(
             process.kill()
 
 
-def peer(stage: Stage, workload: Workload, folder: Path, name: str, heap_mb: int = HEAP_MB) -> Figures:
-    table = stage.lake.new_table(folder, ORDER | TAXED)
+def peer(
+    stage: Stage,
+    workload: Workload,
+    folder: Path,
+    name: str,
+    heap_mb: int = HEAP_MB,
+    partitioned: bool = False,
+) -> Figures:
+    """Only Flink takes other workloads than JSON orders."""
+    table = stage.lake.new_table(folder, workload.recipe.dataset.output, partitioned)
     table_name, program = ".".join(table.name()), f"{name.title()}Orders"
-    if name == "connect":
+    generated = []
+    if name == "flink":
+        program = "FlinkSql"
+        arguments = [
+            program,
+            stage.lake.url,
+            *flink_sql.statements(workload, stage.kafka.address, table_name),
+        ]
+        if workload.recipe.format == "bare_protobuf":
+            generated.append(flink_sql.generate_message_class(workload.recipe.dataset.columns, folder))
+    elif name == "connect":
         arguments = connect_arguments(stage, workload, folder, table_name)
     else:
         arguments = [program, stage.kafka.address, workload.topic, stage.lake.url, table_name]
-    with running_peer(name, program, arguments, folder, heap_mb) as process:
+    with running_peer(name, program, arguments, folder, heap_mb, generated) as process:
         effort = follow(process, lambda: progress(table), workload.rows).warm(
             workload.records / workload.rows
         )

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from functools import partial
 
 import duckdb
-from loaders import FILTER, source_sql
+from datasets import FILTER, ORDER
+from loaders import source_sql
 from measure import Target, cpu_seconds, verdicts
-from workloads import ORDER, produce, running_kafka
+from workloads import Recipe, produce, running_kafka
 
 from harness.kafka import Kafka
 from harness.server import Server
@@ -31,7 +32,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 def load(server: Server, table: str, partitioning: str = "") -> None:
     server.execute(f"CREATE TABLE {table} ({', '.join(map(' '.join, ORDER.items()))}) {partitioning}")
     server.execute(
-        f"CREATE STREAMING PIPELINE fill_{table} WITH (parallelism = 2) AS INSERT INTO {table} SELECT * FROM orders WHERE {FILTER}"
+        f"CREATE STREAMING PIPELINE fill_{table} WITH (parallelism = 2) AS INSERT INTO {table} SELECT * FROM src WHERE {FILTER}"
     )
     server.execute(f"ALTER STREAMING PIPELINE fill_{table} REFRESH")
     server.execute(f"STOP PIPELINE fill_{table}")
@@ -88,7 +89,7 @@ def join(server: Server, kafka: Kafka) -> None:
 
 def measure(kafka: Kafka, server: Server, records: int) -> bool:
     server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 2")
-    server.execute(source_sql(kafka, produce(kafka, "json", records).topic, ORDER, "format = 'json'"))
+    server.execute(source_sql(kafka, produce(kafka, Recipe(), records).topic, ORDER, "format = 'json'"))
     load(server, "loaded")
     load(server, "by_day", "PARTITIONED BY (days(created_at))")
     ids = server.column(

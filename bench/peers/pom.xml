@@ -16,6 +16,10 @@
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-table-runtime</artifactId><version>2.1.1</version></dependency>
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-table-planner-loader</artifactId><version>2.1.1</version></dependency>
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-json</artifactId><version>2.1.1</version></dependency>
+        <dependency><groupId>org.apache.flink</groupId><artifactId>flink-avro</artifactId><version>2.1.1</version></dependency>
+        <!-- protobuf-java must be no older than environment.yml's protoc. -->
+        <dependency><groupId>org.apache.flink</groupId><artifactId>flink-protobuf</artifactId><version>2.2.0</version></dependency>
+        <dependency><groupId>com.google.protobuf</groupId><artifactId>protobuf-java</artifactId><version>4.36.2</version></dependency>
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-base</artifactId><version>2.1.1</version></dependency>
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-files</artifactId><version>2.1.1</version></dependency>
         <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-kafka</artifactId><version>5.0.0-2.1</version></dependency>

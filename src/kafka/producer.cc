@@ -19,9 +19,9 @@ struct Producer::State {
   }
 };
 
-Producer::Producer(const std::string& brokers, int linger_millis)
+Producer::Producer(const std::string& brokers, int linger_millis, const std::string& codec)
     : state_(new State{Client(RD_KAFKA_PRODUCER, {.brokers = brokers},
-                              {{"compression.type", "lz4"},
+                              {{"compression.type", codec},
                                {"batch.size", "262144"},
                                {"linger.ms", std::to_string(linger_millis)},
                                {"enable.idempotence", "true"},

@@ -10,7 +10,7 @@ namespace lakepipe::kafka {
 
 class Producer {
  public:
-  explicit Producer(const std::string& brokers, int linger_millis = 50);
+  explicit Producer(const std::string& brokers, int linger_millis = 50, const std::string& codec = "lz4");
   ~Producer();
 
   // Blocks while too much is in flight.
