@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 CASES = {"flat": "Flat JSON", "nested": "Nested JSON", "keyed": "Keyed changes"}
 COLOURS = {"lakepipe": "#0b7285", "Flink": "#9aa5b1"}
 PANELS = [("Records a CPU-second", "records_a_cpu_second", 1000, "k"), ("Peak memory", "peak_mb", 1, " MB")]
-LABELS, PANEL, BAR, ROW, GROUP, TOP = 200, 330, 250, 24, 62, 44
+LABELS, PANEL, BAR, ROW, GROUP, TOP = 216, 330, 250, 24, 62, 44
 # By case, loader and measure.
 Medians = dict[str, dict[str, dict[str, int]]]
 

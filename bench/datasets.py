@@ -22,7 +22,8 @@ EVENT: Columns = {
     "user_id?": "BIGINT",
     "device": {"os": "STRING", "browser": "STRING", "screen_width?": "INT", "is_bot": "BOOLEAN"},
     "geo": {"country": "STRING", "city?": "STRING"},
-    "page?": {"url": "STRING", "title": "STRING", "referrer?": "STRING"},
+    # Flink cannot declare a required field in an optional struct.
+    "page?": {"url?": "STRING", "title?": "STRING", "referrer?": "STRING"},
     "duration_ms?": "INT",
     "target?": "STRING",
     "search_text?": "STRING",

@@ -105,8 +105,8 @@ Value Page(Dice& dice, uint64_t product) {
   std::string url = fmt::format("https://shop.example/products/{}", product);
   if (dice.Percent(20)) url += fmt::format("?click_id={:012x}", dice.Next() >> 16);
   Value page{.kind = kRecord};
-  page.Add("url", Value::Text(url));
-  page.Add("title", Value::Text(ProductName(product) + " | Example Shop"));
+  page.AddOptional("url", Value::Text(url));
+  page.AddOptional("title", Value::Text(ProductName(product) + " | Example Shop"));
   page.AddOptional("referrer", dice.Percent(45) ? Value::Text(dice.Pick(kReferrers)) : Value());
   return page;
 }

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from datasets import TEXT_MAP, Columns, Type, fields
-from schemas import protobuf_file
+from schemas import protobuf_message
 from workloads import Workload
 
 # Flink's formats for a registry are not in Maven Central, so it reads the same bytes without the framing.
@@ -58,6 +58,11 @@ def statements(workload: Workload, brokers: str, table: str) -> list[str]:
 
 def generate_message_class(columns: Columns, folder: Path) -> Path:
     """Returns the Java source. It is proto2, of the same bytes, since in proto3 Flink reads an absent number as 0."""
-    (folder / "schema.proto").write_text(protobuf_file("Row", columns, syntax=2) + "package bench;\n")
+    # Flink cannot have Google's Timestamp, which is proto3, in a proto2 message.
+    instant: Columns = {"seconds": "BIGINT", "nanos": "INT"}
+    row = {name: instant if type == "TIMESTAMP" else type for name, type in columns.items()}
+    (folder / "schema.proto").write_text(
+        f'syntax = "proto2";\npackage bench;\n{protobuf_message("Row", row, syntax=2)}\n'
+    )
     subprocess.run(["protoc", "--java_out=.", "schema.proto"], cwd=folder, check=True)
     return folder / "bench" / "Schema.java"

@@ -62,5 +62,5 @@ def protobuf_message(name: str, columns: Columns, syntax: int) -> str:
     return "\n".join([f"message {name} {{", *lines, "}"])
 
 
-def protobuf_file(name: str, columns: Columns, syntax: int = 3) -> str:
-    return f'syntax = "proto{syntax}";\nimport "google/protobuf/timestamp.proto";\n{protobuf_message(name, columns, syntax)}\n'
+def protobuf_file(name: str, columns: Columns) -> str:
+    return f'syntax = "proto3";\nimport "google/protobuf/timestamp.proto";\n{protobuf_message(name, columns, 3)}\n'
