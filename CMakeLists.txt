@@ -64,12 +64,13 @@ lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::
                simdjson::simdjson OpenSSL::Crypto cpr::cpr ${curl_LIBRARY})
 lakepipe_layer(db lakepipe_base ${sqlite3_LIBRARY} ${pq_LIBRARY})
 lakepipe_layer(avro lakepipe_base ZLIB::ZLIB)
-lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings
+lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings absl::flat_hash_set
                ${aws-cpp-sdk-core_LIBRARY}
                ${aws-cpp-sdk-s3_LIBRARY}
                ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
-lakepipe_layer(kafka lakepipe_base ${rdkafka_LIBRARY})
+# The AWS runtime has the one CRC-32C here that uses the processor's instruction.
+lakepipe_layer(kafka lakepipe_base OpenSSL::SSL ${rdkafka_LIBRARY} ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
                ${duckdb_LIBRARY})
@@ -153,7 +154,7 @@ add_subdirectory(tests/simulation)
 
 # Every build compiles it, so that it cannot rot. Only clang can link it.
 add_library(fuzz_targets OBJECT tests/fuzz/fuzz.cc)
-target_link_libraries(fuzz_targets PUBLIC lakepipe_sql lakepipe_formats lakepipe_iceberg)
+target_link_libraries(fuzz_targets PUBLIC lakepipe_kafka lakepipe_sql lakepipe_formats lakepipe_iceberg)
 if(LAKEPIPE_SANITIZER MATCHES fuzzer)
   add_executable(fuzz)
   target_link_libraries(fuzz PRIVATE fuzz_targets)

@@ -48,6 +48,7 @@ inline constexpr std::chrono::milliseconds kKafkaTimeout{8000};
 // For answers that are worth less than the wait: lag in SHOW, checks beside a running flow.
 inline constexpr std::chrono::milliseconds kKafkaProbeTimeout{2000};
 inline constexpr std::chrono::seconds kKafkaStall{30};
+inline constexpr int64_t kMessageBytes = 100'000'000;
 
 inline constexpr int kCommitAttempts = 100;
 inline constexpr int kChangeAttempts = 10;

@@ -49,7 +49,7 @@ void SourceHealth::Probe(const Worker::Status& workers, bool is_held_up) {
   is_reachable_ = true;
 }
 
-// librdkafka retries a failing fetch for ever without a word, while other requests may still work.
+// A consumer retries a failing fetch for ever without a word, while other requests may still work.
 void SourceHealth::RequireProgress(const Worker::Status& workers, bool is_held_up) {
   const auto now = SteadyClock::now();
   const auto since = std::exchange(stalls_counted_at_, now);

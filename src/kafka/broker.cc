@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kafka/client.h"
 #include "kafka/end_watcher.h"
+#include "kafka/readers.h"
 
 namespace lakepipe::kafka {
 namespace {
@@ -33,6 +34,7 @@ struct Connection {
 
   Client client;
   EndWatcher watcher{client};
+  std::shared_ptr<Readers> readers = std::make_shared<Readers>();
 };
 
 // A new topic, leader or group coordinator needs a moment.
@@ -151,7 +153,7 @@ class LibraryBroker final : public Broker {
   }
 
   Offsets Divergence(const std::string& topic, const std::vector<Range>& ranges, Deadline deadline) override {
-    return FindDivergence(settings_, topic, ranges, deadline);
+    return FindDivergence(*connection_->readers->New(settings_, {}), topic, ranges, deadline);
   }
 
   std::unique_ptr<Watch> WatchEnds(const std::string& topic, const Offsets& ends, Millis period,
@@ -160,7 +162,11 @@ class LibraryBroker final : public Broker {
   }
 
   std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) override {
-    return NewLibraryConsumer(settings_, std::move(on_records));
+    return connection_->readers->New(settings_, std::move(on_records));
+  }
+
+  std::string DescribeReader(const std::string& topic) const override {
+    return connection_->readers->Describe(settings_, topic);
   }
 
   std::unique_ptr<Membership> Join(const std::string& name, const std::string& topic,

@@ -42,6 +42,8 @@ class Consumer {
   // read to its present end. Returns false when nothing was there. Throws kDataLoss when an offset that was
   // asked for is not in the log.
   virtual bool Poll(RecordBuffer& into, size_t max_records, Millis wait, Offsets& ends) = 0;
+  // A broker has told it to wait, so that silence is no stall.
+  virtual bool is_throttled() const { return false; }
 };
 
 // Ends when it is destroyed.
@@ -96,8 +98,11 @@ class Broker {
   // when Latest() no longer gives `ends`, or fails. It must not block.
   virtual std::unique_ptr<Watch> WatchEnds(const std::string& topic, const Offsets& ends, Millis period,
                                            std::function<void()> on_change) = 0;
-  // `on_records` is called from another thread when there is something to poll. It must not block.
+  // `on_records` is called from another thread when a Poll() that gave nothing is worth trying again. It
+  // must not block.
   virtual std::unique_ptr<Consumer> NewConsumer(std::function<void()> on_records) = 0;
+  // Which client the topic's consumers are.
+  virtual std::string DescribeReader(const std::string& /*topic*/) const { return ""; }
   // `on_change` is called in the same way.
   virtual std::unique_ptr<Membership> Join(const std::string& group, const std::string& topic,
                                            std::function<void()> on_change) = 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "kafka/broker.h"
+#include "kafka/fetch/reader.h"
 
 // Private to this folder.
 namespace lakepipe::kafka {
@@ -44,10 +45,7 @@ class Client {
   rd_kafka_t* handle_ = nullptr;
 };
 
-std::unique_ptr<Consumer> NewLibraryConsumer(const ClientSettings& settings,
-                                             std::function<void()> on_records);
-Offsets FindDivergence(const ClientSettings& settings, const std::string& topic,
-                       const std::vector<Range>& ranges, Deadline deadline);
+std::unique_ptr<Reader> NewLibraryConsumer(const ClientSettings& settings, std::function<void()> on_records);
 std::unique_ptr<Membership> NewLibraryMembership(const ClientSettings& settings, const std::string& group,
                                                  const std::string& topic, std::function<void()> on_change);
 

@@ -20,6 +20,7 @@ class RangeReader {
   // As Consumer::Poll, keeping only what lies inside the ranges.
   bool Read(RecordBuffer& into, size_t max_records, Millis wait);
   bool finished() const { return unfinished_ == 0; }
+  bool is_throttled() const { return consumer_->is_throttled(); }
   const std::map<int32_t, Progress>& progress() const { return progress_; }
 
  private:

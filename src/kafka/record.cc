@@ -54,13 +54,29 @@ void RecordBuffer::Add(const Record& record) {
   Copy(record.key, added.key);
   Copy(record.value, added.value);
   if (record.headers.empty()) return;
-  auto* headers = reinterpret_cast<Header*>(Allocate(record.headers.size_bytes()));
-  for (size_t i = 0; i < record.headers.size(); ++i) {
+  const std::span<Header> headers = NewHeaders(record.headers.size());
+  for (size_t i = 0; i < headers.size(); ++i) {
     Bytes name;
     Copy(record.headers[i].name, name);
-    Copy(record.headers[i].value, std::construct_at(headers + i, *name)->value);
+    headers[i].name = *name;
+    Copy(record.headers[i].value, headers[i].value);
   }
-  added.headers = {headers, record.headers.size()};
+  added.headers = headers;
+}
+
+std::span<Header> RecordBuffer::NewHeaders(size_t count) {
+  auto* headers = reinterpret_cast<Header*>(Allocate(count * sizeof(Header)));
+  std::uninitialized_default_construct_n(headers, count);
+  return {headers, count};
+}
+
+RecordBuffer::SharedBlock RecordBuffer::NewSharedBlock(size_t size) {
+  return std::make_unique_for_overwrite<char[]>(size + kPadding);  // NOLINT(*-avoid-c-arrays)
+}
+
+void RecordBuffer::Share(const SharedBlock& block) {
+  if (records_.empty()) records_.reserve(last_count_);
+  shared_.push_back(block);
 }
 
 void RecordBuffer::Clear() {
@@ -74,6 +90,7 @@ void RecordBuffer::Clear() {
     }
   }
   blocks_.clear();
+  shared_.clear();
   block_ = used_in_block_ = bytes_ = 0;
 }
 

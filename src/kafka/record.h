@@ -38,8 +38,21 @@ class RecordBuffer {
   // So many readable bytes follow every key and value, for vector instructions that read ahead.
   static constexpr size_t kPadding = 64;
 
+  // Memory that a reader fills, and that lasts as long as any buffer has records in it.
+  using SharedBlock = std::shared_ptr<char[]>;  // NOLINT(*-avoid-c-arrays): the only form that is not zeroed.
+  static SharedBlock NewSharedBlock(size_t size);
+
   // Copies everything that `record` points to.
   void Add(const Record& record);
+  // An empty record, for the caller to point at `size` bytes of `block`.
+  Record& AddShared(const SharedBlock& block, size_t size) {
+    if (shared_.empty() || shared_.back() != block) [[unlikely]] {
+      Share(block);
+    }
+    bytes_ += size;
+    return records_.emplace_back();
+  }
+  std::span<Header> NewHeaders(size_t count);
   void Clear();
 
   std::vector<Record>& records() { return records_; }
@@ -48,10 +61,12 @@ class RecordBuffer {
 
  private:
   char* Allocate(size_t size);
+  void Share(const SharedBlock& block);
   void Copy(const Bytes& from, Bytes& to);
 
   std::vector<Record> records_;
   std::vector<std::vector<char>> blocks_;
+  std::vector<SharedBlock> shared_;
   size_t block_ = 0;
   size_t used_in_block_ = 0;
   size_t bytes_ = 0;

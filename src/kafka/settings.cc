@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
+#include "base/numbers.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 
@@ -122,7 +124,8 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
   if (key == "lakepipe.reader") {
     settings.prefers_library_reader = Lower(value) == "librdkafka";
     if (settings.prefers_library_reader || Lower(value) == "lakepipe") return;
-    throw Error(kInvalid, "lakepipe.reader cannot be '{}'", Excerpt(value)).Hint("Use lakepipe or librdkafka");
+    throw Error(kInvalid, "lakepipe.reader cannot be '{}'", Excerpt(value))
+        .Hint("Use lakepipe or librdkafka");
   }
   if (key == "bootstrap.servers" || key == "group.id") {
     if (value == (key == "group.id" ? settings.group : settings.brokers)) return;
@@ -172,6 +175,24 @@ ClientSettings MakeSettings(const std::string& brokers, const std::string& group
         .Hint("Set it to SASL_SSL or SASL_PLAINTEXT");
   }
   return settings;
+}
+
+std::string ClientSettings::Text(const std::string& key, const std::string& otherwise) const {
+  const auto found = options.find(key);
+  return found == options.end() ? otherwise : found->second;
+}
+
+int64_t ClientSettings::Number(const std::string& key, int64_t otherwise) const {
+  return ParseInteger(Trim(Text(key))).value_or(otherwise);
+}
+
+bool ClientSettings::Flag(const std::string& key, bool otherwise) const {
+  const std::string value = Lower(Trim(Text(key)));
+  return value.empty() ? otherwise : value != "false" && value != "f" && value != "0";
+}
+
+int64_t MostMessageBytes(const ClientSettings& settings) {
+  return settings.Number("receive.message.max.bytes", limits::kMessageBytes);
 }
 
 }  // namespace lakepipe::kafka

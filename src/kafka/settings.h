@@ -16,8 +16,15 @@ struct ClientSettings {
   std::string start_without_offsets = "latest";
   bool prefers_library_reader = false;
 
+  // Of `options`, whose values librdkafka has checked.
+  std::string Text(const std::string& key, const std::string& otherwise = "") const;
+  int64_t Number(const std::string& key, int64_t otherwise) const;
+  bool Flag(const std::string& key, bool otherwise) const;
+
   bool operator==(const ClientSettings&) const = default;
 };
+
+int64_t MostMessageBytes(const ClientSettings& settings);
 
 // Takes settings as users write them: librdkafka's or Java's, with or without the prefix "kafka.".
 // Refuses those that are unknown, load or run code, or would break exactly-once.

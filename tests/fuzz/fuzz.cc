@@ -7,10 +7,12 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/limits.h"
 #include "formats/inference.h"
 #include "formats/json/parser/json_reader.h"
 #include "formats/registry/registry.h"
 #include "iceberg/io/manifest.h"
+#include "kafka/fetch/log_cursor.h"
 #include "sql/script.h"
 #include "sql/statement.h"
 
@@ -97,9 +99,36 @@ Target Manifests(const std::string& metadata) {
   };
 }
 
+// Without the check of CRCs, which would hide all that lies behind it.
+void FuzzFetch(std::string_view body) try {
+  Refusable([&] { kafka::ParseMetadata(body, "t"); });
+  Refusable([&] { kafka::Serves(body, kafka::kFetch); });
+  Refusable([&] {
+    static kafka::BatchReader reader({.checks_crcs = false, .most_record_bytes = limits::kMiB});
+    for (kafka::FetchedPartition& fetched : kafka::ParseFetch(body, "t").partitions) {
+      const kafka::WholeBatches whole = kafka::SkimBatches(fetched.batches, {});
+      fetched.batches = whole.bytes;
+      reader.Start(fetched, {});
+      int64_t next = 0;
+      for (kafka::RecordBuffer records, copies; !reader.finished(); records.Clear(), copies.Clear()) {
+        reader.Read(records, 3, SIZE_MAX);
+        for (const kafka::Record& record : records.records()) {
+          Require(record.offset >= std::exchange(next, record.offset + 1), "offsets go back");
+          copies.Add(record);
+        }
+      }
+      Require(reader.position().offset == whole.end.offset,
+              "the next fetch would not begin where reading ends");
+    }
+  });
+} catch (const kafka::NeedsLibrary& need) {
+  Require(!need.reason.empty(), "it gives up without a reason");
+}
+
 Target ChooseTarget() {
   const std::string name = Variable("FUZZ_TARGET");
   if (name == "sql") return FuzzSql;
+  if (name == "fetch") return FuzzFetch;
   const std::string sample = iceberg::NewLocalFileIo()->Read("file://" + Variable("FUZZ_SAMPLE"));
   if (name == "manifest") return Manifests(sample);
   if (name == "json") return Decoding("", sample, nullptr);

@@ -2,8 +2,11 @@
 
 import argparse
 import io
+import itertools
 import json
 import os
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -11,6 +14,7 @@ from pathlib import Path
 
 import fastavro
 
+from harness.kafka import Kafka
 from harness.registry import Registry
 from harness.server import Server
 
@@ -68,6 +72,42 @@ def protobuf_inputs(registry):
     return b"\0" + id.to_bytes(4) + PROTO_BODY, [PROTO_BODY]
 
 
+def fetch_all(address):
+    """The body of a broker's response to a Fetch, in version 12, of all of the topic t."""
+    header = struct.pack(">hhihb", 1, 12, 0, -1, 0)
+    limits = struct.pack(">iiiibii", -1, 0, 1, 1 << 20, 1, 0, -1)
+    partition = struct.pack(">iiqiqib", 0, -1, 0, -1, -1, 1 << 20, 0)
+    request = header + limits + b"\2\2t\2" + partition + b"\0\1\1\0"
+    host, port = address.split(":")
+    with socket.create_connection((host, port)) as connection, connection.makefile("rb") as answer:
+        connection.sendall(struct.pack(">i", len(request)) + request)
+        return answer.read(int.from_bytes(answer.read(4)))[5:]
+
+
+def fetch_inputs(_registry):
+    responses = []
+    with tempfile.TemporaryDirectory() as folder:
+        kafka = Kafka(Path(folder))
+        try:
+            # The broker compresses as Java's producer does.
+            for codec, by_broker in itertools.product(("gzip", "snappy", "lz4", "zstd"), (False, True)):
+                kafka.create_topic(name="t", config={"compression.type": codec if by_broker else "producer"})
+                producer = kafka.producer(
+                    transactional_id="t", compression_type="none" if by_broker else codec
+                )
+                producer.init_transactions(60)
+                for end in (producer.abort_transaction, producer.commit_transaction):
+                    producer.begin_transaction()
+                    kafka.send("t", ["value " * 9, None], producer=producer, key="k", headers={"h": None})
+                    end(60)
+                kafka.send("t", ["plain"], producer=kafka.producer(), headers={"a": "b"})
+                responses.append(fetch_all(kafka.address))
+                kafka.delete_topic("t")
+        finally:
+            kafka.stop()
+    return b"", responses
+
+
 def uncompressed(path):
     """Changes to compressed bytes would never get past zlib."""
     reader = fastavro.reader(io.BytesIO(path.read_bytes()))
@@ -92,6 +132,7 @@ INPUTS = {
     "avro": avro_inputs,
     "protobuf": protobuf_inputs,
     "manifest": manifest_inputs,
+    "fetch": fetch_inputs,
 }
 
 

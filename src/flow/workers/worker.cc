@@ -85,9 +85,10 @@ bool Worker::Read() {
     const size_t before = buffer_.records().size();
     more = reader_->Read(buffer_, std::min(left, Room()), Millis(0));
     left -= buffer_.records().size() - before;
-    if (buffer_.bytes() >= kBytesPerRun) break;
+    // A long aborted transaction gives no records, and must not keep the thread.
+    if (buffer_.bytes() >= kBytesPerRun || buffer_.records().size() == before) break;
   }
-  if (std::exchange(is_dry_, !more)) dry_until_ = SteadyClock::now();
+  if (std::exchange(is_dry_, !more && !reader_->is_throttled())) dry_until_ = SteadyClock::now();
   memory_.Set(static_cast<int64_t>(buffer_.bytes()));
   if (whole_batch) {
     full_ = memory_.overdrawn();

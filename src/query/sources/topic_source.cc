@@ -35,6 +35,7 @@ class TopicReader {
         if (filter_ && !buffer_.records().empty()) filter_(topic(), buffer_.records());
         stall = Deadline(limits::kKafkaStall);
       }
+      if (reader_->is_throttled()) stall = Deadline(limits::kKafkaStall);
       if (stall.passed()) {
         throw Error(kKafkaUnavailable, "topic '{}' sent nothing for {} seconds", topic(),
                     limits::kKafkaStall.count())

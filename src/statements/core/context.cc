@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "control/maintained_tables.h"
-#include "kafka/fetch_budget.h"
+#include "kafka/fetch/fetch_budget.h"
 #include "planning/core/warehouse.h"
 #include "planning/flow_spec.h"
 #include "planning/tables/names.h"

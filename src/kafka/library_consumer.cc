@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "kafka/client.h"
-#include "kafka/fetch_budget.h"
+#include "kafka/fetch/fetch_budget.h"
 #include "kafka/truncation.h"
 
 namespace lakepipe::kafka {
@@ -10,7 +10,9 @@ namespace {
 
 constexpr size_t kMessagesPerCall = 256;
 constexpr ssize_t kPrefetchDistance = 4;
-constexpr size_t kBytesPerPoll = 4 * limits::kMiB;
+// librdkafka fixes a queue's size at the start, so each takes a small part of what is left.
+constexpr int64_t kQueueBytes = 8 * limits::kMiB;
+constexpr int64_t kQueueDivisor = 12;
 
 Options FetchSettings(const std::string& group, int64_t queue_bytes) {
   // Small messages cost more in librdkafka's bookkeeping than in bytes, so their number is bounded too.
@@ -49,7 +51,7 @@ void Prefetch(const rd_kafka_message_t& message) {
     __builtin_prefetch(static_cast<const char*>(message.payload) + at);
 }
 
-class LibraryConsumer final : public Consumer {
+class LibraryConsumer final : public Reader {
  public:
   LibraryConsumer(const ClientSettings& settings, std::function<void()> on_records)
       : on_records_(std::move(on_records)),
@@ -114,8 +116,7 @@ class LibraryConsumer final : public Consumer {
     return taken > 0;
   }
 
-  // Of the partitions that Poll() has thrown kDataLoss for: where the log was cut, if that is the reason.
-  const std::map<int32_t, std::optional<int64_t>>& losses() const { return losses_; }
+  const Losses& losses() const override { return losses_; }
 
  private:
   void TakeWithCare(const rd_kafka_message_t& message, RecordBuffer& into, Offsets& ends,
@@ -148,19 +149,7 @@ class LibraryConsumer final : public Consumer {
   Error Truncated(int32_t partition) {
     const auto [wanted, end] = doubts_.at(partition);
     losses_[partition] = end;
-    // What was read since the start may not be committed. A new start from what is will tell.
-    if (end >= begins_.at(partition)) {
-      return {kKafkaUnavailable, "the log of topic '{}' partition {} was cut at offset {} while it was read",
-              topic_, partition, end};
-    }
-    return {
-        kDataLoss,
-        "the log of topic '{}' partition {} was truncated at offset {}, after offsets {}-{} had been read",
-        topic_,
-        partition,
-        end,
-        end,
-        wanted - 1};
+    return Truncation(topic_, {partition, begins_.at(partition)}, wanted, end);
   }
 
   std::optional<Error> ExplainMissingOffset(const rd_kafka_message_t& event) {
@@ -168,8 +157,8 @@ class LibraryConsumer final : public Consumer {
     if (const auto doubt = ParseEpochEnd(rd_kafka_message_errstr(&event)))
       return LookBehind(event.partition, *doubt);
     losses_.try_emplace(event.partition);
-    return Error(kDataLoss, "topic '{}' partition {} no longer has offset {}", topic_, event.partition,
-                 event.offset >= 0 ? event.offset : begins_.at(event.partition));
+    return MissingOffset(topic_, event.partition,
+                         event.offset >= 0 ? event.offset : begins_.at(event.partition));
   }
 
   void ReadHeaders(const rd_kafka_message_t& message, std::optional<Error>& failure) {
@@ -218,50 +207,20 @@ class LibraryConsumer final : public Consumer {
   }
 
   std::function<void()> on_records_;
-  FetchReservation reservation_;
+  FetchReservation reservation_{kQueueBytes, kQueueDivisor};
   Client client_;
   Queue queue_;
   std::string topic_;
   Offsets begins_;
   std::map<int32_t, EpochEnd> doubts_;
-  std::map<int32_t, std::optional<int64_t>> losses_;
+  Losses losses_;
   std::vector<Header> headers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Consumer> NewLibraryConsumer(const ClientSettings& settings,
-                                             std::function<void()> on_records) {
+std::unique_ptr<Reader> NewLibraryConsumer(const ClientSettings& settings, std::function<void()> on_records) {
   return std::make_unique<LibraryConsumer>(settings, std::move(on_records));
-}
-
-Offsets FindDivergence(const ClientSettings& settings, const std::string& topic,
-                       const std::vector<Range>& ranges, Deadline deadline) {
-  constexpr Millis kPollTime{50};
-  LibraryConsumer consumer(settings, {});
-  consumer.Assign(topic, ranges);
-  std::set<int32_t> settled;
-  Offsets partings;
-  const auto settle = [&](int32_t partition) {
-    if (settled.insert(partition).second) consumer.Release(partition);
-  };
-  for (RecordBuffer records; settled.size() < ranges.size(); records.Clear()) {
-    if (deadline.passed())
-      throw Error(kKafkaUnavailable, "topic '{}' does not say in time whether its log is whole", topic);
-    Offsets ends;
-    try {
-      consumer.Poll(records, kMessagesPerCall, kPollTime, ends);
-    } catch (const Error& error) {
-      if (error.code() != kDataLoss) throw;
-    }
-    for (const Record& record : records.records()) settle(record.partition);
-    for (const auto& [partition, end] : ends) settle(partition);
-    for (const auto& [partition, parting] : consumer.losses()) {
-      if (parting) partings[partition] = *parting;
-      settle(partition);
-    }
-  }
-  return partings;
 }
 
 }  // namespace lakepipe::kafka
