@@ -64,6 +64,11 @@ void AppendJson(Input& in, const Node& type, std::string& out, int depth) {
 struct Step {
   enum Action {
     kSkip,
+    kNull,
+    kInteger,
+    kText,
+    kDouble,
+    kUnion,
     kPlain,
     kDate,
     kTimestamp,
@@ -87,6 +92,17 @@ struct Step {
   LogicalType logical;
 };
 
+Step::Action PlainAction(const Node& type) {
+  switch (type.kind) {
+    case Node::kNull: return Step::kNull;
+    case Node::kInt:
+    case Node::kLong: return Step::kInteger;
+    case Node::kString: return Step::kText;
+    case Node::kDouble: return Step::kDouble;
+    default: return Step::kPlain;
+  }
+}
+
 class Planner {
  public:
   Planner(AvroResolver& resolver, const Destination& to) : resolver_(resolver), to_(to) {}
@@ -109,7 +125,7 @@ class Planner {
                     : type.kind == Node::kInt && type.logical_type == "date" ? Step::kDate
                     : bytes && type.logical_type == "decimal"                ? Step::kDecimal
                     : type.logical_type == "uuid" && type.size == 16         ? Step::kUuid
-                                                                             : Step::kPlain;
+                                                                             : PlainAction(type);
     } else if (wanted.shape != (type.kind == Node::kRecord  ? ValueType::kStruct
                                 : type.kind == Node::kArray ? ValueType::kArray
                                                             : ValueType::kMap)) {
@@ -153,13 +169,13 @@ class Planner {
   void PlanBranches(Step& step, const ValueType& wanted) {
     const Node& type = step.type;
     const bool has_members = AvroResolver::HasMembers(type, wanted);
-    step.action = has_members ? Step::kMember : Step::kNested;
+    step.action = has_members ? Step::kMember : Step::kUnion;
     const std::vector<int> members = resolver_.Members(type, wanted, path_);
     for (size_t choice = 0;
          const Node* branch : type.kind == Node::kUnion ? type.children : std::vector{&type}) {
       const int member = branch->kind == Node::kNull ? AvroResolver::kWhole : members[choice++];
       if (branch->kind == Node::kNull) {
-        step.children.push_back({*branch, step.column, 0, Step::kPlain});
+        step.children.push_back({*branch, step.column, 0, Step::kNull});
       } else if (member == AvroResolver::kWhole) {
         step.children.push_back(Plan(*branch, wanted, step.column));
       } else if (member >= 0) {
@@ -203,7 +219,19 @@ class AvroReader final : public SchemaReader {
                                      : in.Bytes();
   }
 
-  bool Read(Input& in, const Step& step) {
+  // The commonest steps cost no call.
+  [[gnu::always_inline]] bool Read(Input& in, const Step& field) {
+    const Step& step = field.action == Step::kUnion ? field.children[in.Index(field.children.size())] : field;
+    switch (step.action) {
+      case Step::kNull: step.column->AddNull(); return true;
+      case Step::kInteger: return converter_.AddInteger(in.Long(), *step.column);
+      case Step::kText: return converter_.AddPaddedText(in.Bytes(), *step.column);
+      case Step::kDouble: return converter_.AddReal(in.Floating<double>(), false, *step.column);
+      default: return ReadOther(in, step);
+    }
+  }
+
+  bool ReadOther(Input& in, const Step& step) {
     const Node& type = step.type;
     if (step.action == Step::kSkip) {
       schema_.is_bare_bytes() ? void(BytesOf(in, type)) : in.Skip(type);
@@ -218,7 +246,8 @@ class AvroReader final : public SchemaReader {
       case Step::kDecimal: return converter_.AddDecimal(BytesOf(in, type), type.scale, column);
       case Step::kUuid: return converter_.AddText(UuidText(BytesOf(in, type)), column);
       case Step::kLogical: return ReadLogical(in, step.logical, column);
-      case Step::kNested: return ReadNested(in, step);
+      case Step::kUnion: return Read(in, step);
+      case Step::kNested: return type.kind == Node::kRecord ? ReadRecord(in, step) : ReadItems(in, step);
       case Step::kMember: return ReadMember(in, step);
       case Step::kHomeless:
         return problem_.Set(
@@ -237,13 +266,8 @@ class AvroReader final : public SchemaReader {
 
   bool ReadPlain(Input& in, const Node& type, ColumnBuilder& column) {
     switch (type.kind) {
-      case Node::kNull: column.AddNull(); return true;
       case Node::kBoolean: return converter_.AddBoolean(in.Take(1)[0] != 0, column);
-      case Node::kInt:
-      case Node::kLong: return converter_.AddInteger(in.Long(), column);
       case Node::kFloat: return converter_.AddReal(in.Floating<float>(), true, column);
-      case Node::kDouble: return converter_.AddReal(in.Floating<double>(), false, column);
-      case Node::kString: return converter_.AddText(in.Bytes(), column);
       case Node::kEnum: return converter_.AddText(type.names[in.Index(type.names.size())], column);
       default: return converter_.AddBytes(BytesOf(in, type), column);
     }
@@ -259,22 +283,24 @@ class AvroReader final : public SchemaReader {
     return converter_.AddDecimal(in.Bytes(), static_cast<int>(scale), column);
   }
 
-  bool ReadNested(Input& in, const Step& step) {
+  bool ReadRecord(Input& in, const Step& step) {
+    for (const Step& field : step.children) {
+      if (!Read(in, field)) [[unlikely]]
+        return problem_.In(step.type.names[&field - step.children.data()]);
+    }
+    for (ColumnBuilder* field : step.absent) field->AddNull();
+    if (!step.stray_reason.empty()) stray_reason_ = step.stray_reason;
+    step.column->EndNested();
+    return true;
+  }
+
+  bool ReadItems(Input& in, const Step& step) {
     const Node& type = step.type;
     ColumnBuilder& column = *step.column;
-    if (type.kind == Node::kUnion) return Read(in, step.children[in.Index(step.children.size())]);
-    if (type.kind == Node::kRecord) {
-      for (size_t i = 0; i < step.children.size(); ++i) {
-        if (!Read(in, step.children[i])) return problem_.In(type.names[i]);
-      }
-      for (ColumnBuilder* field : step.absent) field->AddNull();
-      if (!step.stray_reason.empty()) stray_reason_ = step.stray_reason;
-    }
     int64_t index = 0;
-    for (uint64_t left = 0; type.kind != Node::kRecord && (left > 0 || (left = in.BlockItems()) > 0);
-         --left, ++index) {
+    for (uint64_t left = 0; left > 0 || (left = in.BlockItems()) > 0; --left, ++index) {
       const std::string_view key = type.kind == Node::kMap ? in.Bytes() : "";
-      if (type.kind == Node::kMap && !converter_.AddText(key, column.child(0))) return false;
+      if (type.kind == Node::kMap && !converter_.AddPaddedText(key, column.child(0))) return false;
       if (!Read(in, step.children[0])) return type.kind == Node::kMap ? problem_.In(key) : problem_.At(index);
     }
     if (type.kind == Node::kMap && column.HasRepeatedKey())
@@ -285,8 +311,8 @@ class AvroReader final : public SchemaReader {
 
   bool ReadMember(Input& in, const Step& step) {
     const Step& chosen = step.children[step.type.kind == Node::kUnion ? in.Index(step.children.size()) : 0];
-    if (chosen.type.kind == Node::kNull) return ReadPlain(in, chosen.type, *step.column);
     if (!Read(in, chosen)) return false;
+    if (chosen.action == Step::kNull) return true;
     for (size_t i = 0; i < step.column->type().children.size(); ++i) {
       if (&step.column->child(i) != chosen.column) step.column->child(i).AddNull();
     }

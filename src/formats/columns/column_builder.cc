@@ -72,15 +72,25 @@ void ColumnBuilder::AddNull() {
   Put(Int128{0});
 }
 
+std::string_view ColumnBuilder::BytesAt(int64_t row) const {
+  if (!has_bytes_) return {values_.data_as<char>() + row * width_, static_cast<size_t>(width_)};
+  return {bytes_.data_as<char>() + OffsetAt(row), bytes_.data_as<char>() + OffsetAt(row + 1)};
+}
+
 bool ColumnBuilder::HasRepeatedKey() const {
+  constexpr int64_t kFewKeys = 12;
   const ColumnBuilder& column = children_[0];
-  std::vector<std::string_view> keys;
-  for (int64_t row = OffsetAt(rows_); row < column.rows_; ++row) {
-    keys.push_back(column.has_bytes_ ? std::string_view(column.bytes_.data_as<char>() + column.OffsetAt(row),
-                                                        column.OffsetAt(row + 1) - column.OffsetAt(row))
-                                     : std::string_view(column.values_.data_as<char>() + row * column.width_,
-                                                        column.width_));
+  const int64_t first = OffsetAt(rows_);
+  if (column.rows_ - first <= kFewKeys) {
+    for (int64_t row = first + 1; row < column.rows_; ++row) {
+      for (int64_t other = first; other < row; ++other) {
+        if (column.BytesAt(row) == column.BytesAt(other)) return true;
+      }
+    }
+    return false;
   }
+  std::vector<std::string_view> keys;
+  for (int64_t row = first; row < column.rows_; ++row) keys.push_back(column.BytesAt(row));
   std::ranges::sort(keys);
   return std::ranges::adjacent_find(keys) != keys.end();
 }

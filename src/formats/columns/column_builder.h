@@ -27,6 +27,20 @@ class ColumnBuilder {
     if (!bytes.empty()) bytes_.UnsafeAppend(bytes.data(), std::ssize(bytes));
     Put(bytes_.length());
   }
+  // For bytes that kCopiedAtOnce readable ones follow. A call of memcpy costs more than copying too much.
+  [[gnu::always_inline]] void AddPaddedBytes(std::string_view bytes) {
+    const int64_t room = std::ssize(bytes) + kCopiedAtOnce;
+    if (bytes_.length() + room > bytes_.capacity()) [[unlikely]] {
+      GrowBytes(room);
+    }
+    uint8_t* target = bytes_.mutable_data() + bytes_.length();
+    size_t at = 0;
+    do {
+      std::memcpy(target + at, bytes.data() + at, kCopiedAtOnce);
+    } while ((at += kCopiedAtOnce) < bytes.size());
+    bytes_.UnsafeAdvance(std::ssize(bytes));
+    Put(bytes_.length());
+  }
   void Add(const Scalar& scalar) {
     has_bytes_ ? AddBytes(scalar.text) : is_real_ ? AddReal(scalar.real) : AddInteger(scalar.integer);
   }
@@ -55,8 +69,10 @@ class ColumnBuilder {
   void Grow();
   void GrowBytes(int64_t more);
   void Start(int64_t value_bytes, int64_t text_bytes);
+  std::string_view BytesAt(int64_t row) const;
   int32_t OffsetAt(int64_t row) const { return values_.data_as<int32_t>()[row]; }
 
+  static constexpr int64_t kCopiedAtOnce = 32;
   static constexpr int64_t kWidest = sizeof(Int128);
 
   ValueType type_;

@@ -26,14 +26,30 @@ class ExactConverter {
     column.AddInteger(value);
     return true;
   }
-  bool AddReal(double value, bool is_float, ColumnBuilder& column);
-  bool AddBoolean(bool value, ColumnBuilder& column);
+  bool AddReal(double value, bool is_float, ColumnBuilder& column) {
+    if (!Is(column, ScalarType::kDouble)) return AddOtherReal(value, is_float, column);
+    column.AddReal(value);
+    return true;
+  }
+  bool AddBoolean(bool value, ColumnBuilder& column) {
+    if (!Is(column, ScalarType::kBoolean))
+      return AddTyped(JsonValue::kBoolean, value ? "true" : "false", column);
+    column.AddInteger(value ? 1 : 0);
+    return true;
+  }
   bool AddDecimal(Int128 unscaled, int scale, ColumnBuilder& column);
   bool AddDecimal(std::string_view big_endian, int scale, ColumnBuilder& column);
   bool AddDate(int64_t days, ColumnBuilder& column);
   // `count` is in units of which a second has 10 to the `digits`.
   bool AddTimestamp(Int128 count, int digits, bool is_local, ColumnBuilder& column);
   bool AddText(std::string_view text, ColumnBuilder& column);
+  // For text that lies in a message, and so has padding after it.
+  [[gnu::always_inline]] bool AddPaddedText(std::string_view text, ColumnBuilder& column) {
+    if (!Is(column, ScalarType::kString) || text.empty() || !IsPaddedAscii(text))
+      return AddText(text, column);
+    column.AddPaddedBytes(text);
+    return true;
+  }
   bool AddBytes(std::string_view bytes, ColumnBuilder& column);
   // A numeric column takes the count itself, and a BINARY one the bytes.
   bool AddCount(int64_t count, const LogicalType& type, ColumnBuilder& column);
@@ -51,6 +67,17 @@ class ExactConverter {
   static bool Is(const ColumnBuilder& column, ScalarType::Kind kind) {
     return column.type().shape == ValueType::kScalar && column.type().scalar.kind == kind;
   }
+  static bool IsPaddedAscii(std::string_view text) {
+    constexpr uint64_t kHighBits = 0x8080'8080'8080'8080;
+    for (size_t at = 0;; at += sizeof kHighBits) {
+      uint64_t word = 0;
+      std::memcpy(&word, text.data() + at, sizeof word);
+      if (const size_t left = text.size() - at; left <= sizeof word)
+        return ((word & kHighBits) << (64 - 8 * left)) == 0;
+      if ((word & kHighBits) != 0) return false;
+    }
+  }
+  bool AddOtherReal(double value, bool is_float, ColumnBuilder& column);
   bool AddTyped(JsonValue::Kind kind, std::string_view text, ColumnBuilder& column);
   // Nothing if the column's logical type has no say in this value.
   std::optional<bool> AddAsDeclared(const JsonValue& value, ColumnBuilder& column);

@@ -26,8 +26,8 @@ bool ExactConverter::AddTyped(JsonValue::Kind kind, std::string_view text, Colum
   return AddPlain({kind, raw, text}, column);
 }
 
-bool ExactConverter::AddReal(double value, bool is_float, ColumnBuilder& column) {
-  if (Is(column, ScalarType::kDouble) || (Is(column, ScalarType::kFloat) && is_float)) {
+bool ExactConverter::AddOtherReal(double value, bool is_float, ColumnBuilder& column) {
+  if (Is(column, ScalarType::kFloat) && is_float) {
     column.AddReal(value);
     return true;
   }
@@ -41,13 +41,6 @@ bool ExactConverter::AddReal(double value, bool is_float, ColumnBuilder& column)
   }
   return AddTyped(std::isfinite(value) ? JsonValue::kNumber : JsonValue::kString,
                   is_float ? FormatFloat(static_cast<float>(value)) : FormatDouble(value), column);
-}
-
-bool ExactConverter::AddBoolean(bool value, ColumnBuilder& column) {
-  if (!Is(column, ScalarType::kBoolean))
-    return AddTyped(JsonValue::kBoolean, value ? "true" : "false", column);
-  column.AddInteger(value ? 1 : 0);
-  return true;
 }
 
 bool ExactConverter::AddDecimal(Int128 unscaled, int scale, ColumnBuilder& column) {

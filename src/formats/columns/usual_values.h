@@ -9,37 +9,65 @@
 // The fast way into a column, for a JSON value that needs no more than its usual reading.
 namespace lakepipe::formats {
 
-// Appends digits to `value`, which the caller knows to have room for them. Returns how many there were.
-[[gnu::always_inline]] inline size_t ReadDigits(std::string_view text, uint64_t& value) {
-  size_t count = 0;
-  for (; count < text.size() && IsDigit(text[count]); ++count) value = value * 10 + (text[count] - '0');
-  return count;
+// Appends digits to `value`, and returns what follows them. It stops after `most`.
+[[gnu::always_inline]] inline const char* ReadDigits(const char* at, int most, uint64_t& value) {
+  for (const char* limit = at + most; at < limit && IsDigit(*at); ++at) value = value * 10 + (*at - '0');
+  return at;
 }
 
-[[gnu::always_inline]] inline bool AddUsualNumber(std::string_view text, ColumnBuilder& column) {
+// How many digits are sure to fit an integer of this type.
+constexpr int SafeDigits(const ScalarType& type) {
+  return type.precision == 64 ? 18 : type.precision == 32 ? 9 : 2;
+}
+
+// Null unless they are a number's first digits as JSON writes them.
+[[gnu::always_inline]] inline const char* ReadWholePart(const char* at, int most, uint64_t& value) {
+  const char* after = ReadDigits(at, most, value);
+  return after == at || (*at == '0' && after > at + 1) ? nullptr : after;
+}
+
+[[gnu::always_inline]] inline bool GoesOnWithNumber(char c) {
+  return IsDigit(c) || c == '.' || (c | 0x20) == 'e';
+}
+
+// These two read a short number at `at` and return what follows it, or return null and add nothing.
+[[gnu::always_inline]] inline const char* AddPlainInteger(const char* at, int most_digits,
+                                                          ColumnBuilder& column) {
+  const bool negative = *at == '-';
+  uint64_t digits = 0;
+  at = ReadWholePart(at + (negative ? 1 : 0), most_digits, digits);
+  if (at == nullptr || GoesOnWithNumber(*at)) return nullptr;
+  column.AddInteger(negative ? -static_cast<int64_t>(digits) : static_cast<int64_t>(digits));
+  return at;
+}
+
+[[gnu::always_inline]] inline const char* AddPlainReal(const char* at, ColumnBuilder& column) {
   // So many digits, and those powers of ten, are exact in a double, so one division rounds correctly.
   static constexpr std::array kPowers = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                          1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
-  const ScalarType& type = column.type().scalar;
-  const bool negative = text[0] == '-';
-  text.remove_prefix(negative ? 1 : 0);
+  constexpr int kMostDigits = kPowers.size();
+  const bool negative = *at == '-';
+  const char* const first = at + (negative ? 1 : 0);
   uint64_t digits = 0;
-  const size_t whole = ReadDigits(text, digits);
-  if (type.kind == ScalarType::kInteger) {
-    if (whole != text.size() || whole > (type.precision == 64 ? 18U : type.precision == 32 ? 9U : 2U))
-      return false;
-    column.AddInteger(negative ? -static_cast<int64_t>(digits) : static_cast<int64_t>(digits));
-    return true;
+  if ((at = ReadWholePart(first, kMostDigits, digits)) == nullptr) return nullptr;
+  const char* fraction = at;
+  if (*at == '.') {
+    ++fraction;
+    at = ReadDigits(fraction, kMostDigits - static_cast<int>(at - first), digits);
+    if (at == fraction) return nullptr;
   }
-  if (type.kind != ScalarType::kDouble || text.size() > kPowers.size()) return false;
-  size_t fraction = 0;
-  if (whole < text.size() &&
-      (text[whole] != '.' ||
-       whole + 1 + (fraction = ReadDigits(text.substr(whole + 1), digits)) < text.size()))
-    return false;
-  const double value = static_cast<double>(static_cast<int64_t>(digits)) / kPowers[fraction];
+  if (GoesOnWithNumber(*at)) return nullptr;
+  const double value = static_cast<double>(static_cast<int64_t>(digits)) / kPowers[at - fraction];
   column.AddReal(negative ? -value : value);
-  return true;
+  return at;
+}
+
+// A readable byte that is no part of the number must follow it, as one does inside a document.
+[[gnu::always_inline]] inline bool AddUsualNumber(std::string_view text, ColumnBuilder& column) {
+  const ScalarType& type = column.type().scalar;
+  if (type.kind == ScalarType::kInteger)
+    return AddPlainInteger(text.data(), SafeDigits(type), column) != nullptr;
+  return type.kind == ScalarType::kDouble && AddPlainReal(text.data(), column) != nullptr;
 }
 
 // Adds a value that is written in the way usual for its column, where casts and declared columns agree.

@@ -8,6 +8,7 @@
 #include "formats/columns/guess.h"
 #include "formats/columns/usual_values.h"
 #include "formats/json/connect.h"
+#include "formats/json/json_plan.h"
 #include "formats/registry/registry.h"
 #include "formats/values/value_types.h"
 
@@ -108,17 +109,22 @@ class JsonRowDecoder final : public MessageDecoder {
         rows_(format, wanted),
         problem_(rows_.problem()),
         converter_(format, zone, problem_),
-        fields_(rows_.root().type()) {
+        fields_(rows_.root().type()),
+        plan_(format, rows_, converter_, zone_) {
     reader_.WatchTree();
-    if (format.growth && !(format.row_column && wanted.empty()))
+    if (format.growth && !(format.row_column && wanted.empty())) {
       (format.row_column ? fields_.children[*format.row_column] : fields_)
           .LetGrow(format.growth->adds_columns);
+      plan_.LetGrow(format.row_column, format.growth->adds_columns);
+    }
     for (const std::string& name : columns_.names) lower_names_.insert(Lower(name));
   }
 
   DecodedRows Decode(std::span<const Message> messages) override {
     return rows_.Build(messages, [&](const Message& message) {
       const std::string_view text = TextOf(message);
+      if (plan_.Add(text)) [[likely]]
+        return true;
       if (!reader_.ReadPadded(text)) {
         const bool is_bare_text = takes_scalar_ && !text.starts_with('{');
         return is_bare_text ? converter_.AddText(text, rows_.root().child(0)) && EndRow()
@@ -232,6 +238,7 @@ class JsonRowDecoder final : public MessageDecoder {
   Problem& problem_;
   ExactConverter converter_;
   Fields fields_;
+  JsonPlan plan_;
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ struct Item {
   throw Error(kCorrupt, "the bytes are not a Protobuf message of this schema");
 }
 
-uint64_t TakeVarint(std::string_view& rest) {
+[[gnu::always_inline]] inline uint64_t TakeVarint(std::string_view& rest) {
   uint64_t value = 0;
   for (size_t i = 0; i < rest.size() && i < 10; ++i) {
     value |= static_cast<uint64_t>(rest[i] & 0x7F) << (7 * i);
@@ -38,7 +38,7 @@ uint64_t TakeVarint(std::string_view& rest) {
   ThrowMalformed();
 }
 
-Item TakeItem(std::string_view& rest, int wire_type) {
+[[gnu::always_inline]] inline Item TakeItem(std::string_view& rest, int wire_type) {
   if (wire_type == kVarint) return {wire_type, TakeVarint(rest)};
   const uint64_t size = wire_type == kDelimited ? TakeVarint(rest)
                         : wire_type == kFixed64 ? 8
@@ -51,19 +51,20 @@ Item TakeItem(std::string_view& rest, int wire_type) {
   return item;
 }
 
-template <typename Take>
-void Scan(std::string_view message, const Take& take) {
-  while (!message.empty()) {
-    const uint64_t tag = TakeVarint(message);
-    if (tag >> 3 == 0) ThrowMalformed();
-    take(tag >> 3, TakeItem(message, static_cast<int>(tag & 7)));
-  }
+// With its number.
+[[gnu::always_inline]] inline std::pair<uint64_t, Item> TakeField(std::string_view& rest) {
+  const uint64_t tag = TakeVarint(rest);
+  if (tag >> 3 == 0) ThrowMalformed();
+  return {tag >> 3, TakeItem(rest, static_cast<int>(tag & 7))};
 }
 
 // The last of each of a small message's first fields.
 std::array<Item, 4> FirstFields(std::string_view message) {
   std::array<Item, 4> items;
-  Scan(message, [&](uint64_t number, const Item& item) { items[number < items.size() ? number : 0] = item; });
+  while (!message.empty()) {
+    const auto [number, item] = TakeField(message);
+    items[number < items.size() ? number : 0] = item;
+  }
   return items;
 }
 
@@ -86,7 +87,11 @@ struct Step {
   Step(const Field* of, const pb::Descriptor* type, const ValueType& wanted, ColumnBuilder& target,
        bool whole, ProtobufResolver& resolver)
       : field(of), message(type), column(target) {
-    if (field != nullptr) wire_type = WireTypeOf(*field);
+    if (field != nullptr) {
+      wire_type = WireTypeOf(*field);
+      field_type = field->type();
+      is_optional = field->has_presence() && !field->has_default_value();
+    }
     if (message != nullptr && message->is_placeholder())
       throw Error(kCorrupt, "the Protobuf schema lacks the type {}", Excerpt(message->full_name()));
     if (whole && field->is_repeated()) {
@@ -107,22 +112,38 @@ struct Step {
   }
 
   void AddChild(const Field& child, ColumnBuilder& target, ProtobufResolver& resolver) {
-    by_number[child.number()] = children.size();
+    if (child.number() < kDenseNumbers) {
+      by_small_number.resize(std::max<size_t>(by_small_number.size(), child.number() + 1), -1);
+      by_small_number[child.number()] = static_cast<int>(children.size());
+    } else {
+      by_large_number[child.number()] = children.size();
+    }
     children.emplace_back(&child, child.message_type(), target.type(), target, true, resolver);
   }
+
+  Step* ChildNumbered(uint64_t number) {
+    if (number < by_small_number.size()) [[likely]]
+      return by_small_number[number] < 0 ? nullptr : &children[by_small_number[number]];
+    const auto found = by_large_number.find(number);
+    return found == by_large_number.end() ? nullptr : &children[found->second];
+  }
+
+  static constexpr int kDenseNumbers = 2048;
 
   const Field* field;
   const pb::Descriptor* message;
   ColumnBuilder& column;
   int wire_type = kDelimited;
+  Field::Type field_type = Field::TYPE_MESSAGE;
+  bool is_optional = false;
   bool repeated = false;
   bool has_match = false;  // Some field of the message is one of the column.
   WellKnown well_known = WellKnown::kNone;
   std::vector<Step> children;
-  std::unordered_map<uint64_t, size_t> by_number;
+  std::vector<int> by_small_number;
+  std::unordered_map<uint64_t, size_t> by_large_number;
   std::vector<ColumnBuilder*> absent;  // The column's fields that the writer lacks.
-  std::vector<Item> items;             // In the message being read.
-  std::string merged;
+  int64_t count = 0;                   // Of its values in the message being read.
 };
 
 class ProtobufReader final : public SchemaReader {
@@ -142,53 +163,78 @@ class ProtobufReader final : public SchemaReader {
   bool Add(std::string_view body) override { return AddMessage(body, root_); }
 
  private:
-  // Fields come in any order and any number of times, so they are sorted out before any is added.
+  // Fields come in any order. Each goes straight into its column, and the rest are filled in afterwards.
   bool AddChildren(std::string_view bytes, Step& step, bool defaults_for_all) {
-    for (Step& child : step.children) child.items.clear();
-    Scan(bytes, [&](uint64_t number, const Item& item) {
-      if (const auto found = step.by_number.find(number); found != step.by_number.end())
-        step.children[found->second].items.push_back(item);
-    });
+    for (Step& child : step.children) child.count = 0;
+    for (std::string_view rest = bytes; !rest.empty();) {
+      const auto [number, item] = TakeField(rest);
+      Step* child = step.ChildNumbered(number);
+      if (child == nullptr) continue;
+      const bool is_added =
+          child->repeated ? AddElements(item, *child) : child->count++ > 0 || AddItem(item, *child);
+      if (!is_added) [[unlikely]]
+        return problem_.In(child->field->name());
+    }
     for (Step& child : step.children) {
-      if (child.items.empty() && defaults_for_all) child.items.push_back({child.wire_type});
-      if (!(child.repeated ? AddRepeated(child) : AddSingle(child))) return problem_.In(child.field->name());
+      if (child.count == 1 && !child.repeated) [[likely]]
+        continue;
+      const bool is_added = child.repeated     ? EndRepeated(child)
+                            : child.count == 0 ? AddAbsent(child, defaults_for_all)
+                                               : AddAgain(bytes, child);
+      if (!is_added) return problem_.In(child.field->name());
     }
     return true;
   }
 
-  bool AddSingle(Step& step) {
-    if (step.items.empty() && step.field->has_presence() && !step.field->has_default_value()) {
+  bool AddAbsent(Step& step, bool as_zero) {
+    if (!as_zero && step.is_optional) {
       step.column.AddNull();
       return true;
     }
-    if (step.items.empty())
-      return step.field->has_default_value() ? AddDefault(*step.field, step.column)
-                                             : AddItem({step.wire_type}, step);
-    if (step.items.size() == 1 || step.message == nullptr) return AddItem(step.items.back(), step);
-    // A message that comes twice is both merged, which is what their bytes together mean.
-    step.merged.clear();
-    for (const Item& item : step.items) step.merged += item.bytes;
-    return AddMessage(step.merged, step);
+    return !as_zero && step.field->has_default_value() ? AddDefault(*step.field, step.column)
+                                                       : AddItem({step.wire_type}, step);
   }
 
-  bool AddRepeated(Step& step) {
+  // Of a field that comes twice the last counts. Messages are merged, which is what their bytes together
+  // mean.
+  bool AddAgain(std::string_view bytes, Step& step) {
+    step.column.Truncate(step.column.rows() - 1);
+    Item last;
+    std::string merged;
+    while (!bytes.empty()) {
+      const auto [number, item] = TakeField(bytes);
+      if (std::cmp_not_equal(number, step.field->number())) continue;
+      last = item;
+      merged += item.bytes;
+    }
+    if (step.message == nullptr) return AddItem(last, step);
+    const size_t size = merged.size();
+    merged.append(JsonReader::kPadding, '\0');
+    return AddMessage({merged.data(), size}, step);
+  }
+
+  bool AddElements(const Item& item, Step& step) {
+    if (step.children.empty()) return EndRepeated(step);
+    if (item.wire_type == step.wire_type) return AddElement(item, step);
+    if (item.wire_type != kDelimited) ThrowMalformed();
+    for (std::string_view packed = item.bytes; !packed.empty();) {
+      if (!AddElement(TakeItem(packed, step.wire_type), step)) return false;
+    }
+    return true;
+  }
+
+  bool AddElement(const Item& item, Step& step) {
+    const bool is_entry = step.column.type().shape == ValueType::kMap;
+    const int64_t index = step.count++;
+    return (is_entry ? AddChildren(item.bytes, step, true) : AddItem(item, step.children[0])) ||
+           problem_.At(index);
+  }
+
+  bool EndRepeated(Step& step) {
     if (step.children.empty())
       return converter_.RefuseType(step.field->is_map() ? "a map" : "a repeated field", step.column);
-    const bool map = step.column.type().shape == ValueType::kMap;
-    int64_t index = 0;
-    for (const Item& item : step.items) {
-      if (map || item.wire_type == step.wire_type) {
-        if (!(map ? AddChildren(item.bytes, step, true) : AddItem(item, step.children[0])))
-          return problem_.At(index);
-        ++index;
-        continue;
-      }
-      if (item.wire_type != kDelimited) ThrowMalformed();
-      for (std::string_view packed = item.bytes; !packed.empty(); ++index) {
-        if (!AddItem(TakeItem(packed, step.wire_type), step.children[0])) return problem_.At(index);
-      }
-    }
-    if (map && step.column.HasRepeatedKey()) return problem_.Set("it is ambiguous, since it has a key twice");
+    if (step.column.type().shape == ValueType::kMap && step.column.HasRepeatedKey())
+      return problem_.Set("it is ambiguous, since it has a key twice");
     step.column.EndNested();
     return true;
   }
@@ -212,7 +258,7 @@ class ProtobufReader final : public SchemaReader {
     if (item.wire_type != step.wire_type) ThrowMalformed();
     ColumnBuilder& column = step.column;
     const uint64_t number = item.number;
-    switch (step.field->type()) {
+    switch (step.field_type) {
       case Field::TYPE_DOUBLE: return converter_.AddReal(std::bit_cast<double>(number), false, column);
       case Field::TYPE_FLOAT:
         return converter_.AddReal(std::bit_cast<float>(static_cast<uint32_t>(number)), true, column);
@@ -224,7 +270,7 @@ class ProtobufReader final : public SchemaReader {
       case Field::TYPE_UINT64:
       case Field::TYPE_FIXED64: return converter_.AddDecimal(Int128{number}, 0, column);
       case Field::TYPE_BOOL: return converter_.AddBoolean(number != 0, column);
-      case Field::TYPE_STRING: return converter_.AddText(item.bytes, column);
+      case Field::TYPE_STRING: return converter_.AddPaddedText(item.bytes, column);
       case Field::TYPE_BYTES: return converter_.AddBytes(item.bytes, column);
       case Field::TYPE_MESSAGE:
       case Field::TYPE_GROUP: return AddMessage(item.bytes, step);

@@ -66,10 +66,15 @@ class RegistryDecoder final : public MessageDecoder {
         format_.encoding == MessageFormat::kProtobuf ? frame->TakeIndexes() : std::vector<int>();
     if (!indexes) throw Error(kCorrupt, "the message does not say which Protobuf type it has");
     body = frame->body;
-    key_.assign(frame->id).append(frame->indexes);
-    if (const auto known = writers_.find(key_); known != writers_.end()) [[likely]] {
-      return known->second;
+    const std::string_view last_key = key_;
+    if (last_ != nullptr && last_key.starts_with(frame->id) &&
+        last_key.substr(frame->id.size()) == frame->indexes) [[likely]] {
+      return *last_;
     }
+    key_.assign(frame->id).append(frame->indexes);
+    const auto known = writers_.find(key_);
+    last_ = known == writers_.end() ? nullptr : &known->second;
+    if (last_ != nullptr) return *last_;
 
     const auto schema = format_.registry->Find(*frame);
     if (!schema) throw Error(kCorrupt, "the registry has no schema with the id {}", frame->DescribeId());
@@ -95,6 +100,7 @@ class RegistryDecoder final : public MessageDecoder {
   Problem& problem_;
   ExactConverter converter_;
   std::string key_;
+  Writer* last_ = nullptr;                 // That of the key, if it is known.
   std::map<std::string, Writer> writers_;  // By schema id and indexes.
 };
 

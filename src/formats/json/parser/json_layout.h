@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/json/parser/json_reader.h"
+#include "formats/json/parser/json_scanner.h"
 
 namespace lakepipe::formats {
 
@@ -41,7 +41,7 @@ class JsonLayout {
   std::vector<JsonNode> tree_;
   std::vector<Gap> gaps_;
   std::vector<Container> containers_;
-  std::string unescaped_;  // The strings of the last match that have escapes.
+  JsonScanner scanner_;
 };
 
 }  // namespace lakepipe::formats
