@@ -1,6 +1,7 @@
 #include "flow/workers/worker_group.h"
 
 #include <algorithm>
+#include <future>
 
 namespace lakepipe::flow {
 namespace {
@@ -74,8 +75,14 @@ Batch WorkerGroup::Cut() {
   parts.reserve(workers_.size());
   for (const auto& worker : workers_) parts.push_back(worker->Cut());
   for (const auto& worker : workers_) worker->Resume();
+  // Their files are closed and uploaded side by side.
+  std::vector<std::future<Batch>> finishing;
+  finishing.reserve(parts.size());
+  for (const auto& part : parts)
+    finishing.push_back(std::async(finishing.empty() ? std::launch::deferred : std::launch::async,
+                                   &BatchWriter::Finish, part.get()));
   Batch batch;
-  for (const auto& part : parts) batch.Merge(part->Finish());
+  for (auto& part : finishing) batch.Merge(part.get());
   return batch;
 }
 

@@ -6,6 +6,7 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/compression.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/metadata.h>
 
@@ -20,11 +21,11 @@
 namespace lakepipe::iceberg {
 namespace {
 
-constexpr int64_t kSampleRows = 2048;
-constexpr int64_t kDictionaryValues = 10'000;
 // The most memory that a row group takes.
 constexpr int64_t kRowGroupBytes = int64_t{32} << 20;
 constexpr int64_t kPageBytes = int64_t{256} * 1024;
+// Each column of each open file holds a few pages' worth of memory.
+constexpr int64_t kPageBytesAmongMany = int64_t{64} * 1024;
 constexpr int64_t kUploadPartBytes = int64_t{10} << 20;
 
 struct Codec {
@@ -56,41 +57,43 @@ Codec CodecOf(const Properties& properties) {
   return {type, static_cast<int>(level)};
 }
 
-// A dictionary pays only when values repeat. For the rest it costs a hash for each value and saves nothing.
-bool RepeatsOften(const arrow::Array& array) {
-  const int64_t rows = std::min(array.length(), kSampleRows);
-  const int width = array.type()->byte_width();
-  if (width <= 0 && !arrow::is_binary_like(array.type_id())) return true;
-  std::unordered_set<std::string_view> distinct;
-  int64_t present = 0;
-  for (int64_t i = 0; i < rows; ++i) {
-    if (array.IsNull(i)) continue;
-    ++present;
-    distinct.insert(
-        width > 0 ? std::string_view(array.data()->GetValues<char>(1, (array.offset() + i) * width), width)
-                  : static_cast<const arrow::BinaryArray&>(array).GetView(i));
+// By their paths. A name with a dot in it can give two columns the same, and those are left out.
+std::map<std::string, ColumnEncoding> ByPath(const arrow::Schema& schema,
+                                             const std::vector<ColumnEncoding>& encodings) {
+  std::shared_ptr<parquet::SchemaDescriptor> columns;
+  Check(parquet::arrow::ToParquetSchema(&schema, *parquet::default_writer_properties(), &columns));
+  std::map<std::string, ColumnEncoding> by_path;
+  for (int i = 0; i < columns->num_columns(); ++i) {
+    const auto [entry, is_new] =
+        by_path.try_emplace(columns->Column(i)->path()->ToDotString(), encodings.at(i));
+    if (!is_new) entry->second = {};
   }
-  // Drawing n of N equally likely values repeats about n * n / 2N times.
-  const int64_t repeats = present - std::ssize(distinct);
-  return present * present <= 2 * repeats * kDictionaryValues;
+  return by_path;
 }
 
 std::shared_ptr<parquet::WriterProperties> WriterProperties(const TableMetadata& table,
-                                                            const arrow::RecordBatch& sample,
+                                                            const arrow::Schema& schema,
+                                                            const ParquetFile::Layout& layout,
                                                             arrow::MemoryPool* pool) {
   const Codec codec = CodecOf(table.properties());
+  // Whoever raises the level wants the smallest files.
+  const bool favours_speed = codec.type == arrow::Compression::ZSTD && codec.level == 1;
   // Off by default: Spark's vectorized reader in older Iceberg releases refuses this encoding.
   const bool delta = EqualsIgnoreCase(table.Property("write.parquet.delta-encoding-enabled"), "true");
   parquet::WriterProperties::Builder builder;
   builder.memory_pool(pool)->compression(codec.type)->compression_level(codec.level);
-  builder.enable_store_decimal_as_integer()->data_pagesize(kPageBytes)->max_row_group_length(INT32_MAX);
+  builder.enable_store_decimal_as_integer()->max_row_group_length(INT32_MAX);
+  builder.data_pagesize(layout.is_among_many ? kPageBytesAmongMany : kPageBytes);
   builder.write_batch_size(4096)->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-  for (int i = 0; i < sample.num_columns(); ++i) {
-    const arrow::Array& column = *sample.column(i);
-    if (RepeatsOften(column)) continue;
-    builder.disable_dictionary(sample.column_name(i));
-    if (delta && (arrow::is_integer(column.type_id()) || column.type_id() == arrow::Type::TIMESTAMP)) {
-      builder.encoding(sample.column_name(i), parquet::Encoding::DELTA_BINARY_PACKED);
+  for (const auto& [path, encoding] : ByPath(schema, layout.encodings)) {
+    // No reader prunes by what lies in a list or a map.
+    if (encoding.is_repeated) builder.disable_statistics(path);
+    if (encoding.uses_dictionary) continue;
+    builder.disable_dictionary(path);
+    if (delta && encoding.is_integer) {
+      builder.encoding(path, parquet::Encoding::DELTA_BINARY_PACKED);
+    } else if (favours_speed && encoding.is_unmatchable) {
+      builder.codec_options(path, EntropyOnlyZstd());
     }
   }
   return builder.build();
@@ -101,19 +104,19 @@ std::shared_ptr<parquet::WriterProperties> WriterProperties(const TableMetadata&
 void CheckParquetProperties(const Properties& properties) { CodecOf(properties); }
 
 ParquetFile::ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample,
-                         int64_t target_bytes)
+                         const Layout& layout)
     : table_(std::move(table)),
       path_(std::move(path)),
       lease_(LeaseFile(path_)),
       pool_(std::make_unique<arrow::ProxyMemoryPool>(arrow::system_memory_pool())),
-      row_group_bytes_(
+      most_row_group_bytes_(
           std::clamp(table_.metadata->IntegerProperty("write.parquet.row-group-size-bytes", kRowGroupBytes),
-                     int64_t{1}, std::clamp(target_bytes, int64_t{1}, kRowGroupBytes))) {
+                     int64_t{1}, std::clamp(layout.target_bytes, int64_t{1}, kRowGroupBytes))) {
   converts_ = std::ranges::any_of(table_.metadata->schema().fields, IsStoredOtherwise);
-  auto properties = WriterProperties(*table_.metadata, sample, pool_.get());
+  const auto schema = AsStored(*sample.Slice(0, 0))->schema();
+  auto properties = WriterProperties(*table_.metadata, *schema, layout, pool_.get());
   sink_ = table_.io->Create(path_);
-  writer_ = Unwrap(parquet::arrow::FileWriter::Open(*AsStored(*sample.Slice(0, 0))->schema(), pool_.get(),
-                                                    sink_, std::move(properties)));
+  writer_ = Unwrap(parquet::arrow::FileWriter::Open(*schema, pool_.get(), sink_, std::move(properties)));
   Check(writer_->NewBufferedRowGroup());
   empty_bytes_ = buffered_bytes();
 }
@@ -147,10 +150,12 @@ int64_t ParquetFile::held_bytes() const {
 }
 
 void ParquetFile::Write(const arrow::RecordBatch& batch) {
-  if (buffered_bytes() - empty_bytes_ > row_group_bytes_) Check(writer_->NewBufferedRowGroup());
+  if (row_group_bytes() > most_row_group_bytes_) EndRowGroup();
   CountNans(batch, nans_);
   Check(writer_->WriteRecordBatch(*AsStored(batch)));
 }
+
+void ParquetFile::EndRowGroup() { Check(writer_->NewBufferedRowGroup()); }
 
 int64_t ParquetFile::buffered_bytes() const { return pool_->bytes_allocated(); }
 int64_t ParquetFile::written_bytes() const { return Unwrap(sink_->Tell()); }

@@ -118,7 +118,7 @@ class MergeSort {
     const TableMetadata& metadata = *table_.metadata;
     if (!run_)
       run_.emplace(table_, fmt::format("{}/{}-run.parquet", metadata.data_location(), metadata.NewFileName()),
-                   *rows, ParquetReader::kBatchBytes);
+                   *rows, ParquetFile::Layout{ChooseEncodings(*rows), ParquetReader::kBatchBytes});
     run_->Write(*rows);
   }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <functional>
+#include <future>
 #include <span>
 #include <unordered_map>
 
@@ -50,12 +52,15 @@ class TableWriter {
   void WriteTo(Partition& partition, const arrow::RecordBatch& batch, int64_t first_ordinal,
                std::span<const int32_t> picks);
   void Close(Partition& partition);
+  // The one that has been closing longest.
+  void AwaitClosed();
   void CloseAll();
 
   Table table_;
   Partitioner partitioner_;
   MemoryBudget::Reservation memory_;
-  int64_t target_file_bytes_;
+  ParquetFile::Layout layout_;
+  int64_t sampled_rows_ = 0;
   std::unordered_map<std::string, Partition> partitions_;
   // Rows wait here so that each partition is written in large pieces, however they are mixed.
   std::vector<std::shared_ptr<arrow::RecordBatch>> waiting_;
@@ -64,7 +69,8 @@ class TableWriter {
   size_t open_files_ = 0;
   int64_t open_bytes_ = 0;
   int64_t rows_given_ = 0;
-  std::vector<DataFile> files_;  // One that is open has no path yet.
+  std::vector<DataFile> files_;                                // One that is open has no path yet.
+  std::deque<std::pair<int, std::future<DataFile>>> closing_;  // With their indexes, the latest first.
 };
 
 int64_t TargetFileBytes(const TableMetadata& table);
