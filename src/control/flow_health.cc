@@ -34,7 +34,7 @@ std::optional<int64_t> FlowHealth::last_batch_micros() const {
 
 FlowHealth Examine(const planning::Environment& environment, Supervisor& supervisor, const store::Flow& flow,
                    Examination examination) {
-  FlowHealth health{supervisor.StatusOf(flow)};
+  FlowHealth health{.status = supervisor.StatusOf(flow), .pool_threads = supervisor.ThreadsFor(flow)};
   if (examination == Examination::kLocal && !flow.target.table.name.catalog.empty()) return health;
   std::optional<iceberg::Table> target;
   try {
@@ -42,6 +42,7 @@ FlowHealth Examine(const planning::Environment& environment, Supervisor& supervi
     health.position = flow::RequirePosition(*target, flow.position_key);
     if (examination == Examination::kLocal) return health;
     const auto broker = planning::BrokerOf(environment, flow);
+    health.kafka_reader = broker->DescribeReader(health.position->source.topic);
     health.lags = MeasureLag(*broker, *health.position);
     health.warning = flow::RetentionWarning(*health.position, *health.lags, *broker);
   } catch (const Error& error) {

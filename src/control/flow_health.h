@@ -17,6 +17,8 @@ struct FlowHealth {
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;  // How many offsets of each partition lie beyond the position.
   std::string warning;
+  std::string kafka_reader;
+  int pool_threads = 0;  // Of its virtual cluster.
 
   std::optional<int64_t> total_lag() const;
   std::optional<int64_t> last_batch_micros() const;

@@ -77,6 +77,7 @@ class Supervisor {
   void DeliverLetters(const store::Flow& flow);
 
   FlowStatus StatusOf(const store::Flow& flow);
+  int ThreadsFor(const store::Flow& flow) { return pools_.SpareThreadsOf(flow.policy.virtual_cluster).count; }
   // By node. A flow counts as active until the definition shows how it ended.
   std::map<std::string, flow::Report> ReportsOf(const std::string& id);
   // Of all nodes together. Nothing if it is on none.

@@ -75,7 +75,7 @@ void ComparePipes(Invocation& call, const sql::CreateFlow& statement, store::Flo
 void ComparePipelines(const sql::CreateFlow& statement, const store::Flow& existing,
                       const store::Flow& wanted, Differences& differences) {
   differences.Compare("query", IsSameSql(existing.query.text, statement.body.text))
-      .Compare("parallelism", wanted.policy.workers == existing.policy.workers)
+      .Compare("parallelism", wanted.policy.workers == 0 || wanted.policy.workers == existing.policy.workers)
       .Compare("checkpoint_interval", wanted.policy.interval_micros == existing.policy.interval_micros)
       .Compare("virtual_cluster", !NamesVirtualCluster(statement) ||
                                       wanted.policy.virtual_cluster == existing.policy.virtual_cluster);

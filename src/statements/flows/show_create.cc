@@ -103,7 +103,8 @@ std::string PipelineDefinition(const store::Flow& pipeline, const std::string& b
   return fmt::format(
       "STREAMING PIPELINE {}{}\nWITH (parallelism = {}, checkpoint_interval = '{}', virtual_cluster = "
       "{}{})\nAS {}",
-      store::QuoteFullName(pipeline.name), sql::PrintComment(pipeline.comment), policy.workers,
+      store::QuoteFullName(pipeline.name), sql::PrintComment(pipeline.comment),
+      policy.workers > 0 ? std::to_string(policy.workers) : "'auto'",
       micros % 1000 == 0 ? fmt::format("{} ms", micros / 1000) : fmt::format("{} microseconds", micros),
       sql::QuoteText(store::VirtualClusterName(policy.virtual_cluster)), more_options,
       sql::MaskSecrets(body));

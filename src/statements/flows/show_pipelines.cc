@@ -80,7 +80,7 @@ Json PipelineJson(const store::Flow& pipeline, const control::FlowHealth& health
                {"query", sql::MaskSecrets(pipeline.query.text)},
                {"checkpoint_interval_micros", pipeline.policy.interval_micros},
                {"schema", pipeline.name.schema},
-               {"parallelism", pipeline.policy.workers},
+               {"parallelism", pipeline.policy.workers > 0 ? pipeline.policy.workers : health.pool_threads},
                {"workers", health.status.workers},
                {"virtual_cluster", store::VirtualClusterName(pipeline.policy.virtual_cluster)},
                {"source", store::FullName(pipeline.source.connector)},
@@ -89,6 +89,7 @@ Json PipelineJson(const store::Flow& pipeline, const control::FlowHealth& health
                {"creator", pipeline.creator},
                {"created_at", pipeline.created_ms * 1000}};
   json.update(HealthJson(health));
+  if (!health.kafka_reader.empty()) json["kafka_reader"] = health.kafka_reader;
   return json;
 }
 

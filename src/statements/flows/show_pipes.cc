@@ -64,7 +64,8 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
                            {"output_name", store::FullName(pipe.target.table.name)},
                            {"input_name", pipe.source.name},
                            {"invalid_reason", health.lost_target.value_or(health.status.error)},
-                           {"pipe_latency", Latency(health)}});
+                           {"pipe_latency", Latency(health)},
+                           {"kafka_reader", health.kafka_reader}});
   if (!health.warning.empty()) info.emplace_back("warning", health.warning);
   return InfoTable(info);
 }

@@ -12,7 +12,11 @@ namespace {
 bool ApplyPipelineOption(Invocation& call, const sql::Option& option, store::CommitPolicy& policy) {
   const std::string key = Lower(option.key);
   if (key == "parallelism") {
-    policy.workers = static_cast<int>(planning::IntegerOption(option, 1, limits::kVirtualClusterThreads));
+    const bool follows_cluster = EqualsIgnoreCase(option.value, "auto");
+    policy.workers =
+        follows_cluster
+            ? 0
+            : static_cast<int>(planning::IntegerOption(option, 1, limits::kVirtualClusterThreads));
   } else if (key == "checkpoint_interval") {
     policy.interval_micros = planning::DurationOption(option, "100 ms", "1 day");
   } else if (key == "virtual_cluster") {
@@ -63,7 +67,6 @@ Asked ReadCreateOptions(Invocation& call, const sql::CreateFlow& statement, stor
   if (flow.spelling == sql::FlowSpelling::kPipeline) {
     flow.policy = {.interval_micros = 10 * kMicrosPerSecond,
                    .max_bad_records = INT64_MAX,
-                   .workers = 1,
                    .virtual_cluster = virtual_cluster};
     return ReadNewPipelineOptions(call, statement.options, flow);
   }
