@@ -64,7 +64,7 @@ lakepipe_layer(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Arrow::
                simdjson::simdjson OpenSSL::Crypto cpr::cpr ${curl_LIBRARY})
 lakepipe_layer(db lakepipe_base ${sqlite3_LIBRARY} ${pq_LIBRARY})
 lakepipe_layer(avro lakepipe_base ZLIB::ZLIB)
-lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings absl::flat_hash_set
+lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc roaring::roaring absl::strings absl::flat_hash_map
                ${aws-cpp-sdk-core_LIBRARY}
                ${aws-cpp-sdk-s3_LIBRARY}
                ${aws-crt-cpp_LIBRARY})

@@ -1,103 +1,116 @@
-// The least that these libraries need for the orders workload: librdkafka, simdjson and Arrow's Parquet
-// writer in one loop, with no SQL, no sync, no commit, and no check of what it does not use.
-#include <arrow/builder.h>
+// The least that the orders workload needs: our Fetch client, a parser for just this message, and our Parquet
+// writer in one loop, with no SQL, no sync, no commit, and no look at the keys.
+#include <arrow/array.h>
 #include <arrow/io/file.h>
-#include <arrow/record_batch.h>
-#include <librdkafka/rdkafka.h>
-#include <parquet/arrow/writer.h>
-#include <simdjson.h>
 
 #include <fstream>
 #include <iostream>
-#include <span>
+#include <numeric>
 
 #include "base/arrow/status.h"
-#include "base/calendar.h"
 #include "base/numbers.h"
+#include "formats/json/minute_cache.h"
+#include "formats/json/parser/json_scanner.h"
+#include "iceberg/encode/parquet_writer.h"
+#include "kafka/broker.h"
 
 namespace lakepipe {
 namespace {
 
-constexpr int64_t kRowsPerWrite = 8192;
+using formats::ColumnBuilder;
+using formats::ScalarType;
+
+constexpr int64_t kRowsPerWrite = 4096;
+constexpr int64_t kRowGroupBytes = int64_t{32} << 20;
+constexpr size_t kRecordsPerPoll = 1024;
+const Strings kNames = {"order_id", "customer_id", "status",  "country", "sku",        "quantity",
+                        "amount",   "express",     "session", "note",    "created_at", "amount_with_tax"};
+enum Column : uint8_t {
+  kId,
+  kCustomer,
+  kStatus,
+  kCountry,
+  kSku,
+  kQuantity,
+  kAmount,
+  kExpress,
+  kSession,
+  kNote,
+  kCreated,
+  kTaxed
+};
 
 class Orders {
  public:
   explicit Orders(const std::string& path) {
-    parquet::WriterProperties::Builder properties;
-    properties.compression(arrow::Compression::ZSTD)->compression_level(1)->memory_pool(pool_);
-    for (const char* unique : {"order_id", "customer_id", "session", "note", "created_at"})
-      properties.disable_dictionary(unique);
-    for (const char* rising : {"order_id", "created_at"})
-      properties.encoding(rising, parquet::Encoding::DELTA_BINARY_PACKED);
+    const ScalarType big{ScalarType::kInteger, 64};
+    const ScalarType text{ScalarType::kString};
+    const ScalarType real{ScalarType::kDouble};
     arrow::FieldVector fields;
-    for (const auto& [name, builder] : columns_) fields.push_back(arrow::field(name, builder->type()));
+    for (const ScalarType& type : {big,
+                                   big,
+                                   text,
+                                   text,
+                                   text,
+                                   {ScalarType::kInteger, 32},
+                                   real,
+                                   {ScalarType::kBoolean},
+                                   text,
+                                   text,
+                                   {ScalarType::kTimestamp},
+                                   real}) {
+      const auto stored = columns_.emplace_back(formats::ValueType{.scalar = type}).Finish()->type();
+      const bool is_time = type.kind == ScalarType::kTimestamp;
+      fields.push_back(arrow::field(kNames[fields.size()],
+                                    is_time ? arrow::timestamp(arrow::TimeUnit::MICRO, "UTC") : stored));
+    }
     schema_ = arrow::schema(fields);
-    writer_ = Unwrap(parquet::arrow::FileWriter::Open(
-        *schema_, pool_, Unwrap(arrow::io::FileOutputStream::Open(path)), properties.build()));
+    writer_.emplace(schema_, Unwrap(arrow::io::FileOutputStream::Open(path)),
+                    iceberg::PageSettings{.codec = {arrow::Compression::ZSTD, 1}, .uses_deltas = true});
+    std::iota(all_rows_.begin(), all_rows_.end(), 0);
   }
 
   void Add(std::string_view message) {
-    padded_.assign(message).append(simdjson::SIMDJSON_PADDING, ' ');
-    simdjson::ondemand::document order = parser_.iterate(padded_.data(), message.size(), padded_.size());
-    const int64_t id = order["order_id"];
-    const int64_t customer = order["customer_id"];
-    const std::string_view status = order["status"];
-    const std::string_view country = order["country"];
-    const std::string_view sku = order["sku"];
-    const int64_t quantity = order["quantity"];
-    const double amount = order["amount"];
-    const bool express = order["express"];
-    const std::string_view session = order["session"];
-    const std::string_view note = order["note"];
-    const int64_t created = ParseTimestamp(order["created_at"], {}).value();
-    if (status != "paid" || amount <= 0) return;
-    for (const arrow::Status& appended :
-         {id_.Append(id), customer_.Append(customer), status_.Append(status), country_.Append(country),
-          sku_.Append(sku), quantity_.Append(static_cast<int32_t>(quantity)), amount_.Append(amount),
-          express_.Append(express), session_.Append(session), note_.Append(note), created_.Append(created),
-          taxed_.Append(amount * 1.10)}) {
-      Check(appended);
+    scanner_.Start(message);
+    std::array<formats::JsonValue, kTaxed> values;
+    const char* at = message.data();
+    for (size_t column = 0; column < values.size(); ++column) {
+      constexpr size_t kPunctuation = 4;
+      at = scanner_.ReadScalar(at + kNames[column].size() + kPunctuation, values.at(column));
+      if (column == kStatus && values[kStatus].text != "paid") return;
     }
-
-    if (++rows_ % kRowsPerWrite == 0) Write();
+    const double amount = ParseDouble(values[kAmount].text).value();
+    if (amount <= 0) return;
+    for (const Column number : {kId, kCustomer, kQuantity})
+      formats::AddUsualNumber(values.at(number).text, columns_[number]);
+    for (const Column text : {kStatus, kCountry, kSku, kSession, kNote})
+      columns_[text].AddPaddedBytes(values.at(text).text);
+    columns_[kAmount].AddReal(amount);
+    columns_[kTaxed].AddReal(amount * 1.10);
+    columns_[kExpress].AddInteger(values[kExpress].text == "true" ? 1 : 0);
+    minutes_.Add(values[kCreated].raw.data(), columns_[kCreated]);
+    if (columns_[kId].rows() == kRowsPerWrite) Write();
   }
 
   void Finish() {
     Write();
-    Check(writer_->Close());
+    writer_->Finish();
   }
 
  private:
   void Write() {
-    arrow::ArrayVector arrays;
-    for (const auto& [name, builder] : columns_) arrays.push_back(Unwrap(builder->Finish()));
-    Check(writer_->WriteRecordBatch(*arrow::RecordBatch::Make(schema_, arrays[0]->length(), arrays)));
+    PickedRows rows{schema_, columns_[kId].rows()};
+    for (ColumnBuilder& column : columns_) rows.columns.push_back({column.Finish()->data()});
+    writer_->Write(rows, std::span(all_rows_).first(rows.count));
+    if (writer_->memory_bytes() > kRowGroupBytes) writer_->EndRowGroup();
   }
 
-  arrow::MemoryPool* pool_ = arrow::system_memory_pool();
-  arrow::Int64Builder id_{pool_}, customer_{pool_};
-  arrow::StringBuilder status_{pool_}, country_{pool_}, sku_{pool_}, session_{pool_}, note_{pool_};
-  arrow::Int32Builder quantity_{pool_};
-  arrow::DoubleBuilder amount_{pool_}, taxed_{pool_};
-  arrow::BooleanBuilder express_{pool_};
-  arrow::TimestampBuilder created_{arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"), pool_};
-  std::vector<std::pair<const char*, arrow::ArrayBuilder*>> columns_ = {{"order_id", &id_},
-                                                                        {"customer_id", &customer_},
-                                                                        {"status", &status_},
-                                                                        {"country", &country_},
-                                                                        {"sku", &sku_},
-                                                                        {"quantity", &quantity_},
-                                                                        {"amount", &amount_},
-                                                                        {"express", &express_},
-                                                                        {"session", &session_},
-                                                                        {"note", &note_},
-                                                                        {"created_at", &created_},
-                                                                        {"amount_with_tax", &taxed_}};
+  std::vector<ColumnBuilder> columns_;
   std::shared_ptr<arrow::Schema> schema_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
-  simdjson::ondemand::parser parser_;
-  std::string padded_;
-  int64_t rows_ = 0;
+  std::optional<iceberg::ParquetWriter> writer_;
+  std::array<int32_t, kRowsPerWrite> all_rows_{};
+  formats::JsonScanner scanner_;
+  formats::MinuteCache minutes_;
 };
 
 // The figure from wait4 would include the parent's memory.
@@ -110,47 +123,24 @@ int64_t PeakBytes() {
   return kibibytes * 1024;
 }
 
-rd_kafka_queue_t* Consume(const char* brokers, const char* topic, int partitions) {
-  rd_kafka_conf_t* settings = rd_kafka_conf_new();
-  for (const auto& [key, value] : {std::pair("bootstrap.servers", brokers),
-                                   {"group.id", "floor"},
-                                   {"enable.auto.commit", "false"},
-                                   {"enable.auto.offset.store", "false"},
-                                   {"check.crcs", "true"},
-                                   {"fetch.queue.backoff.ms", "1"},
-                                   {"queued.max.messages.kbytes", "8192"},
-                                   {"queued.min.messages", "1000000"},
-                                   {"max.partition.fetch.bytes", "262144"}}) {
-    rd_kafka_conf_set(settings, key, value, nullptr, 0);
-  }
-  rd_kafka_t* consumer = rd_kafka_new(RD_KAFKA_CONSUMER, settings, nullptr, 0);
-  rd_kafka_topic_partition_list_t* list = rd_kafka_topic_partition_list_new(partitions);
-  for (int partition = 0; partition < partitions; ++partition)
-    rd_kafka_topic_partition_list_add(list, topic, partition)->offset = 0;
-  rd_kafka_assign(consumer, list);
-  return rd_kafka_queue_get_consumer(consumer);
-}
-
 }  // namespace
 }  // namespace lakepipe
 
 int main(int argc, char** argv) try {
   using namespace lakepipe;
   if (argc != 6) throw Error(kInvalid, "usage: bench_floor BROKERS TOPIC PARTITIONS RECORDS OUTPUT");
-  rd_kafka_queue_t* queue = Consume(argv[1], argv[2], static_cast<int>(ParseInteger(argv[3]).value()));
+  std::vector<kafka::Range> ranges(ParseInteger(argv[3]).value());
+  for (int32_t partition = 0; kafka::Range& range : ranges) range.partition = partition++;
+  const auto consumer = kafka::Connect(kafka::MakeSettings(argv[1], "", {}))->NewConsumer({});
+  consumer->Assign(argv[2], ranges);
   Orders orders(argv[5]);
-  std::array<rd_kafka_message_t*, 1024> messages{};
-  for (int64_t left = ParseInteger(argv[4]).value(); left > 0;) {
-    const ssize_t count =
-        rd_kafka_consume_batch_queue(queue, 30'000, messages.data(), std::min<size_t>(left, messages.size()));
-    if (count <= 0) throw Error(kKafkaUnavailable, "the topic ended early");
-    for (rd_kafka_message_t* message : std::span(messages.data(), count)) {
-      if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
-        throw Error(kKafkaUnavailable, "{}", rd_kafka_message_errstr(message));
-      orders.Add({static_cast<const char*>(message->payload), message->len});
-      rd_kafka_message_destroy(message);
-    }
-    left -= count;
+  kafka::RecordBuffer buffer;
+  for (int64_t left = ParseInteger(argv[4]).value(); left > 0; buffer.Clear()) {
+    kafka::Offsets ends;
+    if (!consumer->Poll(buffer, kRecordsPerPoll, Millis(30'000), ends))
+      throw Error(kKafkaUnavailable, "the topic ended early");
+    for (const kafka::Record& record : buffer.records()) orders.Add(record.value.value());
+    left -= std::ssize(buffer.records());
   }
   orders.Finish();
   std::cout << PeakBytes() << '\n' << std::flush;

@@ -134,7 +134,7 @@ def pipeline(
     statements = [
         source_sql(stage.kafka, workload.topic, dataset.columns, options, listener),
         f"CREATE TABLE sink WITH (connector = 'iceberg', catalog = 'lake', namespace = 'bench', table_name = '{table.name()[-1]}')",
-        "CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '10 s', parallelism = 2) AS "
+        "CREATE STREAMING PIPELINE p WITH (checkpoint_interval = '10 s') AS "
         f"INSERT INTO sink {dataset.query('src')}",
     ]
     effort = drain(stage, workload, folder, statements, flags)

@@ -41,7 +41,7 @@ LAYERS = [
     ["sql"],
     ["kafka", "formats", "iceberg/upkeep"],
     ["kafka/fetch", "formats/changes", "iceberg/write"],
-    ["kafka/net", "formats/json", "formats/avro", "formats/protobuf", "iceberg/read"],
+    ["kafka/net", "formats/json", "formats/avro", "formats/protobuf", "iceberg/read", "iceberg/encode"],
     ["kafka/protocol", "formats/registry", "iceberg/catalog"],
     ["kafka/broker.h", "formats/columns", "formats/change_format.h", "iceberg/io"],
     ["kafka/record.h", "kafka/settings.h", "formats/message_decoder.h", "iceberg/spec"],

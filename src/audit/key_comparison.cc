@@ -53,7 +53,7 @@ void KeyComparison::Expect(flow::Records records, const flow::Transformer::Outco
   for (const auto& removal : outcome.changes.removals)
     changes_.Add(Change{removal.key, OriginOf(records[removal.record]), {}, Change::kDelete}, removal.stamp);
   auto record = outcome.records_of_rows.begin();
-  for (const auto& rows : outcome.rows) {
+  for (const auto& rows : outcome.Rows()) {
     const keys::RowKeys keys = key_.Read(*rows);
     std::map<size_t, std::vector<uint64_t>> hashes;
     for (int64_t row = 0; row < rows->num_rows(); ++row, ++record) {

@@ -124,11 +124,12 @@ class Comparison {
           {"LETTER_MISSING", fmt::format("offset {} is rejected now, but is no dead letter: {}",
                                          records[index].offset, reason)});
     }
-    if (!columns_ && !outcome.rows.empty()) ChooseColumns(records, outcome.rows);
+    const flow::RowBatches rows = outcome.Rows();
+    if (!columns_ && !rows.empty()) ChooseColumns(records, rows);
     if (by_key_) return by_key_->Expect(records, outcome, columns_.value_or(std::vector<int>()));
-    if (outcome.rows.empty()) return;
+    if (rows.empty()) return;
     if (columns_->empty()) return;
-    for (const uint64_t hash : HashRows(outcome.rows, *columns_)) {
+    for (const uint64_t hash : HashRows(rows, *columns_)) {
       expected_.push_back({hash, records[0].partition});
       ++partition.rows_compared;
     }
@@ -138,7 +139,7 @@ class Comparison {
   void ChooseColumns(flow::Records records, const flow::RowBatches& rows) {
     flow::Transformer second(services_.engine, spec_, audit_.table);
     second.Refresh();
-    const flow::RowBatches again = second.Apply(records).rows;
+    const flow::RowBatches again = second.Apply(records).Rows();
     const auto sum = [](const std::vector<uint64_t>& hashes) {
       return std::reduce(hashes.begin(), hashes.end());
     };

@@ -49,9 +49,9 @@ void BatchWriter::AddRows(Records records, const Transformer::Outcome& outcome,
   Count(records);
   batch_.counts += {.filtered = outcome.filtered, .tombstones = outcome.tombstones};
   if (keyed_) return keyed_->Add(records, outcome, rejected_at);
-  for (const auto& rows : outcome.rows) {
+  for (const auto& rows : outcome.picked) {
     rows_.Write(rows);
-    batch_.counts.rows += rows->num_rows();
+    batch_.counts.rows += rows.count;
   }
 }
 

@@ -81,7 +81,7 @@ BatchMerge::Run BatchMerge::Merge(const iceberg::Table& head, const RowBatches& 
 
 // The MERGE's own expressions name no record when they fail, so the records are halved until it is alone.
 void BatchMerge::RejectFailing(const iceberg::Table& head, std::span<const int32_t> some) try {
-  Merge(head, Transform(some).rows).Discard();
+  Merge(head, Transform(some).Rows()).Discard();
 } catch (const Error& error) {
   if (error.code() != kBadValue) throw;
   if (some.size() == 1) rejections_[some[0]] = error.message();
@@ -98,14 +98,14 @@ iceberg::FileChange BatchMerge::Against(const iceberg::Table& head,
   }
   run_.Discard();
   try {
-    run_ = Merge(head, source_.rows);
+    run_ = Merge(head, source_.Rows());
   } catch (const Error& error) {
     if (error.code() != kBadValue) throw;
     // If it fails on no records too, it is not their fault.
     Merge(head, {}).Discard();
     RejectFailing(head, good_);
     ReadSource();
-    run_ = Merge(head, source_.rows);
+    run_ = Merge(head, source_.Rows());
   }
   return run_.delta->Against(run_.files);
 }

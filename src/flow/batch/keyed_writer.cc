@@ -39,8 +39,8 @@ std::vector<keys::Origin> KeyedWriter::OriginsOf(Records records) {
 
 void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
                       const std::function<std::optional<int64_t>(int32_t)>& rejected_at) {
-  if (outcome.records_of_rows.empty() && !outcome.rows.empty()) {
-    for (const auto& rows : outcome.rows) writer_.AddInOrder(rows);
+  if (outcome.records_of_rows.empty() && !outcome.picked.empty()) {
+    for (const auto& rows : outcome.Rows()) writer_.AddInOrder(rows);
     return;
   }
   const Changes& changes = outcome.changes;
@@ -52,7 +52,7 @@ void KeyedWriter::Add(Records records, const Transformer::Outcome& outcome,
       writer_.AddDelete(removal->key, removal->stamp, origins[removal->record], removal->new_key);
   };
   auto record = outcome.records_of_rows.begin();
-  for (const auto& rows : outcome.rows) {
+  for (const auto& rows : outcome.Rows()) {
     const keys::RowKeys keys = writer_.key().Read(*rows);
     const int32_t first = writer_.Hold(rows);
     for (int32_t row = 0; row < rows->num_rows(); ++row, ++record) {

@@ -52,26 +52,32 @@ void Transformer::RejectForFields(const RowBatches& batches, query::Rejections& 
   }
 }
 
-std::shared_ptr<arrow::RecordBatch> Transformer::WithFields(const arrow::RecordBatch& computed) const {
+PickedRows Transformer::WithFields(const arrow::RecordBatch& computed) const {
   const auto& bypassing = query_.plan().bypassing_columns;
-  arrow::ArrayDataVector columns;
+  PickedRows rows{schema_, computed.num_rows()};
   for (int i = 0, next = 0; i < schema_->num_fields(); ++i) {
-    if (!bypassing.contains(i)) {
-      columns.push_back(computed.column_data(next++));
-      continue;
+    if (bypassing.contains(i)) {
+      rows.columns.push_back(
+          {Retyped(*query_.field(bypassing.at(i)).values->data(), schema_->field(i)->type()),
+           computed.column_data().back()});
+    } else {
+      rows.columns.push_back({computed.column_data(next++)});
     }
-    const auto taken = arrow::compute::Take(*query_.field(bypassing.at(i)).values, *computed.columns().back(),
-                                            arrow::compute::TakeOptions::NoBoundsCheck());
-    columns.push_back(Retyped(*Unwrap(taken)->data(), schema_->field(i)->type()));
   }
-  return arrow::RecordBatch::Make(schema_, computed.num_rows(), std::move(columns));
+  return rows;
+}
+
+RowBatches Transformer::Outcome::Rows() const {
+  RowBatches rows;
+  for (const PickedRows& some : picked) rows.push_back(some.Gather());
+  return rows;
 }
 
 void Transformer::RejectForTable(const RowBatches& batches, query::Rejections& rejections) const {
   const bool is_ordered = changes_ && changes_->key().sequence;
   const std::vector<formats::ChangeKind>& kinds = query_.input().changes();
   for (const auto& batch : checks_nested_ || is_ordered ? batches : RowBatches()) {
-    const auto rows = WithFields(*batch);
+    const auto rows = WithFields(*batch).Gather();
     // Debezium's incremental snapshots have no position in the log, and are older than any change that has.
     const auto is_snapshot = [&](int64_t row) {
       return !kinds.empty() && kinds[RecordsOf(*batch)[row]].op == formats::ChangeKind::kRead;
@@ -100,7 +106,7 @@ void Transformer::KeepAccepted(const RowBatches& batches, int32_t first, const q
       ++row;
     }
     if (!kept.empty())
-      outcome.rows.push_back(
+      outcome.picked.push_back(
           WithFields(std::ssize(kept) == batch->num_rows() ? *batch : *TakeRows(batch, kept)));
   }
 }
@@ -135,8 +141,11 @@ Transformer::Outcome Transformer::ApplyToBatch(Records records) {
     if (remaining.empty()) return {.rejections = std::move(outcome.rejections)};
     query::Rejections found;
     try {
-      outcome.rows = query_.Run(*prepared_, remaining, found);
-      if (found.empty()) return outcome;
+      const RowBatches batches = query_.Run(*prepared_, remaining, found);
+      if (found.empty()) {
+        for (const auto& batch : batches) outcome.picked.push_back(PickedRows::Of(*batch));
+        return outcome;
+      }
     } catch (const Error& error) {
       if (error.code() != kBadValue) throw;
       if (std::exchange(singled, true) && found.empty()) {
@@ -198,7 +207,7 @@ Transformer::Outcome Transformer::ApplyToPieces(Records records, std::vector<kaf
 Transformer::Outcome Transformer::Apply(Records records) {
   if (needs_whole_batch()) {
     Outcome outcome = ApplyToBatch(records);
-    RequireOneRowPerKey(outcome.rows);
+    RequireOneRowPerKey(outcome.Rows());
     return outcome;
   }
   std::vector<kafka::Record> pieces;

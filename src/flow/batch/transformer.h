@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/arrow/picked_rows.h"
 #include "flow/batch/change_reader.h"
 #include "flow/batch/record_query.h"
 #include "flow/spec.h"
@@ -10,7 +11,7 @@ namespace lakepipe::flow {
 class Transformer {
  public:
   struct Outcome {
-    RowBatches rows;  // None of them from a rejected record.
+    std::vector<PickedRows> picked;  // None of them from a rejected record.
     query::Rejections rejections;
     int64_t filtered = 0;  // Good records that gave no row. Unknown, so 0, for a query over the whole batch.
     int64_t tombstones = 0;  // Among the filtered: records without a value, which a format skips.
@@ -18,6 +19,9 @@ class Transformer {
     // For a keyed table, unless the query needs the whole batch.
     std::vector<int32_t> records_of_rows;
     Changes changes;
+
+    // Copies the rows together.
+    RowBatches Rows() const;
   };
 
   // For a MERGE, the rows are those of its source.
@@ -49,7 +53,7 @@ class Transformer {
   void RequireOneRowPerKey(const RowBatches& batches) const;
   void RejectForTable(const RowBatches& batches, query::Rejections& rejections) const;
   void RejectForFields(const RowBatches& batches, query::Rejections& rejections) const;
-  std::shared_ptr<arrow::RecordBatch> WithFields(const arrow::RecordBatch& computed) const;
+  PickedRows WithFields(const arrow::RecordBatch& computed) const;
 
   RecordQuery query_;
   std::shared_ptr<arrow::Schema> schema_;

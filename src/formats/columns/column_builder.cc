@@ -65,11 +65,9 @@ void ColumnBuilder::Start(int64_t value_bytes, int64_t text_bytes) {
 void ColumnBuilder::Grow() { Check(values_.Reserve(kWidest)); }
 void ColumnBuilder::GrowBytes(int64_t more) { Check(bytes_.Reserve(more)); }
 
-void ColumnBuilder::AddNull() {
-  null_rows_.push_back(rows_);
-  if (has_offsets_) return Put(OffsetAt(rows_));
+void ColumnBuilder::AddNullFields() {
   for (ColumnBuilder& field : children_) field.AddNull();
-  Put(Int128{0});
+  Put(0);
 }
 
 std::string_view ColumnBuilder::BytesAt(int64_t row) const {

@@ -20,8 +20,10 @@ class ColumnBuilder {
   ColumnBuilder& child(size_t index) { return children_[index]; }
 
   // For booleans, integers, dates, timestamps and unscaled decimals.
-  void AddInteger(Int128 value) { Put(value); }
-  void AddReal(double value) { width_ == sizeof(float) ? Put(static_cast<float>(value)) : Put(value); }
+  [[gnu::always_inline]] void AddInteger(Int128 value) { Put(value); }
+  [[gnu::always_inline]] void AddReal(double value) {
+    width_ == sizeof(float) ? Put(static_cast<float>(value)) : Put(value);
+  }
   [[gnu::always_inline]] void AddBytes(std::string_view bytes) {
     if (bytes_.length() + std::ssize(bytes) > bytes_.capacity()) GrowBytes(std::ssize(bytes));
     if (!bytes.empty()) bytes_.UnsafeAppend(bytes.data(), std::ssize(bytes));
@@ -45,8 +47,13 @@ class ColumnBuilder {
     has_bytes_ ? AddBytes(scalar.text) : is_real_ ? AddReal(scalar.real) : AddInteger(scalar.integer);
   }
   // Makes one row of what the children have gained since the last.
-  void EndNested() { Put(has_offsets_ ? children_[0].rows_ : 0); }
-  void AddNull();
+  [[gnu::always_inline]] void EndNested() { Put(has_offsets_ ? children_[0].rows_ : 0); }
+  [[gnu::always_inline]] void AddNull() {
+    null_rows_.push_back(rows_);
+    if (!has_offsets_ && !children_.empty()) return AddNullFields();
+    // An offset stays as it was, and any other value will do.
+    Put(Int128{has_offsets_ ? OffsetAt(rows_) : 0});
+  }
 
   // Whether the map being built has a key twice.
   bool HasRepeatedKey() const;
@@ -66,6 +73,7 @@ class ColumnBuilder {
     values_.UnsafeAdvance(width_);
     ++rows_;
   }
+  void AddNullFields();
   void Grow();
   void GrowBytes(int64_t more);
   void Start(int64_t value_bytes, int64_t text_bytes);

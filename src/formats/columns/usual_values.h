@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 
 #include "base/text.h"
 #include "formats/columns/column_builder.h"
@@ -20,10 +21,27 @@ constexpr int SafeDigits(const ScalarType& type) {
   return type.precision == 64 ? 18 : type.precision == 32 ? 9 : 2;
 }
 
+// The same for up to eight digits, without a branch on how many there are. Eight bytes can be read.
+[[gnu::always_inline]] inline const char* ReadFirstDigits(const char* at, uint64_t& value) {
+  constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
+  uint64_t bytes = 0;
+  std::memcpy(&bytes, at, sizeof bytes);
+  bytes ^= '0' * kEachByte;
+  const int count = std::countr_zero(((bytes + (0x80 - 10) * kEachByte) | bytes) & 0x80 * kEachByte) / 8;
+  // The first digit is in the lowest byte. Neighbours are joined into pairs, fours and all eight.
+  bytes = count == 0 ? 0 : bytes << (64 - 8 * count);
+  bytes = (bytes * 10 + (bytes >> 8)) & 0x00FF'00FF'00FF'00FF;
+  bytes = (bytes * 100 + (bytes >> 16)) & 0x0000'FFFF'0000'FFFF;
+  value = (bytes * 10'000 + (bytes >> 32)) & 0xFFFF'FFFF;
+  return at + count;
+}
+
 // Null unless they are a number's first digits as JSON writes them.
 [[gnu::always_inline]] inline const char* ReadWholePart(const char* at, int most, uint64_t& value) {
-  const char* after = ReadDigits(at, most, value);
-  return after == at || (*at == '0' && after > at + 1) ? nullptr : after;
+  constexpr int kAtOnce = 8;
+  const char* after = ReadFirstDigits(at, value);
+  if (after == at + kAtOnce) after = ReadDigits(after, std::max(most - kAtOnce, 0), value);
+  return after == at || after > at + most || (*at == '0' && after > at + 1) ? nullptr : after;
 }
 
 [[gnu::always_inline]] inline bool GoesOnWithNumber(char c) {
@@ -62,7 +80,7 @@ constexpr int SafeDigits(const ScalarType& type) {
   return at;
 }
 
-// A readable byte that is no part of the number must follow it, as one does inside a document.
+// The number lies in a document, so a byte that is no part of it follows, and then padding.
 [[gnu::always_inline]] inline bool AddUsualNumber(std::string_view text, ColumnBuilder& column) {
   const ScalarType& type = column.type().scalar;
   if (type.kind == ScalarType::kInteger)

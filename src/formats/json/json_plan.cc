@@ -10,9 +10,20 @@ constexpr int kStranger = -1;
 constexpr int kEnvelopeKey = -2;
 constexpr int kForgivenFailures = 3;
 constexpr int kMostUntried = 64;
+constexpr int kUnexpectantObjects = 256;
 
 bool IsPlain(const ScalarType& type, ScalarType::Kind kind) {
   return type.kind == kind && type.logical.kind == LogicalType::kNone;
+}
+
+// Without a branch on which of the two it is.
+[[gnu::always_inline]] inline const char* AddPlainBoolean(const char* at, ColumnBuilder& column) {
+  static constexpr std::array<const char*, 2> kLastLetters = {"alse", "true"};
+  const int value = *at == 't' ? 1 : 0;
+  if ((value | (*at == 'f' ? 1 : 0)) == 0 || std::memcmp(at + 1 - value, kLastLetters[value], 4) != 0)
+    return nullptr;
+  column.AddInteger(value);
+  return at + 5 - value;
 }
 
 // Of "[ ]" and "{ }".
@@ -22,7 +33,16 @@ bool IsEmptyContainer(const JsonValue& value) {
 
 }  // namespace
 
-JsonPlan::Step::Step(ColumnBuilder& builder) : action(kScalar), column(builder) {
+void JsonPlan::Expectation::Learn(std::string_view written, Step& found) {
+  field = written.size() <= kMostBytes ? &found : nullptr;
+  size = written.copy(text.data(), kMostBytes);
+}
+
+[[gnu::always_inline]] inline bool JsonPlan::Expectation::Holds(const char* at) const {
+  return field != nullptr && JsonScanner::StartsWith(at, {text.data(), size});
+}
+
+JsonPlan::Step::Step(ColumnBuilder& builder) : column(builder) {
   const ValueType& type = builder.type();
   for (const std::string& name : type.names) by_lower_name.emplace(Lower(name), by_lower_name.size());
   children.reserve(type.children.size());
@@ -36,6 +56,10 @@ JsonPlan::Step::Step(ColumnBuilder& builder) : action(kScalar), column(builder) 
     most_digits = SafeDigits(type.scalar);
   } else if (IsPlain(type.scalar, ScalarType::kDouble)) {
     action = kReal;
+  } else if (IsPlain(type.scalar, ScalarType::kTimestamp)) {
+    action = kInstant;
+  } else if (IsPlain(type.scalar, ScalarType::kBoolean)) {
+    action = kBoolean;
   }
 }
 
@@ -55,7 +79,10 @@ JsonPlan::JsonPlan(const MessageFormat& format, RowBuilder& rows, ExactConverter
       converter_(converter),
       zone_(zone),
       opens_envelopes_(!DescribesEnvelope(format.fields())),
-      root_(rows.root()) {}
+      root_(rows.root()) {
+  if (const int field = root_.FieldNamed("schema"); field != kStranger)
+    envelope_field_ = &root_.children[field];
+}
 
 void JsonPlan::LetGrow(std::optional<size_t> column, bool gains_fields) {
   (column ? root_.children[*column] : root_).LetGrow(gains_fields);
@@ -86,34 +113,31 @@ bool JsonPlan::Read(std::string_view text) {
   return scanner_.SkipSpace(at) == text.end();
 }
 
+// It branches on the first byte, which is known long before the step is, and so costs less when mispredicted.
 [[gnu::always_inline]] inline const char* JsonPlan::ReadValue(const char* at, Step& step) {
   const char* after = nullptr;
-  switch (step.action) {
-    case Step::kText:
-      if (std::string_view text; *at == '"') {
-        if ((after = scanner_.ReadString(at, text)) != nullptr) step.column.AddPaddedBytes(text);
-        return after;
-      }
-      break;
-    case Step::kInteger:
-      if ((after = AddPlainInteger(at, step.most_digits, step.column)) != nullptr) return after;
-      break;
-    case Step::kReal:
-      if ((after = AddPlainReal(at, step.column)) != nullptr) return after;
-      break;
-    case Step::kStruct:
-      if (*at != '{') break;
+  if (*at == '"') {
+    if (step.action == Step::kText) [[likely]] {
+      std::string_view text;
+      if ((after = scanner_.ReadString(at, text)) != nullptr) step.column.AddPaddedBytes(text);
+      return after;
+    }
+    if (step.action == Step::kInstant) after = step.minutes.Add(at, step.column);
+  } else if (*at <= '9') {
+    if (step.action == Step::kInteger) after = AddPlainInteger(at, step.most_digits, step.column);
+    if (step.action == Step::kReal) after = AddPlainReal(at, step.column);
+  } else if (*at == '{') {
+    if (step.action == Step::kMap) return ReadEntries(at, step);
+    if (step.action == Step::kStruct) {
       if ((after = ReadFields(at, step)) != nullptr) step.column.EndNested();
       return after;
-    case Step::kArray:
-      if (*at == '[') return ReadElements(at, step);
-      break;
-    case Step::kMap:
-      if (*at == '{') return ReadEntries(at, step);
-      break;
-    case Step::kScalar: break;
+    }
+  } else if (*at == '[') {
+    if (step.action == Step::kArray) return ReadElements(at, step);
+  } else if (step.action == Step::kBoolean) {
+    after = AddPlainBoolean(at, step.column);
   }
-  return ReadConverted(at, step.column);
+  return after != nullptr ? after : ReadConverted(at, step.column);
 }
 
 const char* JsonPlan::ReadConverted(const char* at, ColumnBuilder& column) {
@@ -130,24 +154,47 @@ const char* JsonPlan::ReadConverted(const char* at, ColumnBuilder& column) {
   return is_added ? after : nullptr;
 }
 
+[[gnu::always_inline]] inline const char* JsonPlan::FindField(const char* at, Step& step, Step*& field) {
+  std::string_view key;
+  if ((at = scanner_.ReadKey(at, key)) == nullptr) return nullptr;
+  int number = step.keys.Find(key);
+  if (number < 0) [[unlikely]] {
+    if (number == KeyTable::kUnknown) number = Learn(step, key);
+    if (number == kEnvelopeKey && (*at == '{' || *at == 'n')) return nullptr;
+    if (number == kEnvelopeKey) number = step.FieldNamed(key);
+    if (number == kStranger) return at;
+  }
+  field = &step.children[number];
+  return at;
+}
+
 const char* JsonPlan::ReadFields(const char* at, Step& step) {
   const int64_t row = step.column.rows();
   size_t found = 0;
-  at = scanner_.ReadItems(at, [&](const char* item) __attribute__((always_inline)) -> const char* {
-    std::string_view key;
-    if ((item = scanner_.ReadKey(item, key)) == nullptr) return nullptr;
-    int number = step.keys.Find(key);
-    if (number < 0) [[unlikely]] {
-      if (number == KeyTable::kUnknown) number = Learn(step, key);
-      if (number == kEnvelopeKey && (*item == '{' || *item == 'n')) return nullptr;
-      if (number == kEnvelopeKey) number = step.FieldNamed(key);
-      if (number == kStranger) return SkipStranger(item, step);
+  size_t surprises = 0;
+  Expectation* expected = step.unexpectant == 0 ? &step.first : nullptr;
+  at = scanner_.ReadItems(at, [&](const char* key) __attribute__((always_inline)) -> const char* {
+    Step* field = nullptr;
+    const char* value = nullptr;
+    if (expected != nullptr && expected->Holds(key)) {
+      field = expected->field;
+      if ((value = scanner_.SkipSpace(key + expected->size)) >= scanner_.end()) return nullptr;
+    } else {
+      if ((value = FindField(key, step, field)) == nullptr) return nullptr;
+      if (field == nullptr) return SkipStranger(value, step);
+      if (expected != nullptr && field != envelope_field_) {
+        expected->Learn({key, value}, *field);
+        ++surprises;
+      }
     }
-    Step& field = step.children[number];
+    if (expected != nullptr) expected = &field->next;
     ++found;
     // A field that comes twice may be ambiguous.
-    return field.column.rows() == row ? ReadValue(item, field) : nullptr;
+    return field->column.rows() == row ? ReadValue(value, *field) : nullptr;
   });
+  if (expected == nullptr) --step.unexpectant;
+  if (step.was_surprised && 3 * surprises > found) step.unexpectant = kUnexpectantObjects;
+  step.was_surprised = 3 * surprises > found;
   // A message without any of the columns may be a stray.
   if (at == nullptr || (found == 0 && &step == &root_)) return nullptr;
   if (found == step.children.size()) return at;

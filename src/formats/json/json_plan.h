@@ -5,6 +5,7 @@
 #include "formats/columns/exact.h"
 #include "formats/columns/row_builder.h"
 #include "formats/json/key_table.h"
+#include "formats/json/minute_cache.h"
 #include "formats/json/parser/json_scanner.h"
 
 namespace lakepipe::formats {
@@ -23,21 +24,42 @@ class JsonPlan {
   bool Add(std::string_view text);
 
  private:
+  struct Step;
+
+  // Most producers keep their keys in one order. Then comparing bytes finds a field sooner than a look-up.
+  struct Expectation {
+    static constexpr size_t kMostBytes = 32;
+
+    void Learn(std::string_view written, Step& found);
+    bool Holds(const char* at) const;
+
+    Step* field = nullptr;
+    size_t size = 0;
+    std::array<char, kMostBytes> text{};  // From the key's quote to its value.
+  };
+
   // How one JSON value goes into one column.
   struct Step {
-    enum Action : uint8_t { kText, kInteger, kReal, kScalar, kStruct, kArray, kMap };
+    enum Action : uint8_t { kText, kInteger, kReal, kInstant, kBoolean, kScalar, kStruct, kArray, kMap };
 
     explicit Step(ColumnBuilder& builder);
     void LetGrow(bool gains_fields);
     int FieldNamed(std::string_view key) const;
 
-    Action action;
+    Action action = kScalar;
     bool grows = false;
     int most_digits = 0;  // That are sure to fit an integer.
     ColumnBuilder& column;
+    Expectation next;  // After this field.
+    MinuteCache minutes;
+
     std::vector<Step> children;
-    std::unordered_map<std::string, int> by_lower_name;
     KeyTable keys;  // Gives a child, or one of the numbers below 0.
+    std::unordered_map<std::string, int> by_lower_name;
+    Expectation first;
+    // After two objects with keys in another order, so many go without expectations.
+    bool was_surprised = false;
+    int unexpectant = 0;
   };
 
   bool Read(std::string_view text);
@@ -45,6 +67,8 @@ class JsonPlan {
   const char* ReadConverted(const char* at, ColumnBuilder& column);
   // Leaves the row open.
   const char* ReadFields(const char* at, Step& step);
+  // Returns where the value of the key at `at` begins. `field` stays null if it is no field's.
+  const char* FindField(const char* at, Step& step, Step*& field);
   const char* ReadElements(const char* at, Step& step);
   const char* ReadEntries(const char* at, Step& step);
   const char* SkipStranger(const char* at, const Step& step);
@@ -55,6 +79,7 @@ class JsonPlan {
   const TimeZone& zone_;
   bool opens_envelopes_;
   Step root_;
+  const Step* envelope_field_ = nullptr;  // Its key must be looked at each time.
   JsonScanner scanner_;
   bool is_unfamiliar_ = false;
   // After messages that needed the tree, ever more are not tried at all.

@@ -52,16 +52,4 @@ std::map<int64_t, std::string> FindMissingValues(const arrow::RecordBatch& batch
   return rows;
 }
 
-std::shared_ptr<arrow::ArrayData> WithoutMeaninglessNulls(const arrow::ArrayData& data,
-                                                          const arrow::Field& field) {
-  auto copy = data.Copy();
-  if (!field.nullable()) {
-    copy->buffers[0] = nullptr;
-    copy->null_count = 0;
-  }
-  for (int i = 0; i < field.type()->num_fields(); ++i)
-    copy->child_data[i] = WithoutMeaninglessNulls(*data.child_data[i], *field.type()->field(i));
-  return copy;
-}
-
 }  // namespace lakepipe::iceberg

@@ -13,8 +13,5 @@ namespace lakepipe::iceberg {
 bool HasRequiredNestedFields(const Schema& schema);
 // The rows that lack such a value, each with the reason.
 std::map<int64_t, std::string> FindMissingValues(const arrow::RecordBatch& batch);
-// Parquet's writer refuses a null in a required field even below a null parent, where it means nothing.
-std::shared_ptr<arrow::ArrayData> WithoutMeaninglessNulls(const arrow::ArrayData& data,
-                                                          const arrow::Field& field);
 
 }  // namespace lakepipe::iceberg

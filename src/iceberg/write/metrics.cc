@@ -19,24 +19,6 @@ using enum TypeId;
 
 constexpr size_t kColumnsWithDefaultMetrics = 100;
 
-template <typename FloatArray>
-int64_t NansIn(const arrow::Array& array) {
-  const auto& floats = static_cast<const FloatArray&>(array);
-  int64_t count = 0;
-  for (int64_t i = 0; i < floats.length(); ++i) count += std::isnan(floats.Value(i)) && floats.IsValid(i);
-  return count;
-}
-
-void CountNans(const arrow::Field& field, const arrow::Array& array, NanCounts& counts) {
-  if (array.type_id() == arrow::Type::FLOAT) counts[FieldIdOf(field)] += NansIn<arrow::FloatArray>(array);
-  if (array.type_id() == arrow::Type::DOUBLE) counts[FieldIdOf(field)] += NansIn<arrow::DoubleArray>(array);
-  if (array.type_id() != arrow::Type::STRUCT) return;
-  for (int i = 0; i < array.num_fields(); ++i) {
-    CountNans(*field.type()->field(i),
-              *Unwrap(static_cast<const arrow::StructArray&>(array).GetFlattenedField(i)), counts);
-  }
-}
-
 struct MeasuredField {
   TypeId type;
   std::string mode;
@@ -122,11 +104,6 @@ ColumnMetrics Measure(const parquet::FileMetaData& footer, int column, const Mea
 }
 
 }  // namespace
-
-void CountNans(const arrow::RecordBatch& batch, NanCounts& counts) {
-  for (int i = 0; i < batch.num_columns(); ++i)
-    CountNans(*batch.schema()->field(i), *batch.column(i), counts);
-}
 
 std::map<int, ColumnMetrics> CollectMetrics(const TableMetadata& table, const parquet::FileMetaData& footer,
                                             const NanCounts& nans) {

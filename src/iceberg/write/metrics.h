@@ -12,7 +12,6 @@ namespace lakepipe::iceberg {
 
 // Parquet's statistics do not count NaNs, so the writer does. By field id.
 using NanCounts = std::map<int, int64_t>;
-void CountNans(const arrow::RecordBatch& batch, NanCounts& counts);
 
 // Counts and bounds of a finished file, as far as the table's write.metadata.metrics properties ask.
 std::map<int, ColumnMetrics> CollectMetrics(const TableMetadata& table, const parquet::FileMetaData& footer,

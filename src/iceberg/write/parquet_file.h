@@ -1,57 +1,48 @@
 #pragma once
 
-#include "iceberg/catalog/catalog.h"
-#include "iceberg/write/encodings.h"
-#include "iceberg/write/metrics.h"
+#include <span>
 
-namespace parquet::arrow {
-class FileWriter;
-}
+#include "base/arrow/picked_rows.h"
+#include "iceberg/catalog/catalog.h"
+#include "iceberg/write/metrics.h"
 
 namespace lakepipe::iceberg {
 
 // Throws kInvalid for a write.parquet property that we could not write with.
 void CheckParquetProperties(const Properties& properties);
 
+class ParquetWriter;
+
 // One data file being written. Unless it is closed, it is removed.
 class ParquetFile {
  public:
-  struct Layout {
-    std::vector<ColumnEncoding> encodings;
-    int64_t target_bytes = 0;
-    bool is_among_many = false;  // Other files are open beside it.
-  };
-
-  // `sample` gives the schema.
-  ParquetFile(Table table, std::string path, const arrow::RecordBatch& sample, const Layout& layout);
+  // `schema` and the rows are those that AsStored() gives. `is_among_many` says that other files are open
+  // too.
+  ParquetFile(Table table, std::string path, std::shared_ptr<arrow::Schema> schema, int64_t target_bytes,
+              bool is_among_many = false);
   ParquetFile(const ParquetFile&) = delete;
   ParquetFile& operator=(const ParquetFile&) = delete;
   ~ParquetFile();
 
   // Adds to the row group in memory. If that one is full, it goes to the file first.
-  void Write(const arrow::RecordBatch& batch);
-  // Rows must follow, since readers dislike an empty row group.
+  void Write(const PickedRows& rows, std::span<const int32_t> chosen);
+  void Write(const PickedRows& rows);
   void EndRowGroup();
-  int64_t row_group_bytes() const { return buffered_bytes() - empty_bytes_; }
-  // In memory: the row group, and the part that an upload is gathering.
+
+  // Of the row group in memory.
+  int64_t buffered_bytes() const;
+  // With the part that an upload is gathering.
   int64_t held_bytes() const;
   int64_t written_bytes() const;
   DataFile Close();
 
  private:
-  int64_t buffered_bytes() const;
-  std::shared_ptr<arrow::RecordBatch> AsStored(const arrow::RecordBatch& batch) const;
-
   Table table_;
   std::string path_;
   Lease lease_;
-  std::unique_ptr<arrow::MemoryPool> pool_;
   std::shared_ptr<arrow::io::OutputStream> sink_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
-  int64_t most_row_group_bytes_;
-  int64_t empty_bytes_ = 0;  // What the writer holds for its columns, whatever the rows.
-  NanCounts nans_;
-  bool converts_ = false;
+  std::unique_ptr<ParquetWriter> writer_;
+  int64_t row_group_bytes_;
   bool closed_ = false;
 };
 

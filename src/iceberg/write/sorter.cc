@@ -12,6 +12,7 @@
 #include "base/cancellation.h"
 #include "iceberg/read/parquet_reader.h"
 #include "iceberg/write/parquet_file.h"
+#include "iceberg/write/stored_form.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -116,10 +117,11 @@ class MergeSort {
 
   void Spill(const std::shared_ptr<arrow::RecordBatch>& rows) {
     const TableMetadata& metadata = *table_.metadata;
+    const PickedRows stored = AsStored(metadata.schema(), PickedRows::Of(*rows));
     if (!run_)
       run_.emplace(table_, fmt::format("{}/{}-run.parquet", metadata.data_location(), metadata.NewFileName()),
-                   *rows, ParquetFile::Layout{ChooseEncodings(*rows), ParquetReader::kBatchBytes});
-    run_->Write(*rows);
+                   stored.schema, ParquetReader::kBatchBytes);
+    run_->Write(stored);
   }
 
   void EndRun() {

@@ -2,12 +2,14 @@
 
 #include <arrow/api.h>
 #include <arrow/extension/uuid.h>
+#include <arrow/record_batch.h>
 
 #include <algorithm>
 
 #include "base/arrow/status.h"
 #include "base/calendar.h"
 #include "base/ids.h"
+#include "iceberg/spec/required_fields.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -38,8 +40,6 @@ std::shared_ptr<arrow::Array> AsFixed(const arrow::BinaryArray& values, const Fi
   return is_uuid ? arrow::ExtensionType::WrapArray(arrow::extension::uuid(), array) : array;
 }
 
-}  // namespace
-
 bool IsStoredOtherwise(const Field& field) {
   return field.type == TypeId::kUuid || field.type == TypeId::kTime || field.type == TypeId::kFixed ||
          std::ranges::any_of(field.children, IsStoredOtherwise);
@@ -65,6 +65,26 @@ std::shared_ptr<arrow::ArrayData> InStoredForm(const arrow::Array& array, const 
                : field.type == TypeId::kList ? arrow::list(types[0])
                                              : Unwrap(arrow::MapType::Make(types[0]));
   return data;
+}
+
+}  // namespace
+
+PickedRows AsStored(const Schema& schema, PickedRows rows) {
+  if (HasRequiredNestedFields(schema)) {
+    const auto batch = rows.Gather();
+    if (const auto missing = FindMissingValues(*batch); !missing.empty())
+      throw Error(kBadValue, "{}", missing.begin()->second);
+    rows = PickedRows::Of(*batch);
+  }
+  if (std::ranges::none_of(schema.fields, IsStoredOtherwise)) return rows;
+  for (int i = 0; i < rows.schema->num_fields(); ++i) {
+    const Field* field = FindField(schema.fields, FieldIdOf(*rows.schema->field(i)));
+    if (field == nullptr || !IsStoredOtherwise(*field)) continue;
+    rows.columns[i] = {InStoredForm(*arrow::MakeArray(rows.Gather(i)), *field)};
+    rows.schema =
+        Unwrap(rows.schema->SetField(i, rows.schema->field(i)->WithType(rows.columns[i].values->type)));
+  }
+  return rows;
 }
 
 }  // namespace lakepipe::iceberg

@@ -1,13 +1,12 @@
 #pragma once
 
+#include "base/arrow/picked_rows.h"
 #include "iceberg/spec/schema.h"
 
-// uuid, time and fixed are text or bytes in memory, and have types of their own in Parquet.
 namespace lakepipe::iceberg {
 
-// At any depth.
-bool IsStoredOtherwise(const Field& field);
-// Throws kBadValue for a value that the type cannot hold.
-std::shared_ptr<arrow::ArrayData> InStoredForm(const arrow::Array& array, const Field& field);
+// uuid, time and fixed are text or bytes in memory, and have types of their own in Parquet. Throws kBadValue
+// for a value that such a type cannot hold, and for a missing one that is required.
+PickedRows AsStored(const Schema& schema, PickedRows rows);
 
 }  // namespace lakepipe::iceberg

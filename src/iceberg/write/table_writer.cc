@@ -10,17 +10,17 @@
 #include "base/arrow/take.h"
 #include "base/ids.h"
 #include "base/limits.h"
+#include "iceberg/write/partitioned_rows.h"
+#include "iceberg/write/stored_form.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
 constexpr int64_t kMaxWaitingBytes = 32 * limits::kMiB;
-// While every partition can keep its file open, waiting longer would only cost memory.
-constexpr int64_t kFewWaitingBytes = 4 * limits::kMiB;
 // Of all open files. Past it, those with the largest row groups end them early.
 constexpr int64_t kOpenBytes = 48 * limits::kMiB;
 constexpr int64_t kLeastRowGroupBytes = 2 * limits::kMiB;
-constexpr int64_t kSampleRows = 512;
+constexpr size_t kFewPartitions = 2;
 constexpr size_t kClosingAtOnce = 4;
 constexpr int64_t kDefaultFileBytes = 512 * limits::kMiB;
 
@@ -35,7 +35,7 @@ TableWriter::TableWriter(Table table, MemoryBudget& budget, int64_t file_bytes)
     : table_(std::move(table)),
       partitioner_(table_.metadata->schema(), table_.metadata->spec()),
       memory_(budget),
-      layout_{.target_bytes = file_bytes > 0 ? file_bytes : TargetFileBytes(*table_.metadata)} {}
+      target_file_bytes_(file_bytes > 0 ? file_bytes : TargetFileBytes(*table_.metadata)) {}
 
 TableWriter::~TableWriter() {
   while (!closing_.empty()) {
@@ -49,20 +49,19 @@ TableWriter::~TableWriter() {
   }
 }
 
-void TableWriter::Write(const std::shared_ptr<arrow::RecordBatch>& batch) {
-  if (batch->num_rows() == 0) return;
-  // A first batch may be too small to judge by.
-  if (sampled_rows_ < kSampleRows && batch->num_rows() > 2 * sampled_rows_) {
-    layout_.encodings = ChooseEncodings(*batch);
-    sampled_rows_ = batch->num_rows();
-  }
-  rows_given_ += batch->num_rows();
+void TableWriter::Write(const PickedRows& rows) {
+  if (rows.count == 0) return;
+  rows_given_ += rows.count;
   if (partitioner_.fields().empty()) {
-    WriteTo(partitions_[""], *batch, rows_given_ - batch->num_rows(), {});
+    WriteTo(partitions_[""], AsStored(table_.metadata->schema(), rows), {});
   } else {
-    SortIntoPartitions(batch);
-    const bool all_stay_open = partitions_.size() <= limits::kOpenFilesPerWriter;
-    if (waiting_bytes_ > (all_stay_open ? kFewWaitingBytes : kMaxWaitingBytes)) WriteWaitingRows(true);
+    SortIntoPartitions(rows);
+    if (waiting_.empty() && partitions_.size() <= limits::kOpenFilesPerWriter) {
+      Distribute(rows, true);
+    } else {
+      waiting_bytes_ += arrow::util::TotalBufferSize(*waiting_.emplace_back(rows.Gather()));
+      if (waiting_bytes_ > kMaxWaitingBytes) WriteWaitingRows(true);
+    }
   }
   memory_.Set(waiting_bytes_ + open_bytes_);
   if (memory_.overdrawn()) CloseAll();
@@ -73,30 +72,31 @@ std::vector<DataFile> TableWriter::Finish() {
   return std::exchange(files_, {});
 }
 
-void TableWriter::SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& batch) {
-  PartitionValues values;
-  std::string key;
-  for (int64_t row = 0; row < batch->num_rows(); ++row) {
-    partitioner_.Compute(*batch, row, values);
-    key.clear();
+void TableWriter::SortIntoPartitions(const PickedRows& rows) {
+  const PartitionedRows groups = GroupByPartition(*table_.metadata, rows);
+  std::vector<Partition*> partitions;
+  for (const PartitionValues& values : groups.values) {
+    std::string key;
     partitioner_.AppendKey(values, key);
-    const auto [entry, is_new] = partitions_.try_emplace(key);
+    const auto [entry, is_new] = partitions_.try_emplace(std::move(key));
     if (is_new) entry->second.values = values;
-    entry->second.waiting_rows.push_back(waiting_count_++);
+    partitions.push_back(&entry->second);
   }
-  waiting_.push_back(batch);
-  waiting_bytes_ += arrow::util::TotalBufferSize(*batch);
+  for (const int32_t group : groups.of_rows) partitions[group]->waiting_rows.push_back(waiting_count_++);
 }
 
 void TableWriter::WriteWaitingRows(bool more_to_come) {
   if (waiting_.empty()) return;
-  layout_.is_among_many = more_to_come && partitions_.size() > 2;
   const auto rows =
       Unwrap(arrow::ConcatenateRecordBatches(std::exchange(waiting_, {}), arrow::system_memory_pool()));
+  Distribute(PickedRows::Of(*rows), more_to_come);
+}
+
+void TableWriter::Distribute(const PickedRows& rows, bool more_to_come) {
+  const PickedRows stored = AsStored(table_.metadata->schema(), rows);
   for (auto& [key, partition] : partitions_) {
     if (partition.waiting_rows.empty()) continue;
-    const std::vector<int32_t> picks = std::exchange(partition.waiting_rows, {});
-    WriteTo(partition, *TakeRows(rows, picks), rows_given_ - waiting_count_, picks);
+    WriteTo(partition, stored, std::exchange(partition.waiting_rows, {}));
     if (!more_to_come || open_files_ > limits::kOpenFilesPerWriter) Close(partition);
   }
   std::erase_if(partitions_, [](const auto& entry) { return !entry.second.file; });
@@ -104,31 +104,35 @@ void TableWriter::WriteWaitingRows(bool more_to_come) {
   waiting_bytes_ = 0;
 }
 
-void TableWriter::WriteTo(Partition& partition, const arrow::RecordBatch& batch, int64_t first_ordinal,
-                          std::span<const int32_t> picks) {
-  if (partition.file) {
-    const int64_t large = std::max(kLeastRowGroupBytes, kOpenBytes / static_cast<int64_t>(open_files_));
-    const bool makes_room = open_bytes_ > kOpenBytes && partition.file->row_group_bytes() > large;
-    open_bytes_ -= partition.file->held_bytes();
-    if (makes_room) partition.file->EndRowGroup();
-  } else {
-    const std::string path =
-        fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
-                    partitioner_.Directory(partition.values), table_.metadata->NewFileName());
-    partition.file = std::make_unique<ParquetFile>(table_, path, batch, layout_);
-    partition.file_index = static_cast<int>(files_.size());
-    partition.file_rows = 0;
-    files_.emplace_back();
-    ++open_files_;
-  }
-  const int64_t position = std::exchange(partition.file_rows, partition.file_rows + batch.num_rows());
-  if (on_placed && picks.empty())
-    on_placed({first_ordinal, batch.num_rows(), partition.file_index, position});
-  for (int64_t i = 0; on_placed && i < std::ssize(picks); ++i)
-    on_placed({first_ordinal + picks[i], 1, partition.file_index, position + i});
-  partition.file->Write(batch);
+void TableWriter::Open(Partition& partition, const std::shared_ptr<arrow::Schema>& schema) {
+  const std::string path =
+      fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
+                  partitioner_.Directory(partition.values), table_.metadata->NewFileName());
+  const bool is_among_many = partitions_.size() > kFewPartitions;
+  partition.file = std::make_unique<ParquetFile>(table_, path, schema, target_file_bytes_, is_among_many);
+  partition.file_index = static_cast<int>(files_.size());
+  partition.file_rows = 0;
+  files_.emplace_back();
+  ++open_files_;
   open_bytes_ += partition.file->held_bytes();
-  if (partition.file->written_bytes() >= layout_.target_bytes) Close(partition);
+}
+
+void TableWriter::WriteTo(Partition& partition, const PickedRows& stored, std::span<const int32_t> chosen) {
+  if (!partition.file) Open(partition, stored.schema);
+  const int64_t first_ordinal = rows_given_ - stored.count;
+  const int64_t position = partition.file_rows;
+  partition.file_rows += chosen.empty() ? stored.count : std::ssize(chosen);
+  if (on_placed && chosen.empty()) on_placed({first_ordinal, stored.count, partition.file_index, position});
+  for (int64_t i = 0; on_placed && i < std::ssize(chosen); ++i)
+    on_placed({first_ordinal + chosen[i], 1, partition.file_index, position + i});
+
+  ParquetFile& file = *partition.file;
+  const int64_t held_before = file.held_bytes();
+  const int64_t large = std::max(kLeastRowGroupBytes, kOpenBytes / static_cast<int64_t>(open_files_));
+  if (open_bytes_ > kOpenBytes && file.buffered_bytes() > large) file.EndRowGroup();
+  chosen.empty() ? file.Write(stored) : file.Write(stored, chosen);
+  open_bytes_ += file.held_bytes() - held_before;
+  if (file.written_bytes() >= target_file_bytes_) Close(partition);
 }
 
 void TableWriter::Close(Partition& partition) {

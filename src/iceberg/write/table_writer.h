@@ -22,7 +22,8 @@ class TableWriter {
   ~TableWriter();
 
   // `batch` has the schema ToArrow(table's schema), and may have the lineage columns after it.
-  void Write(const std::shared_ptr<arrow::RecordBatch>& batch);
+  void Write(const std::shared_ptr<arrow::RecordBatch>& batch) { Write(PickedRows::Of(*batch)); }
+  void Write(const PickedRows& rows);
   // Rows that follow each other both as they were given, counted from 0, and in a file.
   struct Stretch {
     int64_t ordinal = 0;
@@ -46,11 +47,13 @@ class TableWriter {
     int64_t file_rows = 0;
   };
 
-  void SortIntoPartitions(const std::shared_ptr<arrow::RecordBatch>& batch);
+  void SortIntoPartitions(const PickedRows& rows);
+  // `rows` are all that wait.
+  void Distribute(const PickedRows& rows, bool more_to_come);
   void WriteWaitingRows(bool more_to_come);
-  // `picks` are the rows' places after `first_ordinal`. Without any, they follow each other.
-  void WriteTo(Partition& partition, const arrow::RecordBatch& batch, int64_t first_ordinal,
-               std::span<const int32_t> picks);
+  void Open(Partition& partition, const std::shared_ptr<arrow::Schema>& schema);
+  // `stored` are the latest rows that were given. Unless some are `chosen`, it writes them all.
+  void WriteTo(Partition& partition, const PickedRows& stored, std::span<const int32_t> chosen);
   void Close(Partition& partition);
   // The one that has been closing longest.
   void AwaitClosed();
@@ -59,10 +62,9 @@ class TableWriter {
   Table table_;
   Partitioner partitioner_;
   MemoryBudget::Reservation memory_;
-  ParquetFile::Layout layout_;
-  int64_t sampled_rows_ = 0;
+  int64_t target_file_bytes_;
   std::unordered_map<std::string, Partition> partitions_;
-  // Rows wait here so that each partition is written in large pieces, however they are mixed.
+  // With more partitions than open files, rows wait here so that each is written in large pieces.
   std::vector<std::shared_ptr<arrow::RecordBatch>> waiting_;
   int32_t waiting_count_ = 0;
   int64_t waiting_bytes_ = 0;

@@ -78,8 +78,8 @@ DryRun RunFlow(Invocation& call, const sql::CreateFlow& statement, flow::Records
   flow::Transformer transformer(call.context.engine, spec,
                                 has_its_table ? *body.table : TableWith(body.columns));
   const auto outcome = records.empty() ? flow::Transformer::Outcome() : transformer.Apply(records);
-  return {ShowRows(call.context.engine, body.columns, outcome.rows, flow.query.settings), outcome.rejections,
-          outcome.filtered};
+  return {ShowRows(call.context.engine, body.columns, outcome.Rows(), flow.query.settings),
+          outcome.rejections, outcome.filtered};
 }
 
 }  // namespace

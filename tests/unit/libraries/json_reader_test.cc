@@ -133,7 +133,8 @@ TEST(UsualValues, NumbersAreThoseOfTheGeneralConversion) {
     for (int i = 0; i < 100'000; ++i) {
       const std::string text =
           (i % 2 == 0 ? "-" : "") + digits() + (i % 3 == 0 ? "" : "." + digits()) + (i % 7 == 0 ? "e1" : "");
-      const JsonValue value{JsonValue::kNumber, text, text};
+      const std::string padded = text + std::string(JsonReader::kPadding, ' ');
+      const JsonValue value{JsonValue::kNumber, Trim(padded), Trim(padded)};
       if (!AddUsual(value, TimeZone(), quick)) continue;
       Scalar scalar;
       ASSERT_TRUE(Convert(value, type, TimeZone(), scalar)) << text;

@@ -3,18 +3,6 @@
 #include <algorithm>
 
 namespace lakepipe::formats {
-namespace {
-
-// Both have padding after them.
-[[gnu::always_inline]] inline bool StartsWith(const char* text, std::string_view start) {
-  for (size_t at = 0; at < start.size(); at += JsonScanner::Block::size()) {
-    const auto differs = JsonScanner::LoadBlock(text + at) != JsonScanner::LoadBlock(start.data() + at);
-    if (any_of(differs)) return at + find_first_set(differs) >= start.size();
-  }
-  return true;
-}
-
-}  // namespace
 
 JsonLayout::Place JsonLayout::PlaceOf(const char* learnt) const {
   const auto gap =
@@ -59,7 +47,7 @@ bool JsonLayout::Match(std::string_view text) {
   const char* const end = text.end();
   scanner_.Start(text);
   for (Gap& gap : gaps_) {
-    if (end - at < std::ssize(gap.text) || !StartsWith(at, gap.text)) return false;
+    if (end - at < std::ssize(gap.text) || !JsonScanner::StartsWith(at, gap.text)) return false;
     gap.found = at;
     at += gap.text.size();
     if (gap.scalar != nullptr && (at = scanner_.ReadScalar(at, *gap.scalar)) == nullptr) return false;

@@ -15,8 +15,13 @@ class JsonScanner {
  public:
   using Block = std::experimental::simd<signed char, std::experimental::simd_abi::deduce_t<signed char, 16>>;
 
-  [[gnu::always_inline]] static Block LoadBlock(const char* bytes) {
-    return {reinterpret_cast<const signed char*>(bytes), std::experimental::element_aligned};
+  // Both can be read to the end of a block.
+  [[gnu::always_inline]] static bool StartsWith(const char* text, std::string_view start) {
+    for (size_t at = 0; at < start.size(); at += Block::size()) {
+      const auto differs = LoadBlock(text + at) != LoadBlock(start.data() + at);
+      if (any_of(differs)) return at + find_first_set(differs) >= start.size();
+    }
+    return true;
   }
 
   // JsonReader::kPadding readable bytes follow the text, and so they do every string that is read from it.
@@ -103,6 +108,9 @@ class JsonScanner {
   }
 
  private:
+  [[gnu::always_inline]] static Block LoadBlock(const char* bytes) {
+    return {reinterpret_cast<const signed char*>(bytes), std::experimental::element_aligned};
+  }
   [[gnu::always_inline]] static Block Each(char byte) { return static_cast<signed char>(byte); }
 
   // Up to a quote, a backslash, a control character or a byte beyond ASCII.
