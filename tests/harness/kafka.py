@@ -1,8 +1,5 @@
-import base64
 import contextlib
 import json
-import os
-import subprocess
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,6 +19,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.certificates import make_certificates
+from harness.kafka_node import KafkaNode, new_cluster_id
 from harness.ports import reserve_ports
 from harness.wait import until
 
@@ -34,6 +32,13 @@ LISTENERS = {
     "TLS": "SSL",
     "MUTUAL": "SSL",
 }
+LOGIN_MODULES = {
+    "PLAIN": f'plain.PlainLoginModule required user_{USER}="{PASSWORD}"',
+    "SCRAM-SHA-256": "scram.ScramLoginModule required",
+    "SCRAM-SHA-512": "scram.ScramLoginModule required",
+    "OAUTHBEARER": 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"',
+}
+SCRAM_USERS = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
 
 
 def encode(value: Any) -> bytes | None:
@@ -42,104 +47,61 @@ def encode(value: Any) -> bytes | None:
     return (value if isinstance(value, str) else json.dumps(value)).encode()
 
 
-class Kafka:
-    """One real Apache Kafka node on loopback, with a listener for each kind of security."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        controller, *ports = reserve_ports(len(LISTENERS) + 1)
-        self.addresses = {name: f"127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=True)}
-        self.address = self.addresses["PLAIN"]
-        make_certificates(folder)
-        self._configure(controller)
-        cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
-        scram = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
-        command = self._java(
-            "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties", *scram
-        )
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        self.start()
-
-    def _configure(self, controller_port: int) -> None:
-        listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
-        protocols = ",".join(f"{name}:{protocol}" for name, protocol in LISTENERS.items())
-        settings = f"""
-            process.roles=broker,controller
-            node.id=1
-            controller.quorum.voters=1@127.0.0.1:{controller_port}
-            controller.listener.names=CONTROLLER
-            listeners={listeners},CONTROLLER://127.0.0.1:{controller_port}
-            advertised.listeners={listeners}
-            listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
-            inter.broker.listener.name=PLAIN
-            log.dirs=logs
-            auto.create.topics.enable=false
-            offsets.topic.num.partitions=1
-            offsets.topic.replication.factor=1
-            transaction.state.log.num.partitions=1
-            transaction.state.log.replication.factor=1
-            transaction.state.log.min.isr=1
-            group.initial.rebalance.delay.ms=0
-            broker.session.timeout.ms=3000
-            broker.heartbeat.interval.ms=500
-            log.retention.ms=-1
-            log.cleaner.backoff.ms=200
-            log.cleaner.dedupe.buffer.size=8388608
-            message.max.bytes=20000000
-            ssl.keystore.type=PEM
-            ssl.keystore.location=broker-store.pem
-            ssl.truststore.type=PEM
-            ssl.truststore.location=ca.pem
-            listener.name.mutual.ssl.client.auth=required
-            sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
-        """.split()
-        modules = "org.apache.kafka.common.security"
-        for listener in ("sasl", "sasltls"):
-            prefix = f"listener.name.{listener}"
-            settings.append(
-                f'{prefix}.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+def node_settings(
+    number: int,
+    controller: str,
+    addresses: dict[str, str],
+    certificates: Path,
+    protocols: dict[str, str] = LISTENERS,
+) -> dict[str, object]:
+    """For a broker with a listener at each of `addresses`. Node 1 is the only controller as well."""
+    listeners = ",".join(f"{name}://{address}" for name, address in addresses.items())
+    settings: dict[str, object] = {
+        "process.roles": "broker,controller" if number == 1 else "broker",
+        "node.id": number,
+        "controller.quorum.voters": f"1@{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": f"{listeners},CONTROLLER://{controller}" if number == 1 else listeners,
+        "advertised.listeners": listeners,
+        "listener.security.protocol.map": ",".join(
+            map(":".join, (protocols | {"CONTROLLER": "PLAINTEXT"}).items())
+        ),
+        "inter.broker.listener.name": "PLAIN",
+        "auto.create.topics.enable": "false",
+        "offsets.topic.num.partitions": 1,
+        "offsets.topic.replication.factor": 1,
+        "transaction.state.log.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        "broker.session.timeout.ms": 3000,
+        "broker.heartbeat.interval.ms": 500,
+        "log.retention.ms": -1,
+        "log.cleaner.backoff.ms": 200,
+        "log.cleaner.dedupe.buffer.size": 8388608,
+        "message.max.bytes": 20000000,
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": certificates.absolute() / "broker-store.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": certificates.absolute() / "ca.pem",
+        "listener.name.mutual.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": ",".join(LOGIN_MODULES),
+    }
+    for listener in (name.lower() for name, protocol in protocols.items() if protocol.startswith("SASL")):
+        for mechanism, module in LOGIN_MODULES.items():
+            settings[f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config"] = (
+                f"org.apache.kafka.common.security.{module};"
             )
-            settings += [
-                f"{prefix}.scram-sha-{bits}.sasl.jaas.config={modules}.scram.ScramLoginModule required;"
-                for bits in (256, 512)
-            ]
-        (self.folder / "server.properties").write_text("\n".join(settings))
+    return settings
 
-    @staticmethod
-    def _java(*arguments: str) -> list[str]:
-        jars = Path(os.environ["LAKEPIPE_TEST_JARS"]) / "kafka" / "*"
-        return [
-            "java",
-            "-Xmx1g",
-            "-XX:+UseSerialGC",
-            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-            "-cp",
-            str(jars),
-            *arguments,
-        ]
 
-    def start(self) -> None:
-        with (self.folder / "broker.log").open("a") as log:
-            self.process = subprocess.Popen(
-                self._java("kafka.Kafka", "server.properties"), cwd=self.folder, stdout=log, stderr=log
-            )
-        self.admin = AdminClient(self.settings())
-        try:
-            until(self._answers, "Kafka to start", timeout=120)
-        except BaseException:
-            self.stop()
-            raise
-        self._producer = self.producer()
+class KafkaClient:
+    """What tests do to a Kafka of any size."""
 
-    def _answers(self) -> bool:
-        assert self.process.poll() is None, (self.folder / "broker.log").read_text()
-        with contextlib.suppress(KafkaException):
-            return bool(self.admin.list_topics(timeout=1).brokers)
-        return False
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
+    addresses: dict[str, str]  # By listener.
+    address: str
+    admin: AdminClient
+    _producer: Producer
 
     def settings(self) -> dict[str, Any]:
         return {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
@@ -255,3 +217,40 @@ class Kafka:
     ) -> str:
         arguments = [self.addresses[listener], topic, "", group or f"group_{topic}", *bounds, "raw", "raw"]
         return f"read_kafka({', '.join(f"'{one}'" for one in arguments)}, {max_bad}, {options})"
+
+
+class Kafka(KafkaClient):
+    """One real Apache Kafka node on loopback, with a listener for each kind of security."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        controller, *ports = reserve_ports(len(LISTENERS) + 1)
+        self.addresses = {name: f"127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=True)}
+        self.address = self.addresses["PLAIN"]
+        make_certificates(folder)
+        self._configure(controller)
+        self._node.format(new_cluster_id(), *SCRAM_USERS)
+        self.start()
+
+    def _configure(self, controller_port: int) -> None:
+        settings = node_settings(1, f"127.0.0.1:{controller_port}", self.addresses, self.folder)
+        self._node = KafkaNode(self.folder, settings)
+
+    def start(self) -> None:
+        self._node.start()
+        self.admin = AdminClient(self.settings())
+        try:
+            until(self._answers, "Kafka to start", timeout=120)
+        except BaseException:
+            self.stop()
+            raise
+        self._producer = self.producer()
+
+    def _answers(self) -> bool:
+        self._node.assert_alive()
+        with contextlib.suppress(KafkaException):
+            return bool(self.admin.list_topics(timeout=1).brokers)
+        return False
+
+    def stop(self) -> None:
+        self._node.kill()
