@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that can lose a server's answer."""
+"""A TCP proxy on loopback that counts a server's answers, and can lose one."""
 
 import contextlib
 import select
@@ -11,6 +11,7 @@ class LossyProxy:
         """`target` gives the server's host:port, which changes with a restart."""
         self.target = target
         self.losses = 0
+        self.answered_bytes = 0
         self._plan = None
         self._open = threading.Event()
         self._open.set()
@@ -41,7 +42,9 @@ class LossyProxy:
                 for side in select.select([client, server], [], [])[0]:
                     if not (data := side.recv(1 << 16)):
                         return
-                    answered += len(data) if side is server else 0
+                    if side is server:
+                        answered += len(data)
+                        self.answered_bytes += len(data)
                     if side is server and self._plan and self._plan[0] in data and answered >= self._plan[2]:
                         return self._cut()
                     (server if side is client else client).sendall(data)
