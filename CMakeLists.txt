@@ -150,6 +150,7 @@ target_include_directories(unit_tests PRIVATE tests)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE lakepipe_cli GTest::gtest_main)
 
+add_subdirectory(tests/reader)
 add_subdirectory(tests/simulation)
 
 # Every build compiles it, so that it cannot rot. Only clang can link it.

@@ -69,7 +69,7 @@ asan tsan:
 	@$(MAKE) --no-print-directory sanitized PRESET=$@
 
 sanitized: configure jars viewers
-	@$(CMAKE) --build --preset $(PRESET) --target lakepipe unit_tests
+	@$(CMAKE) --build --preset $(PRESET) --target lakepipe unit_tests read_topic
 	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
 	$(PYTHON) -m pytest $(or $(ARGS),$($(PRESET)_TESTS))
 

@@ -22,6 +22,7 @@ os.environ |= {
 os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 SLOWEST_FILES = {
+    "test_reader_contract",
     "test_cluster",
     "test_cluster_statements",
     "test_simulation",
