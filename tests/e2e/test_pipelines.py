@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import threading
@@ -64,7 +65,7 @@ def test_a_pipeline_starts_by_default_and_outlives_its_session_and_the_server(se
         "checkpoint_interval_micros",
     ]
     assert list(created.values())[3:7] == ["Created", "none", "INSERT INTO t  SELECT * FROM src", 10_000_000]
-    assert server.wait_for_state("Running")["parallelism"] == 1
+    assert server.wait_for_state("Running")["parallelism"] == len(os.sched_getaffinity(0))
     server.execute("ALTER STREAMING PIPELINE p SET (checkpoint_interval = interval '100 milliseconds')")
     for count, crash in enumerate((False, True), 1):
         server.restart(crash=crash)
@@ -186,6 +187,23 @@ def test_parallelism_is_the_number_of_workers(server, kafka, source, pipeline, p
     pipeline(options=f"{HOURLY}, parallelism = {parallelism}")
     server.wait_for_state("Finished")
     assert [line["added-data-files"] for line in ledger(server, "t")] == [str(workers)]
+
+
+def test_parallelism_follows_the_virtual_cluster_by_default(server, source, pipeline):
+    def await_workers(count):
+        until(lambda: server.pipeline()["workers"] == count, f"{count} workers")
+
+    source(partitions=4)
+    server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 3")
+    pipeline()
+    await_workers(3)
+    assert "parallelism = 'auto'" in server.value("SHOW CREATE PIPELINE p")
+    server.execute("ALTER STREAMING PIPELINE p SET (parallelism = 1)")
+    await_workers(1)
+    server.execute("ALTER VCLUSTER default SET VCLUSTER_SIZE = 8")
+    server.execute("ALTER STREAMING PIPELINE p SET (parallelism = 'auto')")
+    await_workers(4)
+    assert (server.pipeline()["parallelism"], server.pipeline()["kafka_reader"]) == (8, "lakepipe")
 
 
 @pytest.mark.parametrize(("start", "expected"), [("latest", [2]), ("earliest", [0, 1, 2]), ("group", [1, 2])])

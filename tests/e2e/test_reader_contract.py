@@ -29,6 +29,8 @@ TINY_FETCHES = {"max.partition.fetch.bytes": 1}
 IMPATIENT = {"socket.timeout.ms": 2000, "socket.connection.setup.timeout.ms": 2000}
 SEED = int(os.environ.get("LAKEPIPE_TEST_SEED", random.randrange(1 << 32)))
 shared = pytest.fixture(scope="module")
+# For refusals of which librdkafka tells no cause.
+only_our_reader = pytest.mark.parametrize("reader", READERS[:2], ids="-".join)
 
 
 @shared
@@ -624,12 +626,14 @@ def test_a_login_over_tls(reader, brokers, plain, tokens, mechanism):
     )
 
 
-@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize("mechanism", [one for one in MECHANISMS if one != "OAUTHBEARER"])
 def test_a_wrong_password_is_an_error_that_does_not_show_it(reader, plain, tokens, mechanism):
-    if (reader[0], mechanism) == ("librdkafka", "OAUTHBEARER"):
-        pytest.xfail("librdkafka only times out when it is refused a token")
-    cause = "token" if mechanism == "OAUTHBEARER" else "authentication"
-    assert_refused(reader, plain, cause, login(mechanism, tokens, PASSWORD + "x"), listener="SASL")
+    assert_refused(reader, plain, "authentication", login(mechanism, tokens, PASSWORD + "x"), listener="SASL")
+
+
+@only_our_reader
+def test_a_wrong_client_secret_is_an_error_that_does_not_show_it(reader, plain, tokens):
+    assert_refused(reader, plain, "token", login("OAUTHBEARER", tokens, PASSWORD + "x"), listener="SASL")
 
 
 def test_tls_carries_large_batches(reader, brokers, bulky):
@@ -648,9 +652,8 @@ def test_mutual_tls(reader, brokers, plain, form):
     check(reader, plain, settings=settings[form], listener="MUTUAL")
 
 
+@only_our_reader
 def test_mutual_tls_needs_a_certificate(reader, brokers, plain):
-    if reader[0] == "librdkafka":
-        pytest.xfail("librdkafka only times out when its certificate is missed")
     assert_refused(reader, plain, "certificate", tls(brokers), listener="MUTUAL")
 
 

@@ -84,7 +84,7 @@ TEST(Address, IsReadAsLibrdkafkaReadsIt) {
 TEST(Scram, RefusesABrokerThatCannotProveItself) {
   const auto outcome = [](const std::string& challenge) {
     Strings sent;
-    const std::string code = CodeOf([&] {
+    const std::string_view code = CodeOf([&] {
       LogInByScram("SHA256", "a,b=c", "secret", "ours", [&](std::string_view message) {
         sent.emplace_back(message);
         return sent.size() == 1 ? challenge : "v=" + Base64(std::string(32, 'x'));

@@ -1,3 +1,7 @@
+#include <librdkafka/rdkafka.h>
+#include <librdkafka/rdkafka_mock.h>
+
+#include "base/handle.h"
 #include "kafka/producer.h"
 #include "kafka/range_reader.h"
 #include "kafka/truncation.h"
@@ -71,6 +75,29 @@ TEST_F(BrokerTest, AnOffsetThatIsNotInTheLogIsALossOfThatPartition) {
     while (!deadline_.passed()) reader.Read(buffer, 100, Millis(100));
   };
   EXPECT_EQ(CodeOf(read), "data_loss");
+}
+
+TEST(Readers, AnOldBrokerIsLeftToLibrdkafka) {
+  constexpr int16_t kFetchKey = 1;
+  const Handle<rd_kafka_t, rd_kafka_destroy> owner(rd_kafka_new(RD_KAFKA_PRODUCER, nullptr, nullptr, 0));
+  const Handle<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock(
+      rd_kafka_mock_cluster_new(owner.get(), 1));
+  rd_kafka_mock_set_apiversion(mock.get(), kFetchKey, 0, 11);
+  rd_kafka_mock_topic_create(mock.get(), "t", 1, 1);
+  const std::string address = rd_kafka_mock_cluster_bootstraps(mock.get());
+  Producer producer(address, 0);
+  for (const char* value : {"a", "b", "c"}) producer.Send("t", 0, value);
+  producer.Flush();
+
+  const auto broker = Connect(MakeSettings(address, "g", {}));
+  RangeReader reader(broker->NewConsumer({}), "t", {{0, 1, 3}});
+  EXPECT_EQ(broker->DescribeReader("t"), "lakepipe");
+  RecordBuffer buffer;
+  for (const Deadline deadline(Millis(30'000)); !reader.finished() && !deadline.passed();)
+    reader.Read(buffer, 100, Millis(100));
+  ASSERT_EQ(buffer.records().size(), 2);
+  EXPECT_EQ(buffer.records()[0].value, "b");
+  EXPECT_EQ(broker->DescribeReader("t"), "librdkafka (the broker does not speak the protocol of Kafka 2.8)");
 }
 
 }  // namespace
