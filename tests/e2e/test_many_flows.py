@@ -7,14 +7,14 @@ from harness.wait import until, until_equal
 
 
 def consumers(server):
-    """Each librdkafka handle has one thread of this name. A thread that it starts has the name too, for a moment."""
-    names = []
-    for task in Path(f"/proc/{server.process.pid}/task").iterdir():
+    """Each has one timer, and nothing else in the server has any."""
+    targets = []
+    for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
         try:
-            names.append((task / "comm").read_text().strip())
+            targets.append(str(descriptor.readlink()))
         except OSError:
             continue
-    return names.count("rdk:main") - 1
+    return targets.count("anon_inode:[timerfd]")
 
 
 def test_idle_pipes_let_their_consumers_go_and_miss_nothing(server, kafka, load):

@@ -59,7 +59,7 @@ def test_a_seed_gives_the_same_run_again():
     ("program", "words", "symptom"),
     [
         ("simulation_without_fence", [], r"is [2-9] rows|[2-9] dead letters|totals are wrong"),
-        ("simulation_without_doubt", [], "there is no file"),
+        ("simulation_without_doubt", [], "there is no file|is 0 rows and 0 dead letters"),
         ("simulation_without_second_look", ["keyed"], "is 1 rows, not 0"),
     ],
 )

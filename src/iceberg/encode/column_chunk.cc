@@ -16,6 +16,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr size_t kPageBytes = size_t{1} << 20;
+constexpr size_t kMostCodedBytes = 4 * kPageBytes;
 constexpr int64_t kPageSlots = 20'000;
 constexpr int kSmallerAmongMany = 8;
 constexpr size_t kLongestBound = 4096;
@@ -62,17 +63,50 @@ ColumnChunk::ColumnChunk(const parquet::ColumnDescriptor& column, const PageSett
 }
 
 void ColumnChunk::Append(const arrow::ArrayData& values, const Slots& slots, int64_t rows) {
+  const auto* offsets = has_lengths_ && !slots.indexes.empty() ? values.GetValues<int32_t>(1) : nullptr;
+  Piece piece{slots.definitions, slots.repetitions, slots.indexes, rows};
+  if (offsets == nullptr || std::cmp_less_equal(offsets[values.length] - offsets[0], kPageBytes))
+    return Append(values, piece);
+  // Large values are spread over pages, since a reader must hold a whole one.
+  Piece::Size size;
+  size_t bytes = 0;
+  while (size.slots < piece.definitions.size()) {
+    const bool starts_row = piece.repetitions.empty() || piece.repetitions[size.slots] == 0;
+    if (starts_row && bytes >= kPageBytes) {
+      Append(values, piece.TakeFirst(std::exchange(size, {})));
+      bytes = 0;
+    }
+    size.rows += starts_row ? 1 : 0;
+    if (piece.definitions[size.slots++] != Slots::kPresent) continue;
+    const int32_t index = piece.indexes[size.values++];
+    bytes += offsets[index + 1] - offsets[index];
+  }
+  Append(values, piece);
+}
+
+ColumnChunk::Piece ColumnChunk::Piece::TakeFirst(const Size& size) {
+  const size_t repeated = repetitions.empty() ? 0 : size.slots;
+  const Piece first{definitions.first(size.slots), repetitions.first(repeated), indexes.first(size.values),
+                    size.rows};
+  *this = {definitions.subspan(size.slots), repetitions.subspan(repeated), indexes.subspan(size.values),
+           rows - size.rows};
+  return first;
+}
+
+void ColumnChunk::Append(const arrow::ArrayData& values, const Piece& piece) {
   if (const auto highest = static_cast<uint16_t>(column_.max_definition_level()); highest > 0) {
-    definitions_.insert(definitions_.end(), slots.definitions.begin(), slots.definitions.end());
+    definitions_.insert(definitions_.end(), piece.definitions.begin(), piece.definitions.end());
     for (uint16_t& level : std::span(definitions_).subspan(slots_)) level = std::min(level, highest);
   }
-  repetitions_.insert(repetitions_.end(), slots.repetitions.begin(), slots.repetitions.end());
-  if (!slots.indexes.empty()) AppendValues(values, slots.indexes);
-  rows_ += rows;
-  slots_ += std::ssize(slots.definitions);
-  values_ += std::ssize(slots.indexes);
+  repetitions_.insert(repetitions_.end(), piece.repetitions.begin(), piece.repetitions.end());
+  if (!piece.indexes.empty()) AppendValues(values, piece.indexes);
+  rows_ += piece.rows;
+  slots_ += std::ssize(piece.definitions);
+  values_ += std::ssize(piece.indexes);
   const int divisor = settings_.is_among_many ? kSmallerAmongMany : 1;
-  if (plain_.size() >= kPageBytes / divisor || slots_ >= kPageSlots) EndPage();
+  // The codes may yet have to be spelt out.
+  const bool is_full = plain_.size() >= kPageBytes / divisor || coded_bytes_ >= kMostCodedBytes;
+  if (is_full || slots_ >= kPageSlots) EndPage();
 }
 
 void ColumnChunk::AppendValues(const arrow::ArrayData& values, std::span<const int32_t> indexes) {
@@ -101,7 +135,7 @@ void ColumnChunk::AppendValues(const arrow::ArrayData& values, std::span<const i
       return std::string_view(converted.data(), width);
     });
   }
-  if (std::cmp_not_equal(values.type->layout().buffers.at(1).byte_width, width))
+  if (std::cmp_not_equal(values.type->byte_width(), width))
     throw Error(kInternal, "the Parquet column {} cannot hold {}", column_.name(), values.type->ToString());
   const auto of_width = [&](auto size) {
     AppendEach(indexes, nullptr,
@@ -127,6 +161,7 @@ template <typename ValueAt>
       if (code == Dictionary::kUnknown && (code = AddToDictionary(key, value, count)) == Dictionary::kUnknown)
         break;
       codes_[count++] = static_cast<uint16_t>(code);
+      coded_bytes_ += value.size();
     }
     if (indexes.empty()) return;
     codes_.resize(count);
@@ -198,7 +233,9 @@ void ColumnChunk::EndPage() {
   if (statistics_) {
     const auto statistics = PageStatistics();
     MergeStatistics(*statistics_, *statistics);
-    encoded = Encoded(*statistics);
+    // A copy, since a bound that was dropped for its length still holds its memory.
+    const parquet::EncodedStatistics with_room = Encoded(*statistics);
+    encoded = with_room;
   }
   const bool is_integer =
       column_.physical_type() == parquet::Type::INT32 || column_.physical_type() == parquet::Type::INT64;
@@ -212,13 +249,14 @@ void ColumnChunk::EndPage() {
   if (page.size() > INT32_MAX / 2 || slots_ > INT32_MAX)
     throw Error(kLimitExceeded, "a few rows of the column {} take more than 1 GiB", column_.name());
   const auto compressed =
-      compressor_.Compress(page, uses_dictionary_ ? history_.in_codes : history_.in_values);
+      compressor_.Compress(page, uses_dictionary_ ? history_.lessons.in_codes : history_.lessons.in_values);
   pages_.emplace_back(compressed, static_cast<int32_t>(slots_), encoding, parquet::Encoding::RLE,
                       parquet::Encoding::RLE, std::ssize(page), std::move(encoded), first_row_);
   pages_bytes_ += compressed->size();
   has_coded_pages_ |= uses_dictionary_;
   first_row_ = rows_;
   slots_ = values_ = 0;
+  coded_bytes_ = 0;
   definitions_.clear();
   repetitions_.clear();
   codes_.clear();

@@ -14,14 +14,14 @@ struct PageSettings {
   bool uses_deltas = false;  // For integers that need no dictionary.
   // Other files are open beside it, so pages and dictionaries stay small.
   bool is_among_many = false;
+  std::shared_ptr<CompressionLessons> lessons = std::make_shared<CompressionLessons>();
 };
 
 // What one chunk of a column leaves to the next.
 struct ColumnHistory {
+  CompressionLessons::Column& lessons;
   bool repeats = true;  // Often enough for a dictionary.
-  PageCompressor::SeeksMatches in_codes;
-  PageCompressor::SeeksMatches in_values;
-  int64_t nans = 0;  // Counted outside lists and maps.
+  int64_t nans = 0;     // Counted outside lists and maps.
 };
 
 // One column of the row group in memory, as compressed pages. It begins with a dictionary, and gives that up
@@ -38,6 +38,23 @@ class ColumnChunk {
   int64_t memory_bytes() const;
 
  private:
+  // Whole rows of some Slots.
+  struct Piece {
+    struct Size {
+      size_t slots = 0;
+      size_t values = 0;
+      int64_t rows = 0;
+    };
+
+    Piece TakeFirst(const Size& size);
+
+    std::span<const uint16_t> definitions;
+    std::span<const uint16_t> repetitions;
+    std::span<const int32_t> indexes;
+    int64_t rows = 0;
+  };
+
+  void Append(const arrow::ArrayData& values, const Piece& piece);
   void AppendValues(const arrow::ArrayData& values, std::span<const int32_t> indexes);
   // `value_at` gives the bytes of the value with that index, which are good until its next call.
   template <typename ValueAt>
@@ -70,6 +87,7 @@ class ColumnChunk {
   std::vector<uint16_t> definitions_;
   std::vector<uint16_t> repetitions_;
   std::vector<uint16_t> codes_;
+  size_t coded_bytes_ = 0;  // Of the values that they stand for.
   std::string plain_;
 };
 

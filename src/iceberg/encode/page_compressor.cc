@@ -51,15 +51,17 @@ PageCompressor::PageCompressor(const PageCodec& codec) {
   matchless_ = NewZstd(kFastestZstdLevel, {{kLiteralCompression, 1}});
 }
 
-std::shared_ptr<arrow::Buffer> PageCompressor::Compress(std::string_view page, SeeksMatches& seeks_matches) {
+std::shared_ptr<arrow::Buffer> PageCompressor::Compress(std::string_view page,
+                                                        std::atomic<Matching>& matching) {
   if (!usual_) return arrow::Buffer::FromString(std::string(page));
-  if (matchless_ && !seeks_matches && page.size() >= kLeastTrialBytes) {
+  if (matchless_ && matching == Matching::kUntried && page.size() >= kLeastTrialBytes) {
     const auto usual = Compressed(*usual_, page);
     const auto matchless = Compressed(*matchless_, page);
-    seeks_matches = 100 * matchless->size() > kAllowedPercent * usual->size();
+    matching =
+        100 * matchless->size() > kAllowedPercent * usual->size() ? Matching::kPays : Matching::kFutile;
     return usual->size() < matchless->size() ? usual : matchless;
   }
-  return Compressed(seeks_matches.value_or(true) ? *usual_ : *matchless_, page);
+  return Compressed(matchless_ && matching == Matching::kFutile ? *matchless_ : *usual_, page);
 }
 
 }  // namespace lakepipe::iceberg

@@ -35,7 +35,9 @@ ParquetWriter::ParquetWriter(std::shared_ptr<arrow::Schema> schema,
   Check(parquet::arrow::ToParquetSchema(schema_.get(), *properties, &columns_));
   footer_ = parquet::FileMetaDataBuilder::Make(columns_.get(), properties);
   page_index_ = parquet::PageIndexBuilder::Make(columns_.get());
-  histories_.resize(columns_->num_columns());
+  auto& lessons = settings_.lessons->columns;
+  while (std::ssize(lessons) < columns_->num_columns()) lessons.emplace_back();
+  for (int leaf = 0; leaf < columns_->num_columns(); ++leaf) histories_.push_back({lessons[leaf]});
   Check(sink_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
 }
 

@@ -46,19 +46,21 @@ PageCodec CodecOf(const Properties& properties) {
 void CheckParquetProperties(const Properties& properties) { CodecOf(properties); }
 
 ParquetFile::ParquetFile(Table table, std::string path, std::shared_ptr<arrow::Schema> schema,
-                         int64_t target_bytes, bool is_among_many)
+                         int64_t target_bytes, Siblings& siblings)
     : table_(std::move(table)),
       path_(std::move(path)),
       lease_(LeaseFile(path_)),
       row_group_bytes_(
           std::clamp(table_.metadata->IntegerProperty("write.parquet.row-group-size-bytes", kRowGroupBytes),
                      int64_t{1}, std::clamp(target_bytes, int64_t{1}, kRowGroupBytes))) {
+  if (!siblings.lessons) siblings.lessons = std::make_shared<CompressionLessons>();
   const PageSettings settings{
       .codec = CodecOf(table_.metadata->properties()),
       // Off by default: Spark's vectorized reader in older Iceberg releases refuses this encoding.
       .uses_deltas =
           EqualsIgnoreCase(table_.metadata->Property("write.parquet.delta-encoding-enabled"), "true"),
-      .is_among_many = is_among_many};
+      .is_among_many = siblings.are_many,
+      .lessons = siblings.lessons};
   sink_ = table_.io->Create(path_);
   writer_ = std::make_unique<ParquetWriter>(std::move(schema), sink_, settings);
 }

@@ -12,14 +12,20 @@ namespace lakepipe::iceberg {
 void CheckParquetProperties(const Properties& properties);
 
 class ParquetWriter;
+struct CompressionLessons;
+
+// What the files of one writer have in common.
+struct Siblings {
+  std::shared_ptr<CompressionLessons> lessons;  // The first file makes them.
+  bool are_many = false;                        // Are open at once.
+};
 
 // One data file being written. Unless it is closed, it is removed.
 class ParquetFile {
  public:
-  // `schema` and the rows are those that AsStored() gives. `is_among_many` says that other files are open
-  // too.
+  // `schema` and the rows are those that AsStored() gives.
   ParquetFile(Table table, std::string path, std::shared_ptr<arrow::Schema> schema, int64_t target_bytes,
-              bool is_among_many = false);
+              Siblings& siblings);
   ParquetFile(const ParquetFile&) = delete;
   ParquetFile& operator=(const ParquetFile&) = delete;
   ~ParquetFile();

@@ -120,7 +120,7 @@ class MergeSort {
     const PickedRows stored = AsStored(metadata.schema(), PickedRows::Of(*rows));
     if (!run_)
       run_.emplace(table_, fmt::format("{}/{}-run.parquet", metadata.data_location(), metadata.NewFileName()),
-                   stored.schema, ParquetReader::kBatchBytes);
+                   stored.schema, ParquetReader::kBatchBytes, siblings_);
     run_->Write(stored);
   }
 
@@ -171,6 +171,7 @@ class MergeSort {
   const Schema& schema_;
   RowOrder order_;
   arrow::RecordBatchVector held_;
+  Siblings siblings_;
   std::optional<ParquetFile> run_;
   std::deque<DataFile> runs_;  // Oldest first.
 };

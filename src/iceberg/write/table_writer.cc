@@ -108,8 +108,8 @@ void TableWriter::Open(Partition& partition, const std::shared_ptr<arrow::Schema
   const std::string path =
       fmt::format("{}/{}{}.parquet", table_.metadata->data_location(),
                   partitioner_.Directory(partition.values), table_.metadata->NewFileName());
-  const bool is_among_many = partitions_.size() > kFewPartitions;
-  partition.file = std::make_unique<ParquetFile>(table_, path, schema, target_file_bytes_, is_among_many);
+  siblings_.are_many = partitions_.size() > kFewPartitions;
+  partition.file = std::make_unique<ParquetFile>(table_, path, schema, target_file_bytes_, siblings_);
   partition.file_index = static_cast<int>(files_.size());
   partition.file_rows = 0;
   files_.emplace_back();

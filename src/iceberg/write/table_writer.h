@@ -63,6 +63,7 @@ class TableWriter {
   Partitioner partitioner_;
   MemoryBudget::Reservation memory_;
   int64_t target_file_bytes_;
+  Siblings siblings_;
   std::unordered_map<std::string, Partition> partitions_;
   // With more partitions than open files, rows wait here so that each is written in large pieces.
   std::vector<std::shared_ptr<arrow::RecordBatch>> waiting_;

@@ -185,6 +185,26 @@ TEST(ParquetWriter, RandomColumnsComeBackWithTheStatisticsThatArrowGivesThem) {
   }
 }
 
+TEST(ParquetWriter, LargeValuesDoNotShareAPage) {
+  arrow::ListBuilder lists(arrow::system_memory_pool(), std::make_shared<arrow::StringBuilder>());
+  for (char letter = 'a'; letter < 'f'; ++letter) {
+    Check(lists.Append());
+    for (int i = 0; i < 3; ++i)
+      Check(static_cast<arrow::StringBuilder*>(lists.value_builder())->Append(std::string(600'000, letter)));
+  }
+  const PickedRows rows{
+      arrow::schema({arrow::field("c", lists.type())}), 5, {{Unwrap(lists.Finish())->data()}}};
+  const auto sink = Unwrap(arrow::io::BufferOutputStream::Create());
+  ParquetWriter writer(rows.schema, sink, {});
+  writer.Write(rows, std::array{0, 1, 2, 3, 4});
+  writer.Finish();
+  const auto reader = OpenParquet(*sink);
+  EXPECT_EQ(
+      reader->parquet_reader()->GetPageIndexReader()->RowGroup(0)->GetOffsetIndex(0)->page_locations().size(),
+      4);
+  EXPECT_TRUE(Unwrap(reader->ReadTable())->column(0)->chunk(0)->Equals(arrow::MakeArray(rows.Gather(0))));
+}
+
 TEST(ParquetWriter, CountsEveryNanAndRefusesANullThatIsRequired) {
   const auto field =
       arrow::field("c", arrow::float64(), false, arrow::key_value_metadata({{"PARQUET:field_id", "7"}}));
