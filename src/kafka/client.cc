@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace lakepipe::kafka {
@@ -16,6 +17,23 @@ const Options kConsumerBasics = {
     {"isolation.level", "read_committed"},
 };
 
+// librdkafka wants these sizes in one order, and each within a range that is narrower than Java's.
+void ReconcileSizes(Options& options) {
+  constexpr int64_t kLeastBytes = 1000;
+  constexpr int64_t kResponseOverhead = 512;
+  const ClientSettings given{.options = options};
+  const int64_t most_bytes = std::max(MostMessageBytes(given), kLeastBytes + kResponseOverhead);
+  const int64_t fetch_bytes =
+      std::clamp(given.Number("fetch.max.bytes", INT32_MAX), kLeastBytes, most_bytes - kResponseOverhead);
+  const auto replace = [&](const std::string& key, int64_t value) {
+    // What is no number is left for librdkafka to refuse.
+    if (!options.contains(key) || ParseInteger(options[key])) options[key] = std::to_string(value);
+  };
+  replace("receive.message.max.bytes", most_bytes);
+  replace("fetch.max.bytes", fetch_bytes);
+  replace("message.max.bytes", std::min<int64_t>(fetch_bytes, 1'000'000));
+}
+
 }  // namespace
 
 Client::Client(rd_kafka_type_t type, const ClientSettings& settings, const Options& defaults)
@@ -28,7 +46,10 @@ Client::Client(rd_kafka_type_t type, const ClientSettings& settings, const Optio
                   {"reconnect.backoff.max.ms", "2000"},
                   {"enable.metrics.push", "false"},
                   {"log.thread.name", "false"}});
-  if (type == RD_KAFKA_CONSUMER) options.insert(kConsumerBasics.begin(), kConsumerBasics.end());
+  if (type == RD_KAFKA_CONSUMER) {
+    options.insert(kConsumerBasics.begin(), kConsumerBasics.end());
+    ReconcileSizes(options);
+  }
 
   std::array<char, 512> problem{};
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> configuration(rd_kafka_conf_new());

@@ -28,8 +28,6 @@ Options FetchSettings(const std::string& group, int64_t queue_bytes) {
           {"queued.min.messages", std::to_string(queue_bytes / kBytesPerMessage)},
           {"max.partition.fetch.bytes", std::to_string(std::min(fetch_bytes, kPartitionBytes))},
           {"fetch.max.bytes", std::to_string(fetch_bytes)},
-          // It may not exceed the above. The broker sends a larger message all the same.
-          {"message.max.bytes", std::to_string(std::min<int64_t>(fetch_bytes, 1'000'000))},
           {"fetch.error.backoff.ms", "200"}};
 }
 

@@ -140,7 +140,8 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
         .Hint("{}", Suggest(key, known, "The settings are listed in docs/kafka.md"));
   }
   if (key == "ssl.endpoint.identification.algorithm" && value.empty()) value = "none";
-  if (key.ends_with(".buffer.bytes") && value == "-1") value = "0";
+  if ((key.ends_with(".buffer.bytes") || key == "connections.max.idle.ms") && value == "-1") value = "0";
+  if (key == "fetch.min.bytes" && value == "0") value = "1";
   if (key == "sasl.mechanism") value = Upper(value);
   const bool java_store =
       Lower(value).ends_with(".jks") || (key == "ssl.ca.location" && Lower(value).ends_with(".p12"));

@@ -192,6 +192,32 @@ def test_an_outage_of_the_registry_makes_no_dead_letters(server, kafka, registry
     assert letters(server, 1) == {} and server.wait_for_state("Running")["rows_written"] == 1
 
 
+def test_in_a_merged_protobuf_message_the_last_member_or_entry_counts(
+    server, kafka, registry, source, pipeline
+):
+    topic = kafka.create_topic()
+    schema = """syntax = 'proto3'; message M { message P { int32 a = 1; int32 b = 2; }
+        oneof choice { int32 x = 1; P y = 2; string unused = 4; } map<string, int32> m = 3; }"""
+    registry.register(f"{topic}-value", {"schema": schema, "schemaType": "PROTOBUF"})
+    x, a, b, unused = "0807", "12020801", "12021002", "220161"
+    entries = "1a050a016b1001 1a050a016c1005 1a050a016b1002"
+    bodies = [x + a, a + x, a + x + b, a + b, x + unused, entries]
+    kafka.send(topic, [bytes.fromhex("00 00000001 00" + body) for body in bodies])
+    source(
+        "x INT, y STRUCT<a: INT, b: INT>, m MAP<STRING, INT>", registry.option, topic=topic, format="protobuf"
+    )
+    pipeline()
+    server.wait_for_count("t", len(bodies))
+    assert server.rows("SELECT x, y.a, y.b, m['k'], size(m) FROM t") == [
+        [None, 1, 0, None, 0],
+        [7, None, None, None, 0],
+        [None, 0, 2, None, 0],
+        [None, 1, 2, None, 0],
+        [None, None, None, None, 0],
+        [None, None, None, 2, 2],
+    ]
+
+
 @pytest.mark.parametrize("as_text", [False, True], ids=["descriptor", "text"])
 def test_protobuf(server, kafka, registry, source, pipeline, protos, as_text):
     topic = kafka.create_topic()

@@ -119,6 +119,8 @@ bool ExactConverter::AddTime(const JsonValue& value, ColumnBuilder& column) {
                 ParseLocalTimestamp(iso) ? "its offset would be lost; declare the column as TIMESTAMP"
                 : value.text.contains("infinity") || value.text.starts_with('+')
                     ? "only a STRING column can hold it"
+                : StartsWithDate(value.text)
+                    ? "a part of it is out of range, or is not written as in 2026-03-02T10:00:00Z"
                     : "write the year first, as in 2026-03-02T10:00:00Z");
 }
 

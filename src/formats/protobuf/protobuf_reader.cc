@@ -112,23 +112,31 @@ struct Step {
   }
 
   void AddChild(const Field& child, ColumnBuilder& target, ProtobufResolver& resolver) {
-    if (child.number() < kDenseNumbers) {
-      by_small_number.resize(std::max<size_t>(by_small_number.size(), child.number() + 1), -1);
-      by_small_number[child.number()] = static_cast<int>(children.size());
-    } else {
-      by_large_number[child.number()] = children.size();
-    }
+    RouteOf(child.number()).child = static_cast<int>(children.size());
     children.emplace_back(&child, child.message_type(), target.type(), target, true, resolver);
+    const pb::OneofDescriptor* oneof = child.real_containing_oneof();
+    if (oneof == nullptr) return;
+    last_members.resize(child.containing_type()->oneof_decl_count());
+    for (int i = 0; i < oneof->field_count(); ++i) RouteOf(oneof->field(i)->number()).oneof = oneof->index();
   }
 
-  Step* ChildNumbered(uint64_t number) {
+  // What a field's number stands for.
+  struct Route {
+    int child = -1;
+    int oneof = -1;
+  };
+  Route& RouteOf(int number) {
+    constexpr int kDenseNumbers = 2048;
+    if (number >= kDenseNumbers) return by_large_number[number];
+    by_small_number.resize(std::max<size_t>(by_small_number.size(), number + 1));
+    return by_small_number[number];
+  }
+  Route Find(uint64_t number) const {
     if (number < by_small_number.size()) [[likely]]
-      return by_small_number[number] < 0 ? nullptr : &children[by_small_number[number]];
+      return by_small_number[number];
     const auto found = by_large_number.find(number);
-    return found == by_large_number.end() ? nullptr : &children[found->second];
+    return found == by_large_number.end() ? Route() : found->second;
   }
-
-  static constexpr int kDenseNumbers = 2048;
 
   const Field* field;
   const pb::Descriptor* message;
@@ -140,8 +148,9 @@ struct Step {
   bool has_match = false;  // Some field of the message is one of the column.
   WellKnown well_known = WellKnown::kNone;
   std::vector<Step> children;
-  std::vector<int> by_small_number;
-  std::unordered_map<uint64_t, size_t> by_large_number;
+  std::vector<Route> by_small_number;
+  std::unordered_map<uint64_t, Route> by_large_number;
+  std::vector<uint64_t> last_members;  // Of each oneof, in the message being read.
   std::vector<ColumnBuilder*> absent;  // The column's fields that the writer lacks.
   int64_t count = 0;                   // Of its values in the message being read.
 };
@@ -166,21 +175,25 @@ class ProtobufReader final : public SchemaReader {
   // Fields come in any order. Each goes straight into its column, and the rest are filled in afterwards.
   bool AddChildren(std::string_view bytes, Step& step, bool defaults_for_all) {
     for (Step& child : step.children) child.count = 0;
+    for (uint64_t& member : step.last_members) member = 0;
+    bool has_rivals = false;
     for (std::string_view rest = bytes; !rest.empty();) {
       const auto [number, item] = TakeField(rest);
-      Step* child = step.ChildNumbered(number);
-      if (child == nullptr) continue;
+      const Step::Route route = step.Find(number);
+      if (route.oneof >= 0) has_rivals |= std::exchange(step.last_members[route.oneof], number) != 0;
+      if (route.child < 0) continue;
+      Step& child = step.children[route.child];
       const bool is_added =
-          child->repeated ? AddElements(item, *child) : child->count++ > 0 || AddItem(item, *child);
+          child.repeated ? AddElements(item, child) : child.count++ > 0 || AddItem(item, child);
       if (!is_added) [[unlikely]]
-        return problem_.In(child->field->name());
+        return problem_.In(child.field->name());
     }
     for (Step& child : step.children) {
-      if (child.count == 1 && !child.repeated) [[likely]]
+      if (child.count == 1 && !child.repeated && !has_rivals) [[likely]]
         continue;
-      const bool is_added = child.repeated     ? EndRepeated(child)
+      const bool is_added = child.repeated     ? EndRepeated(bytes, child)
                             : child.count == 0 ? AddAbsent(child, defaults_for_all)
-                                               : AddAgain(bytes, child);
+                                               : AddAgain(bytes, step, child);
       if (!is_added) return problem_.In(child.field->name());
     }
     return true;
@@ -195,26 +208,32 @@ class ProtobufReader final : public SchemaReader {
                                                        : AddItem({step.wire_type}, step);
   }
 
-  // Of a field that comes twice the last counts. Messages are merged, which is what their bytes together
-  // mean.
-  bool AddAgain(std::string_view bytes, Step& step) {
+  // Of a field that comes twice the last counts, and another member of its oneof clears it. Messages are
+  // merged, which is what their bytes together mean.
+  bool AddAgain(std::string_view bytes, const Step& parent, Step& step) {
     step.column.Truncate(step.column.rows() - 1);
-    Item last;
+    const int oneof = parent.Find(step.field->number()).oneof;
+    std::optional<Item> last;
     std::string merged;
     while (!bytes.empty()) {
       const auto [number, item] = TakeField(bytes);
-      if (std::cmp_not_equal(number, step.field->number())) continue;
-      last = item;
-      merged += item.bytes;
+      if (std::cmp_equal(number, step.field->number())) {
+        last = item;
+        merged += item.bytes;
+      } else if (oneof >= 0 && parent.Find(number).oneof == oneof) {
+        last.reset();
+        merged.clear();
+      }
     }
-    if (step.message == nullptr) return AddItem(last, step);
+    if (!last) return AddAbsent(step, false);
+    if (step.message == nullptr) return AddItem(*last, step);
     const size_t size = merged.size();
     merged.append(JsonReader::kPadding, '\0');
     return AddMessage({merged.data(), size}, step);
   }
 
   bool AddElements(const Item& item, Step& step) {
-    if (step.children.empty()) return EndRepeated(step);
+    if (step.children.empty()) return EndRepeated({}, step);
     if (item.wire_type == step.wire_type) return AddElement(item, step);
     if (item.wire_type != kDelimited) ThrowMalformed();
     for (std::string_view packed = item.bytes; !packed.empty();) {
@@ -230,13 +249,32 @@ class ProtobufReader final : public SchemaReader {
            problem_.At(index);
   }
 
-  bool EndRepeated(Step& step) {
+  bool EndRepeated(std::string_view bytes, Step& step) {
     if (step.children.empty())
       return converter_.RefuseType(step.field->is_map() ? "a map" : "a repeated field", step.column);
-    if (step.column.type().shape == ValueType::kMap && step.column.HasRepeatedKey())
-      return problem_.Set("it is ambiguous, since it has a key twice");
+    const bool is_map = step.column.type().shape == ValueType::kMap;
+    if (is_map && step.column.HasRepeatedKey() && !AddLastEntries(bytes, step)) return false;
     step.column.EndNested();
     return true;
+  }
+
+  // Of a map's entries with one key, the last counts.
+  bool AddLastEntries(std::string_view bytes, Step& step) {
+    step.column.Truncate(step.column.rows());
+    step.count = 0;
+    std::vector<Item> entries;
+    std::map<std::pair<uint64_t, std::string_view>, size_t> places;
+    while (!bytes.empty()) {
+      const auto [number, entry] = TakeField(bytes);
+      if (std::cmp_not_equal(number, step.field->number())) continue;
+      const Item key = FirstFields(entry.bytes)[1];
+      const auto [place, is_new] = places.try_emplace({key.number, key.bytes}, entries.size());
+      (is_new ? entries.emplace_back() : entries[place->second]) = entry;
+    }
+    if (!std::ranges::all_of(entries, [&](const Item& entry) { return AddElement(entry, step); }))
+      return false;
+    // The column's type may make two keys one.
+    return !step.column.HasRepeatedKey() || problem_.Set("it is ambiguous, since it has a key twice");
   }
 
   bool AddDefault(const Field& field, ColumnBuilder& column) {

@@ -9,6 +9,8 @@ using Verdict = LogCursor::Verdict;
 
 // The broker cuts a partition's last batch off, so each partition gets room for several.
 constexpr int64_t kBatchesPerPartition = 8;
+// Less would keep a core busy with an idle topic, and bring no record sooner.
+constexpr int32_t kLeastWaitMillis = 10;
 constexpr int64_t kLeastPartitionBytes = int64_t{256} << 10;
 
 // What the user has set. Its sizes are upper bounds.
@@ -17,7 +19,7 @@ FetchRequest BlankRequest(const ClientSettings& settings) {
     return static_cast<int32_t>(settings.Number(key, otherwise));
   };
   return {.reads_committed = !EqualsIgnoreCase(settings.Text("isolation.level"), "read_uncommitted"),
-          .max_wait_ms = number("fetch.wait.max.ms", 500),
+          .max_wait_ms = std::max(number("fetch.wait.max.ms", 500), kLeastWaitMillis),
           .min_bytes = number("fetch.min.bytes", 1),
           .max_bytes = std::max(number("fetch.max.bytes", INT32_MAX), 1),
           .partition_max_bytes = number("max.partition.fetch.bytes", INT32_MAX)};

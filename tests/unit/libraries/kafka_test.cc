@@ -34,6 +34,18 @@ TEST(Settings, TheResetOnlySaysWhereANewFlowStarts) {
   EXPECT_FALSE(settings.options.contains("auto.offset.reset"));
 }
 
+TEST(Settings, SizesThatJavaTakesAreTaken) {
+  for (const Options& sizes :
+       std::vector<Options>{{{"fetch.max.bytes", "1"}},
+                            {{"fetch.max.bytes", "2147483647"}, {"fetch.min.bytes", "0"}},
+                            {{"receive.message.max.bytes", "1000000"}},
+                            {{"connections.max.idle.ms", "-1"}}})
+    EXPECT_EQ(CodeOf([&] { Connect(MakeSettings("127.0.0.1:1", "g", sizes)); }), "no error")
+        << sizes.begin()->first;
+  EXPECT_EQ(CodeOf([&] { Connect(MakeSettings("127.0.0.1:1", "g", {{"fetch.max.bytes", "many"}})); }),
+            "invalid_statement");
+}
+
 class BrokerTest : public testing::Test {
  protected:
   BrokerTest() {
