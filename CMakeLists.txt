@@ -31,6 +31,8 @@ if(LAKEPIPE_SANITIZER)
   # Instrumentation makes GCC see uninitialized values inside the standard library.
   add_compile_options(-fsanitize=${LAKEPIPE_SANITIZER} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       -Wno-maybe-uninitialized -Wno-tsan)
+  # With these, GCC cannot compile Abseil's hash maps. ASan finds the use of a null pointer too.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute>)
   add_link_options(-fsanitize=${LAKEPIPE_SANITIZER})
 else()
   # First on the link line, so that it is the process's malloc. It halves the cost of reading Kafka.

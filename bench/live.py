@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import sqlite3  # noqa: F401 (it must load the C++ library before PyArrow does)
 import statistics
 import subprocess
@@ -30,7 +31,8 @@ IDLE_PIPES = 200
 @contextlib.contextmanager
 def loading(kafka: Kafka, interval: str) -> Iterator[tuple[Server, Table]]:
     """A pipeline under a steady stream of orders, each stamped with the time when it was sent."""
-    topic = kafka.create_topic(PARTITIONS)
+    # The broker shares the table's disk. Left to the kernel, its log is written in bursts that hold up every sync.
+    topic = kafka.create_topic(PARTITIONS, config={"flush.ms": "1000"})
     with running_server(kafka) as server:
         server.execute(source_sql(kafka, topic, ORDER, "format = 'json'"))
         server.execute("CREATE TABLE t WITH (connector = 'iceberg')")
@@ -61,6 +63,8 @@ def read_ages(table: Table, snapshot: Snapshot) -> NDArray[np.float64]:
 
 def freshness(kafka: Kafka, minutes: int) -> list[Target]:
     percentiles = []
+    # Otherwise this reader stands still for 0.2 s whenever Python looks through all that it has imported.
+    gc.freeze()
     with loading(kafka, "250 ms") as (_, table):
         seen = 0
         for minute in range(1, minutes + 1):

@@ -9,8 +9,9 @@ using Verdict = LogCursor::Verdict;
 
 // The broker cuts a partition's last batch off, so each partition gets room for several.
 constexpr int64_t kBatchesPerPartition = 8;
-// Less would keep a core busy with an idle topic, and bring no record sooner.
-constexpr int32_t kLeastWaitMillis = 10;
+// At the end of its logs, it would otherwise send a request for each batch that arrives, at great cost to
+// both sides.
+constexpr Millis kPaceAtEnd{15};
 constexpr int64_t kLeastPartitionBytes = int64_t{256} << 10;
 
 // What the user has set. Its sizes are upper bounds.
@@ -19,7 +20,7 @@ FetchRequest BlankRequest(const ClientSettings& settings) {
     return static_cast<int32_t>(settings.Number(key, otherwise));
   };
   return {.reads_committed = !EqualsIgnoreCase(settings.Text("isolation.level"), "read_uncommitted"),
-          .max_wait_ms = std::max(number("fetch.wait.max.ms", 500), kLeastWaitMillis),
+          .max_wait_ms = number("fetch.wait.max.ms", 500),
           .min_bytes = number("fetch.min.bytes", 1),
           .max_bytes = std::max(number("fetch.max.bytes", INT32_MAX), 1),
           .partition_max_bytes = number("max.partition.fetch.bytes", INT32_MAX)};
@@ -179,6 +180,11 @@ void Fetcher::Collect(NodeId node, Link& link) {
   size_.Note({reply->is_full, pieces_.empty(), reply->latency});
   largest_batch_ -= largest_batch_ / 8;
   for (FetchedPartition& answer : response.partitions) TakeAnswer(node, reply, std::move(answer));
+  const auto is_behind = [&](const auto& entry) {
+    const LogCursor& cursor = entry.second.cursor;
+    return !cursor.is_fetched() && cursor.has_backlog() && cursor.Source(SteadyClock::now()) == node;
+  };
+  if (!reply->is_full && std::ranges::none_of(partitions_, is_behind)) link.Pace(kPaceAtEnd);
 }
 
 void Fetcher::TakeAnswer(NodeId node, const std::shared_ptr<const Link::Reply>& reply,

@@ -43,7 +43,7 @@ bool Link::Prepare() {
     dialing_ = std::make_unique<Errand<Session>>(
         waker_, [this](const std::stop_token& stop) { return dialer_.Dial(address_, stop); });
   }
-  return session_.socket && !is_throttled() && before_last_.expired();
+  return session_.socket && !is_throttled() && now >= paced_until_ && before_last_.expired();
 }
 
 void Link::Send(FetchRequest request) try {
@@ -83,7 +83,8 @@ std::shared_ptr<const Link::Reply> Link::Receive() try {
 SteadyClock::time_point Link::Arm(SteadyClock::time_point looked_at) const {
   if (is_busy()) waker_.WakeWhenReady(session_.socket->descriptor(), session_.socket->waits_to_write());
   auto next = SteadyClock::time_point::max();
-  for (const auto time : {due_at_ + kSuspiciousSilence, due_at_ + timeout_, dial_at_, throttled_until_}) {
+  for (const auto time :
+       {due_at_ + kSuspiciousSilence, due_at_ + timeout_, dial_at_, throttled_until_, paced_until_}) {
     if (time > looked_at) next = std::min(next, time);
   }
   return next;

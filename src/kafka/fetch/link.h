@@ -34,6 +34,8 @@ class Link {
   // Null while there is none. If the connection fails, it is no longer busy.
   std::shared_ptr<const Reply> Receive();
   void Throttle(Millis time) { throttled_until_ = SteadyClock::now() + time; }
+  // Keeps the next request until so long after the last.
+  void Pace(Millis time) { paced_until_ = sent_at_ + time; }
   // Has the waker watch its socket, and returns when it next wants a look, after the one at `looked_at`.
   SteadyClock::time_point Arm(SteadyClock::time_point looked_at) const;
 
@@ -56,6 +58,7 @@ class Link {
   SteadyClock::time_point due_at_;  // Of the next byte, or of the connection.
   SteadyClock::time_point dial_at_;
   SteadyClock::time_point throttled_until_;
+  SteadyClock::time_point paced_until_;
 };
 
 }  // namespace lakepipe::kafka
