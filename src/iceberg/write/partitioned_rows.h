@@ -3,6 +3,7 @@
 #include "base/arrow/picked_rows.h"
 #include "iceberg/spec/metadata.h"
 
+// Which of its table's partitions each row belongs in.
 namespace lakepipe::iceberg {
 
 struct PartitionedRows {
