@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <map>
 #include <vector>
@@ -71,29 +72,29 @@ class Input {
   bool done() const { return rest_.empty(); }
   std::string_view rest() const { return rest_; }
 
-  std::string_view Take(uint64_t count) {
-    if (count > rest_.size()) throw Error(kCorrupt, "Avro data ends early");
-    const std::string_view taken = rest_.substr(0, count);
+  [[gnu::always_inline]] std::string_view Take(uint64_t count) {
+    if (count > rest_.size()) Refuse("Avro data ends early");
+    const std::string_view taken(rest_.data(), count);
     rest_.remove_prefix(count);
     return taken;
   }
 
-  int64_t Long() {
+  [[gnu::always_inline]] int64_t Long() {
     uint64_t zigzag = 0;
     for (int shift = 0; shift < 70; shift += 7) {
       const auto byte = static_cast<unsigned char>(Take(1)[0]);
       zigzag |= static_cast<uint64_t>(byte & 0x7F) << shift;
       if (byte < 0x80) return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
     }
-    throw Error(kCorrupt, "an Avro integer is too long");
+    Refuse("an Avro integer is too long");
   }
 
-  std::string_view Bytes() { return Take(Long()); }
+  [[gnu::always_inline]] std::string_view Bytes() { return Take(Long()); }
 
   template <typename Float>
   Float Floating() {
     Float value;
-    Take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+    std::memcpy(&value, Take(sizeof value).data(), sizeof value);
     return value;
   }
 
@@ -120,16 +121,21 @@ class Input {
   }
 
   // Of a union or an enum.
-  size_t Index(size_t count) {
+  [[gnu::always_inline]] size_t Index(size_t count) {
     const auto index = static_cast<uint64_t>(Long());
-    if (index >= count)
-      throw Error(kCorrupt, "an Avro union or enum has no choice {}", static_cast<int64_t>(index));
+    if (index >= count) RefuseChoice(static_cast<int64_t>(index));
     return index;
   }
 
   void Skip(const Node& type, int depth = 0);
 
  private:
+  // Apart, so that the readers above stay small.
+  [[noreturn]] [[gnu::noinline]] static void Refuse(const char* why) { throw Error(kCorrupt, "{}", why); }
+  [[noreturn]] [[gnu::noinline]] static void RefuseChoice(int64_t index) {
+    throw Error(kCorrupt, "an Avro union or enum has no choice {}", index);
+  }
+
   static constexpr size_t kEmptyItems = 10'000;
 
   std::string_view rest_;

@@ -90,6 +90,7 @@ struct Step {
   std::vector<ColumnBuilder*> absent;  // The column's fields that the writer lacks.
   std::string stray_reason;
   LogicalType logical;
+  size_t null_branch = SIZE_MAX;
 };
 
 Step::Action PlainAction(const Node& type) {
@@ -175,6 +176,7 @@ class Planner {
          const Node* branch : type.kind == Node::kUnion ? type.children : std::vector{&type}) {
       const int member = branch->kind == Node::kNull ? AvroResolver::kWhole : members[choice++];
       if (branch->kind == Node::kNull) {
+        step.null_branch = step.children.size();
         step.children.push_back({*branch, step.column, 0, Step::kNull});
       } else if (member == AvroResolver::kWhole) {
         step.children.push_back(Plan(*branch, wanted, step.column));
@@ -221,7 +223,17 @@ class AvroReader final : public SchemaReader {
 
   // The commonest steps cost no call.
   [[gnu::always_inline]] bool Read(Input& in, const Step& field) {
-    const Step& step = field.action == Step::kUnion ? field.children[in.Index(field.children.size())] : field;
+    const Step* chosen = &field;
+    if (field.action == Step::kUnion) {
+      // Branching on the index at once costs less, when mispredicted, than on the action that it leads to.
+      const size_t index = in.Index(field.children.size());
+      if (index == field.null_branch) {
+        field.column->AddNull();
+        return true;
+      }
+      chosen = &field.children[index];
+    }
+    const Step& step = *chosen;
     switch (step.action) {
       case Step::kNull: step.column->AddNull(); return true;
       case Step::kInteger: return converter_.AddInteger(in.Long(), *step.column);

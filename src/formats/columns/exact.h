@@ -18,15 +18,15 @@ class ExactConverter {
   bool Add(const JsonValue& value, ColumnBuilder& column);
 
   // For values whose type a writer's schema gives, into any column.
-  bool AddInteger(int64_t value, ColumnBuilder& column) {
+  [[gnu::always_inline]] bool AddInteger(int64_t value, ColumnBuilder& column) {
     if (!Is(column, ScalarType::kInteger) ||
         (column.type().scalar.precision < 64 &&
          (column.type().scalar.precision != 32 || !std::in_range<int32_t>(value))))
-      return AddTyped(JsonValue::kNumber, std::to_string(value), column);
+      return AddOtherInteger(value, column);
     column.AddInteger(value);
     return true;
   }
-  bool AddReal(double value, bool is_float, ColumnBuilder& column) {
+  [[gnu::always_inline]] bool AddReal(double value, bool is_float, ColumnBuilder& column) {
     if (!Is(column, ScalarType::kDouble)) return AddOtherReal(value, is_float, column);
     column.AddReal(value);
     return true;
@@ -64,19 +64,26 @@ class ExactConverter {
   bool RefuseType(std::string_view found, const ColumnBuilder& column);
 
  private:
-  static bool Is(const ColumnBuilder& column, ScalarType::Kind kind) {
+  [[gnu::always_inline]] static bool Is(const ColumnBuilder& column, ScalarType::Kind kind) {
     return column.type().shape == ValueType::kScalar && column.type().scalar.kind == kind;
   }
-  static bool IsPaddedAscii(std::string_view text) {
+  [[gnu::always_inline]] static bool IsPaddedAscii(std::string_view text) {
     constexpr uint64_t kHighBits = 0x8080'8080'8080'8080;
-    for (size_t at = 0;; at += sizeof kHighBits) {
-      uint64_t word = 0;
-      std::memcpy(&word, text.data() + at, sizeof word);
-      if (const size_t left = text.size() - at; left <= sizeof word)
-        return ((word & kHighBits) << (64 - 8 * left)) == 0;
-      if ((word & kHighBits) != 0) return false;
+    // Read from its right place, this keeps the high bits of as many bytes as are left.
+    static constexpr std::array<uint64_t, 8> kMasks = {kHighBits, kHighBits, kHighBits, kHighBits};
+    std::array<uint64_t, 4> words{};
+    std::array<uint64_t, 4> mask{};
+    uint64_t found = 0;
+    for (size_t at = 0; at < text.size(); at += sizeof words) {
+      const size_t left = std::min(text.size() - at, sizeof words);
+      std::memcpy(words.data(), text.data() + at, sizeof words);
+      std::memcpy(mask.data(), reinterpret_cast<const char*>(kMasks.data()) + sizeof mask - left,
+                  sizeof mask);
+      found |= (words[0] & mask[0]) | (words[1] & mask[1]) | (words[2] & mask[2]) | (words[3] & mask[3]);
     }
+    return found == 0;
   }
+  bool AddOtherInteger(int64_t value, ColumnBuilder& column);
   bool AddOtherReal(double value, bool is_float, ColumnBuilder& column);
   bool AddTyped(JsonValue::Kind kind, std::string_view text, ColumnBuilder& column);
   // Nothing if the column's logical type has no say in this value.

@@ -26,6 +26,10 @@ bool ExactConverter::AddTyped(JsonValue::Kind kind, std::string_view text, Colum
   return AddPlain({kind, raw, text}, column);
 }
 
+bool ExactConverter::AddOtherInteger(int64_t value, ColumnBuilder& column) {
+  return AddTyped(JsonValue::kNumber, std::to_string(value), column);
+}
+
 bool ExactConverter::AddOtherReal(double value, bool is_float, ColumnBuilder& column) {
   if (Is(column, ScalarType::kFloat) && is_float) {
     column.AddReal(value);

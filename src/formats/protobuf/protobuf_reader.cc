@@ -191,6 +191,10 @@ class ProtobufReader final : public SchemaReader {
     for (Step& child : step.children) {
       if (child.count == 1 && !child.repeated && !has_rivals) [[likely]]
         continue;
+      if (child.count == 0 && child.is_optional && !defaults_for_all) {
+        child.column.AddNull();
+        continue;
+      }
       const bool is_added = child.repeated     ? EndRepeated(bytes, child)
                             : child.count == 0 ? AddAbsent(child, defaults_for_all)
                                                : AddAgain(bytes, step, child);
@@ -292,8 +296,16 @@ class ProtobufReader final : public SchemaReader {
     }
   }
 
-  bool AddItem(const Item& item, Step& step) {
+  // The commonest types cost no call.
+  [[gnu::always_inline]] bool AddItem(const Item& item, Step& step) {
     if (item.wire_type != step.wire_type) ThrowMalformed();
+    if (step.field_type == Field::TYPE_STRING) return converter_.AddPaddedText(item.bytes, step.column);
+    if (step.field_type == Field::TYPE_INT64)
+      return converter_.AddInteger(static_cast<int64_t>(item.number), step.column);
+    return AddOtherItem(item, step);
+  }
+
+  bool AddOtherItem(const Item& item, Step& step) {
     ColumnBuilder& column = step.column;
     const uint64_t number = item.number;
     switch (step.field_type) {
@@ -308,7 +320,6 @@ class ProtobufReader final : public SchemaReader {
       case Field::TYPE_UINT64:
       case Field::TYPE_FIXED64: return converter_.AddDecimal(Int128{number}, 0, column);
       case Field::TYPE_BOOL: return converter_.AddBoolean(number != 0, column);
-      case Field::TYPE_STRING: return converter_.AddPaddedText(item.bytes, column);
       case Field::TYPE_BYTES: return converter_.AddBytes(item.bytes, column);
       case Field::TYPE_MESSAGE:
       case Field::TYPE_GROUP: return AddMessage(item.bytes, step);
@@ -334,16 +345,28 @@ class ProtobufReader final : public SchemaReader {
     if (step.well_known == WellKnown::kWrapper) return AddChildren(bytes, step, true);
     if (step.well_known == WellKnown::kNone || step.well_known == WellKnown::kJson)
       return AddAsJson(bytes, step);
+    if (step.well_known == WellKnown::kTimestamp) return AddTimestamp(bytes, column);
     const std::array<Item, 4> parts = FirstFields(bytes);
     const auto small = [&](size_t number) { return static_cast<int32_t>(parts[number].number); };
     if (step.well_known == WellKnown::kDecimal)
       return converter_.AddDecimal(parts[1].bytes, small(3), column);
-    if (step.well_known == WellKnown::kTimestamp)
-      return converter_.AddTimestamp(Int128{static_cast<int64_t>(parts[1].number)} * 1'000'000'000 + small(2),
-                                     9, false, column);
     const auto days = DaysFromDate({small(1), small(2), small(3)});
     return days ? converter_.AddDate(*days, column)
                 : problem_.Set(fmt::format("{}-{}-{} is not a date", small(1), small(2), small(3)));
+  }
+
+  bool AddTimestamp(std::string_view bytes, ColumnBuilder& column) {
+    int64_t seconds = 0;
+    int32_t nanos = 0;
+    while (!bytes.empty()) {
+      const auto [number, item] = TakeField(bytes);
+      if (number == 1) seconds = static_cast<int64_t>(item.number);
+      if (number == 2) nanos = static_cast<int32_t>(item.number);
+    }
+    // Dividing 128 bits is slow, so whole microseconds are passed as such.
+    if (nanos % 1000 == 0 && column.type().scalar.is_time())
+      return converter_.AddTimestamp(Int128{seconds} * kMicrosPerSecond + nanos / 1000, 6, false, column);
+    return converter_.AddTimestamp(Int128{seconds} * 1'000'000'000 + nanos, 9, false, column);
   }
 
   bool AddAsJson(std::string_view bytes, const Step& step) {

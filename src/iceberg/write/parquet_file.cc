@@ -14,7 +14,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 // The most memory that a row group takes.
-constexpr int64_t kRowGroupBytes = int64_t{32} << 20;
+constexpr int64_t kRowGroupBytes = int64_t{24} << 20;
 constexpr int64_t kUploadPartBytes = int64_t{10} << 20;
 
 PageCodec CodecOf(const Properties& properties) {
