@@ -124,12 +124,10 @@ class Comparison {
           {"LETTER_MISSING", fmt::format("offset {} is rejected now, but is no dead letter: {}",
                                          records[index].offset, reason)});
     }
-    const flow::RowBatches rows = outcome.Rows();
-    if (!columns_ && !rows.empty()) ChooseColumns(records, rows);
+    if (!columns_ && !outcome.picked.empty()) ChooseColumns(records, outcome.Rows());
     if (by_key_) return by_key_->Expect(records, outcome, columns_.value_or(std::vector<int>()));
-    if (rows.empty()) return;
-    if (columns_->empty()) return;
-    for (const uint64_t hash : HashRows(rows, *columns_)) {
+    if (outcome.picked.empty() || columns_->empty()) return;
+    for (const uint64_t hash : HashRows(outcome.Rows(), *columns_)) {
       expected_.push_back({hash, records[0].partition});
       ++partition.rows_compared;
     }

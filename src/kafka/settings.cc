@@ -188,8 +188,7 @@ int64_t ClientSettings::Number(const std::string& key, int64_t otherwise) const 
 }
 
 bool ClientSettings::Flag(const std::string& key, bool otherwise) const {
-  const std::string value = Lower(Trim(Text(key)));
-  return value.empty() ? otherwise : value != "false" && value != "f" && value != "0";
+  return ParseBoolean(Text(key)).value_or(otherwise);
 }
 
 int64_t MostMessageBytes(const ClientSettings& settings) {
