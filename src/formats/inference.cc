@@ -23,7 +23,8 @@ std::optional<Inference> AskRegistry(std::span<const Message> samples, SchemaReg
   std::vector<std::pair<std::shared_ptr<const WriterSchema>, std::optional<Frame>>> used;
   for (const Message& sample : samples) {
     const auto frame = Frame::Of(sample);
-    if (auto schema = frame ? registry.Find(*frame) : nullptr) used.emplace_back(std::move(schema), frame);
+    if (auto schema = frame ? registry.Find(*frame, subject) : nullptr)
+      used.emplace_back(std::move(schema), frame);
   }
   const size_t misfits = samples.size() - used.size();
   if (auto latest = registry.Latest(subject))

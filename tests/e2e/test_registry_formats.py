@@ -1,7 +1,6 @@
 import datetime as dt
 import importlib
 import json
-import subprocess
 import sys
 import uuid
 from decimal import Decimal
@@ -12,6 +11,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 
+from harness.proto_text import protoc
 from harness.readers import iceberg_table
 from harness.registry import context
 from harness.wait import until, until_equal
@@ -46,11 +46,7 @@ def protos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("protos")
     (folder / "money.proto").write_text(MONEY)
     (folder / "order.proto").write_text(ORDER)
-    subprocess.run(
-        [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--python_out=.", "money.proto", "order.proto"],
-        cwd=folder,
-        check=True,
-    )
+    protoc(folder, "--python_out=.", "money.proto", "order.proto")
     sys.path.insert(0, str(folder))
     yield importlib.import_module("order_pb2")
     sys.path.remove(str(folder))
@@ -238,7 +234,7 @@ def test_protobuf(server, kafka, registry, source, pipeline, protos, as_text):
     messages = [serialize(order, context(topic)) for order in (full, protos.Order())]
     if as_text:
         for subject, text in {"money.proto": MONEY, f"{topic}-value": ORDER}.items():
-            registry.schemas[registry.subjects[subject][0] - 1]["schema"] = text
+            registry.schemas[""][registry.subjects[subject][0] - 1]["schema"] = text
     # A message may come in parts, which are merged.
     kafka.send(
         topic,
@@ -251,7 +247,9 @@ def test_protobuf(server, kafka, registry, source, pipeline, protos, as_text):
     source("", registry.option, topic=topic, format="protobuf")
     pipeline()
     assert list(letters(server, 4)) == [3]
-    rows = server.rows("SELECT * FROM t")
+    names = "id, big, status, codes, prices, at, boxed, note, raw, ratio, node, lines"
+    assert sorted(server.column("DESC t")) == sorted(names.split(", "))
+    rows = server.rows(f"SELECT {names} FROM t")
     assert rows[:2] == [
         [-1, str(2**64 - 1), "PAID", [1, -2], {"a": {"cents": -5, "currency": ""}}, "2026-03-02 08:00:00.123000", 0, "", None, 0.5,
          {"name": "", "next": '{"name":"b"}'}, [{"cents": 0, "currency": "EUR"}]],

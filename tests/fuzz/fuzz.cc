@@ -134,8 +134,9 @@ Target ChooseTarget() {
   if (name == "json") return Decoding("", sample, nullptr);
   // The schema's id stays, since each new one would cost a request.
   constexpr size_t kFrameBytes = 5;
-  return Decoding(sample.substr(0, kFrameBytes), sample.substr(kFrameBytes),
-                  std::make_shared<formats::SchemaRegistry>(Variable("FUZZ_REGISTRY"), ""));
+  return Decoding(
+      sample.substr(0, kFrameBytes), sample.substr(kFrameBytes),
+      std::make_shared<formats::SchemaRegistry>(formats::RegistryAccess{Variable("FUZZ_REGISTRY")}));
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ class TokenEndpoint(Stub):
     def __init__(self, lifetime=3600):
         self.lifetime = lifetime
         self.last_expiry = 0
+        self.granted = {}  # When each expires.
         super().__init__(self._grant)
 
     def _grant(self, request):
@@ -34,6 +35,7 @@ class TokenEndpoint(Stub):
         self.last_expiry = now + self.lifetime
         claims = {"sub": USER, "scope": "read", "iat": now, "exp": self.last_expiry}
         token = f"{_part({'alg': 'none'})}.{_part(claims)}."
+        self.granted[token] = self.last_expiry
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime}, JSON
 
     def settings(self, secret=PASSWORD):

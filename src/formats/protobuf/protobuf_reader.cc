@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/protobuf/protobuf_types.h"
 #include "formats/registry/schema_readers.h"
@@ -14,7 +15,7 @@ namespace {
 namespace pb = google::protobuf;
 using Field = pb::FieldDescriptor;
 
-enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kGroupStart = 3, kGroupEnd = 4, kFixed32 = 5 };
 
 // One occurrence of a field.
 struct Item {
@@ -51,11 +52,38 @@ struct Item {
   return item;
 }
 
-// With its number.
+// A group has an end tag in place of a length. These count from after its start tag.
+struct Group {
+  size_t field_bytes = 0;
+  size_t all_bytes = 0;
+};
+
+[[gnu::noinline]] Group MeasureGroup(const std::string_view bytes, uint64_t number, int depth) {
+  if (depth > limits::kProtobufDepth) ThrowMalformed();
+  for (std::string_view rest = bytes;;) {
+    const size_t field_bytes = bytes.size() - rest.size();
+    const uint64_t tag = TakeVarint(rest);
+    const auto wire_type = static_cast<int>(tag & 7);
+    if (tag >> 3 == 0) ThrowMalformed();
+    if (wire_type == kGroupEnd && tag >> 3 == number) return {field_bytes, bytes.size() - rest.size()};
+    if (wire_type == kGroupStart) {
+      rest.remove_prefix(MeasureGroup(rest, tag >> 3, depth + 1).all_bytes);
+    } else {
+      TakeItem(rest, wire_type);
+    }
+  }
+}
+
+// With its number. A group comes as a message does, since a registry may have dropped the difference.
 [[gnu::always_inline]] inline std::pair<uint64_t, Item> TakeField(std::string_view& rest) {
   const uint64_t tag = TakeVarint(rest);
   if (tag >> 3 == 0) ThrowMalformed();
-  return {tag >> 3, TakeItem(rest, static_cast<int>(tag & 7))};
+  if ((tag & 7) != kGroupStart) [[likely]]
+    return {tag >> 3, TakeItem(rest, static_cast<int>(tag & 7))};
+  const Group group = MeasureGroup(rest, tag >> 3, 1);
+  const Item item{kGroupStart, 0, rest.substr(0, group.field_bytes)};
+  rest.remove_prefix(group.all_bytes);
+  return {tag >> 3, item};
 }
 
 // The last of each of a small message's first fields.
@@ -155,6 +183,10 @@ struct Step {
   int64_t count = 0;                   // Of its values in the message being read.
 };
 
+bool IsGroupFor(const Item& item, const Step& step) {
+  return item.wire_type == kGroupStart && step.message != nullptr;
+}
+
 class ProtobufReader final : public SchemaReader {
  public:
   ProtobufReader(const WriterSchema& schema, const std::vector<int>& indexes, ProtobufResolver resolver,
@@ -238,7 +270,7 @@ class ProtobufReader final : public SchemaReader {
 
   bool AddElements(const Item& item, Step& step) {
     if (step.children.empty()) return EndRepeated({}, step);
-    if (item.wire_type == step.wire_type) return AddElement(item, step);
+    if (item.wire_type == step.wire_type || IsGroupFor(item, step)) return AddElement(item, step);
     if (item.wire_type != kDelimited) ThrowMalformed();
     for (std::string_view packed = item.bytes; !packed.empty();) {
       if (!AddElement(TakeItem(packed, step.wire_type), step)) return false;
@@ -298,7 +330,7 @@ class ProtobufReader final : public SchemaReader {
 
   // The commonest types cost no call.
   [[gnu::always_inline]] bool AddItem(const Item& item, Step& step) {
-    if (item.wire_type != step.wire_type) ThrowMalformed();
+    if (item.wire_type != step.wire_type && !IsGroupFor(item, step)) ThrowMalformed();
     if (step.field_type == Field::TYPE_STRING) return converter_.AddPaddedText(item.bytes, step.column);
     if (step.field_type == Field::TYPE_INT64)
       return converter_.AddInteger(static_cast<int64_t>(item.number), step.column);

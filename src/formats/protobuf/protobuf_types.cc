@@ -1,12 +1,12 @@
 #include "formats/protobuf/protobuf_types.h"
 
-#include <google/protobuf/compiler/parser.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/descriptor.pb.h>
-#include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/protobuf/known_files.h"
+#include "formats/registry/proto_file.h"
 #include "formats/registry/schema_readers.h"
 #include "formats/values/value_types.h"
 
@@ -18,35 +18,37 @@ using Field = pb::FieldDescriptor;
 
 constexpr size_t kMostTypes = 20 * limits::kColumns;
 
-// Confluent's serializers take these for granted, and list no reference to them.
-const std::map<std::string, std::string> kBuiltIn = {
-    {"confluent/type/decimal.proto",
-     "syntax = 'proto3'; package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; "
-     "int32 scale = 3; }"},
-    {"google/type/date.proto",
-     "syntax = 'proto3'; package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; "
-     "}"},
-    {"google/type/money.proto",
-     "syntax = 'proto3'; package google.type; message Money { string currency_code = 1; int64 units = 2; "
-     "int32 nanos = 3; }"},
-    {"google/type/latlng.proto",
-     "syntax = 'proto3'; package google.type; message LatLng { double latitude = 1; double longitude = 2; }"},
-    {"google/type/timeofday.proto",
-     "syntax = 'proto3'; package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 "
-     "seconds = 3; int32 nanos = 4; }"}};
-
-struct FirstError final : pb::io::ErrorCollector, pb::DescriptorPool::ErrorCollector {
-  void RecordError(int line, int, absl::string_view message) override {
-    Note(fmt::format("line {}: {}", line + 1, std::string(message)));
-  }
+struct FirstError final : pb::DescriptorPool::ErrorCollector {
   void RecordError(absl::string_view, absl::string_view, const pb::Message*, ErrorLocation,
                    absl::string_view message) override {
-    Note(std::string(message));
+    if (text.empty()) text = message;
   }
-  void Note(std::string message) { text = text.empty() ? std::move(message) : text; }
 
   std::string text;
 };
+
+const pb::FileDescriptor* LinkedFile(const std::string& name) {
+  return name.starts_with("google/protobuf/") ? pb::DescriptorPool::generated_pool()->FindFileByName(name)
+                                              : nullptr;
+}
+
+// Null if the indexes lead nowhere, or to a map's entry, which nobody sends by itself.
+const pb::Descriptor* MessageAt(const pb::FileDescriptor& file, const std::vector<int>& indexes,
+                                bool counts_entries) {
+  const int first = indexes.empty() ? 0 : indexes[0];
+  if (first >= file.message_type_count()) return nullptr;
+  const pb::Descriptor* message = file.message_type(first);
+  for (size_t level = 1; level < indexes.size(); ++level) {
+    std::vector<const pb::Descriptor*> counted;
+    for (int i = 0; i < message->nested_type_count(); ++i) {
+      const pb::Descriptor* nested = message->nested_type(i);
+      if (counts_entries || !nested->options().map_entry()) counted.push_back(nested);
+    }
+    if (indexes[level] >= std::ssize(counted)) return nullptr;
+    message = counted[indexes[level]];
+  }
+  return message->options().map_entry() ? nullptr : message;
+}
 
 class TypeFinder {
  public:
@@ -143,44 +145,46 @@ WellKnown WellKnownOf(const pb::Descriptor& message) {
   return wrapper ? WellKnown::kWrapper : WellKnown::kNone;
 }
 
-// A registry gives a schema as .proto text, or as the base64 of its descriptor.
-const pb::FileDescriptor* ProtobufSchema::Add(const std::string& name, const std::string& text) {
-  if (const auto* known = pool_.FindFileByName(name)) return known;
-  FirstError error;
-  pb::FileDescriptorProto file;
-  if (const auto* linked = name.starts_with("google/protobuf/")
-                               ? pb::DescriptorPool::generated_pool()->FindFileByName(name)
-                               : nullptr) {
-    linked->CopyTo(&file);
-  } else if (const auto bytes = FromBase64(text); !bytes || !file.ParseFromString(*bytes)) {
-    pb::io::ArrayInputStream input(text.data(), static_cast<int>(text.size()));
-    pb::io::Tokenizer tokens(&input, &error);
-    pb::compiler::Parser parser;
-    parser.RecordErrorsTo(&error);
-    parser.Parse(&tokens, &file);
-  }
+const pb::FileDescriptor& ProtobufSchema::Build(const std::string& name, pb::FileDescriptorProto& file) {
   file.set_name(name);
   for (const std::string& import : file.dependency()) {
-    const bool is_linked = import.starts_with("google/protobuf/") &&
-                           pb::DescriptorPool::generated_pool()->FindFileByName(import) != nullptr;
-    if (is_linked || kBuiltIn.contains(import)) Add(import, is_linked ? "" : kBuiltIn.at(import));
+    if (const auto known = KnownProtoFile(import); known || LinkedFile(import) != nullptr)
+      Import(import, known.value_or(""));
   }
-  const auto* built = error.text.empty() ? pool_.BuildFileCollectingErrors(file, &error) : nullptr;
+  FirstError error;
+  const pb::FileDescriptor* built = pool_.BuildFileCollectingErrors(file, &error);
   if (built == nullptr)
     throw Error(kCorrupt, "the Protobuf schema cannot be read: {}", Excerpt(error.text, 200));
-  return built;
+  return *built;
+}
+
+void ProtobufSchema::Import(const std::string& name, const std::string& text) {
+  if (pool_.FindFileByName(name) != nullptr) return;
+  pb::FileDescriptorProto file;
+  if (const pb::FileDescriptor* linked = LinkedFile(name)) {
+    linked->CopyTo(&file);
+  } else {
+    ReadProtoFile(text, file);
+  }
+  Build(name, file);
 }
 
 ProtobufSchema::ProtobufSchema(const WriterSchema& schema, const std::vector<int>& indexes) {
   // Options need not be understood, nor their imports present.
   pool_.AllowUnknownDependencies();
-  for (const auto& [name, text] : schema.references) Add(name, text);
-  const pb::FileDescriptor& file = *Add("writer.proto", schema.text);
-  for (const int index : indexes.empty() ? std::vector{0} : indexes) {
-    if (index >= (root_ == nullptr ? file.message_type_count() : root_->nested_type_count()))
-      throw Error(kCorrupt, "the Protobuf schema has no message type number {}", index);
-    root_ = root_ == nullptr ? file.message_type(index) : root_->nested_type(index);
-  }
+  for (const auto& [name, text] : schema.references) Import(name, text);
+  pb::FileDescriptorProto written;
+  const bool counts_entries = ReadProtoFile(schema.text, written) == MapEntries::kSpeltOut;
+  const pb::FileDescriptor* file = &Build("writer.proto", written);
+  // Confluent's lets a file that only passes another on stand for it.
+  while (file->message_type_count() == 0 && file->public_dependency_count() == 1)
+    file = file->public_dependency(0);
+  // Its Java clients count the messages that the registry's text shows, and the others a descriptor's.
+  root_ = MessageAt(*file, indexes, counts_entries);
+  if (root_ == nullptr) root_ = MessageAt(*file, indexes, !counts_entries);
+  if (root_ == nullptr)
+    throw Error(kCorrupt, "the Protobuf schema has no message type number {}",
+                indexes.empty() ? "0" : fmt::to_string(fmt::join(indexes, ".")));
 }
 
 bool ProtobufResolver::WasNamed(const Field& field, const std::string& name) {

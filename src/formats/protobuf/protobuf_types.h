@@ -15,7 +15,9 @@ class ProtobufSchema {
   const google::protobuf::DescriptorPool& pool() const { return pool_; }
 
  private:
-  const google::protobuf::FileDescriptor* Add(const std::string& name, const std::string& text);
+  void Import(const std::string& name, const std::string& text);
+  const google::protobuf::FileDescriptor& Build(const std::string& name,
+                                                google::protobuf::FileDescriptorProto& file);
 
   google::protobuf::DescriptorPool pool_;
   const google::protobuf::Descriptor* root_ = nullptr;

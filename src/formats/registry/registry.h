@@ -1,9 +1,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/http_client.h"
-#include "base/json.h"
 #include "formats/message_decoder.h"
+#include "formats/registry/registry_client.h"
 
 namespace lakepipe::formats {
 
@@ -34,12 +33,11 @@ struct Frame {
 // what the registry says that it does not have.
 class SchemaRegistry {
  public:
-  // `authorization` is the header's value, or empty.
-  SchemaRegistry(std::string url, std::string authorization)
-      : url_(std::move(url)), authorization_(std::move(authorization)) {}
+  explicit SchemaRegistry(RegistryAccess access) : client_(std::move(access)) {}
 
-  std::shared_ptr<const WriterSchema> Find(const Frame& frame);
-  std::shared_ptr<const WriterSchema> Find(int64_t id);
+  // Each of a registry's contexts has ids of its own. The subject, which may be empty, tells the context.
+  std::shared_ptr<const WriterSchema> Find(const Frame& frame, const std::string& subject);
+  std::shared_ptr<const WriterSchema> Find(int64_t id, const std::string& subject);
   std::shared_ptr<const WriterSchema> Latest(const std::string& subject);
   // Also null if it is forbidden, since a reader of messages need not have the right to their subject.
   std::shared_ptr<const WriterSchema> Version(const std::string& subject, const std::string& version);
@@ -50,16 +48,27 @@ class SchemaRegistry {
     SteadyClock::time_point asked;
   };
 
-  std::shared_ptr<const WriterSchema> Cached(const std::string& path);
-  std::shared_ptr<const WriterSchema> Fetch(const std::string& path, bool may_be_forbidden = false);
-  std::optional<Json> Get(const std::string& path, bool may_be_forbidden = false);
-  void AddReferences(const Json& answer, WriterSchema& schema, size_t& fetched);
+  // An answer with a schema, and where it was asked for.
+  struct Found {
+    std::string path;
+    std::string subject;
+    std::shared_ptr<const Json> answer;
+  };
+  using Lookup = std::optional<Found>;
 
-  std::string url_;
-  std::string authorization_;
-  HttpClient http_;
+  std::shared_ptr<const WriterSchema> Cached(const std::string& key, const std::function<Lookup()>& look_up);
+  Lookup ById(int64_t id, const std::string& subject);
+  Lookup ByGuid(const std::string& guid, const std::string& subject);
+  Lookup Require(const std::string& path, const std::string& subject,
+                 const RegistryClient::Answer& answer) const;
+  std::shared_ptr<const WriterSchema> Complete(const Lookup& found);
+  std::string ReadableText(const Found& found, MessageFormat::Encoding encoding);
+  void AddReferences(const Found& parent, WriterSchema& schema, size_t& fetched);
+
+  RegistryClient client_;
   std::mutex mutex_;
-  std::map<std::string, Entry> by_path_;
+  std::map<std::string, Entry> cache_;
+  SteadyClock::time_point lacks_guids_until_;
 };
 
 }  // namespace lakepipe::formats

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/registry/schema_history.h"
 #include "formats/registry/schema_readers.h"
 
 namespace lakepipe::formats {
@@ -76,13 +77,13 @@ class RegistryDecoder final : public MessageDecoder {
     last_ = known == writers_.end() ? nullptr : &known->second;
     if (last_ != nullptr) return *last_;
 
-    const auto schema = format_.registry->Find(*frame);
+    SchemaHistory* history = format_.history.get();
+    const auto schema = format_.registry->Find(*frame, history != nullptr ? history->subject() : "");
     if (!schema) throw Error(kCorrupt, "the registry has no schema with the id {}", frame->DescribeId());
     if (schema->encoding != format_.encoding)
       throw Error(kCorrupt, "schema {} is for {}, not {}", frame->DescribeId(),
                   kEncodingNames.Of(schema->encoding), kEncodingNames.Of(format_.encoding));
     const Destination destination{format_.fields(), rows_.root(), converter_, problem_};
-    SchemaHistory* history = format_.history.get();
     Writer writer{schema, *indexes,
                   format_.encoding == MessageFormat::kAvro
                       ? NewAvroReader(*schema, history, destination)

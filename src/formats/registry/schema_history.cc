@@ -18,7 +18,7 @@ std::shared_ptr<const WriterSchema> UnlessCorrupt(const Fetch& fetch) try {
 
 std::shared_ptr<const WriterSchema> SchemaHistory::Reader(const WriterSchema& writer) {
   if (reader_id_ == 0) return nullptr;
-  auto reader = UnlessCorrupt([&] { return registry_->Find(reader_id_); });
+  auto reader = UnlessCorrupt([&] { return registry_->Find(reader_id_, subject_); });
   return reader && reader->encoding == writer.encoding ? reader : nullptr;
 }
 

@@ -17,6 +17,7 @@ class SchemaHistory {
   SchemaHistory(std::shared_ptr<SchemaRegistry> registry, std::string subject, int64_t reader_id)
       : registry_(std::move(registry)), subject_(std::move(subject)), reader_id_(reader_id) {}
 
+  const std::string& subject() const { return subject_; }
   // Null if there is none in the writer's format.
   std::shared_ptr<const WriterSchema> Reader(const WriterSchema& writer);
   // The subject's newest versions in the writer's format, as of when that writer was first met.

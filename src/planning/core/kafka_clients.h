@@ -20,14 +20,11 @@ class KafkaClients {
   }
 
   // Shared, so that each schema is fetched once.
-  std::shared_ptr<formats::SchemaRegistry> Registry(const std::string& url,
-                                                    const std::string& authorization) {
+  std::shared_ptr<formats::SchemaRegistry> Registry(const formats::RegistryAccess& access) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(registries_, [](const auto& entry) { return entry.second.expired(); });
-    auto registry = registries_[{url, authorization}].lock();
-    if (!registry)
-      registries_[{url, authorization}] = registry =
-          std::make_shared<formats::SchemaRegistry>(url, authorization);
+    auto registry = registries_[access].lock();
+    if (!registry) registries_[access] = registry = std::make_shared<formats::SchemaRegistry>(access);
     return registry;
   }
 
@@ -38,7 +35,7 @@ class KafkaClients {
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, std::weak_ptr<formats::SchemaRegistry>> registries_;
+  std::map<formats::RegistryAccess, std::weak_ptr<formats::SchemaRegistry>> registries_;
   std::map<std::string, std::pair<kafka::ClientSettings, std::shared_ptr<kafka::Broker>>> brokers_;
 };
 

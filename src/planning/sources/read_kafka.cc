@@ -5,6 +5,7 @@
 #include "base/secrets/secrets.h"
 #include "planning/core/options.h"
 #include "planning/sources/kafka_input.h"
+#include "planning/sources/registries.h"
 #include "planning/sources/topics.h"
 #include "planning/tables/constants.h"
 #include "query/native/native.h"

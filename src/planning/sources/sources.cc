@@ -1,10 +1,10 @@
 #include "planning/sources/sources.h"
 
 #include "base/limits.h"
-#include "base/secrets/secrets.h"
 #include "formats/change_inference.h"
 #include "formats/registry/schema_history.h"
 #include "planning/sources/change_source.h"
+#include "planning/sources/registries.h"
 #include "planning/tables/names.h"
 #include "query/sources/record_source.h"
 #include "query/types.h"
@@ -23,8 +23,8 @@ const Strings kOptions =
               "source.group_id, source.read_mode, client_configs, auth.type, auth.protocol, auth.mechanism, "
               "auth.username,"
               "auth.password, framing, json.timestamp_format, json.unstructured, json.guessed_columns,"
-              "schema_registry.schema_id, schema_registry.endpoint, schema_registry.api_key, "
-              "schema_registry.api_secret, schema_registry.token");
+              "auth.region, schema_registry.schema_id," +
+              std::string(kRegistryOptions));
 
 std::string FormatOf(const ConnectorOptions& options) {
   if (!options.Has("format"))
@@ -78,21 +78,15 @@ void AddConnection(const Environment& environment, const ConnectorOptions& optio
   if (options.Has("source.read_mode"))
     input.options["kafka.isolation.level"] =
         options.Choice("source.read_mode", {"read_committed", "read_uncommitted"});
-  if (options.Choice("auth.type", {"none", "sasl"}) == "sasl")
-    input.options.try_emplace("kafka.security.protocol", "SASL_SSL");
+  const std::string login = options.Choice("auth.type", {"none", "sasl", "aws_msk_iam"});
+  if (login != "none") input.options.try_emplace("kafka.security.protocol", "SASL_SSL");
+  if (login == "aws_msk_iam") input.options["kafka.sasl.mechanism"] = "AWS_MSK_IAM";
+  if (options.Has("auth.region")) input.options["kafka.aws.region"] = options.Text("auth.region");
   if (options.Has("auth.protocol")) input.options["kafka.security.protocol"] = options.Text("auth.protocol");
   for (const std::string part : {"mechanism", "username", "password"}) {
     if (options.Has("auth." + part)) input.options["kafka.sasl." + part] = options.Text("auth." + part);
   }
-  if (!options.Has("schema_registry.endpoint")) return;
-  const auto credential = [&](const char* key) { return RevealSecret(key, options.Text(key)); };
-  const std::string user =
-      credential("schema_registry.api_key") + ":" + credential("schema_registry.api_secret");
-  input.registry = environment.kafka_clients.Registry(
-      CheckedUrl(options.Text("schema_registry.endpoint"), "schema_registry.endpoint"),
-      options.Has("schema_registry.token") ? "Bearer " + credential("schema_registry.token")
-      : user == ":"                        ? ""
-                                           : "Basic " + Base64(user));
+  input.registry = RegistryOf(environment, options);
 }
 
 std::string MetadataExpression(const sql::ColumnDefinition& column) {

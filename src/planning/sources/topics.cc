@@ -1,7 +1,6 @@
 #include "planning/sources/topics.h"
 
 #include "base/limits.h"
-#include "base/secrets/secrets.h"
 #include "formats/change_inference.h"
 #include "formats/registry/schema_history.h"
 #include "kafka/range_reader.h"
@@ -12,19 +11,6 @@ namespace lakepipe::planning {
 namespace {
 
 constexpr size_t kSampleBytes = 32 * limits::kMiB;
-
-std::string TakeSetting(kafka::Options& options, std::string_view name) {
-  std::string value;
-  std::erase_if(options, [&](const auto& option) {
-    std::string key = Lower(Trim(option.first));
-    for (const std::string_view prefix : {"kafka.", "schema.registry."}) {
-      if (key.starts_with(prefix) && key != name) key.erase(0, prefix.size());
-    }
-    if (key == name) value = option.second;
-    return key == name;
-  });
-  return value;
-}
 
 TopicSample ReadNewest(const KafkaInput& input, kafka::Broker& broker) {
   std::vector<kafka::Range> ranges = ResolveRanges(KafkaInput{.topics = input.topics}, broker).at(0).ranges;
@@ -64,20 +50,6 @@ TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker) {
     throw Error(kInvalid, "{}", error.message());
   }
   return sample;
-}
-
-std::shared_ptr<formats::SchemaRegistry> TakeRegistry(const Environment& environment,
-                                                      kafka::Options& options) {
-  const std::string url = TakeSetting(options, "schema.registry.url");
-  const auto credential = [&](const char* key) { return RevealSecret(key, TakeSetting(options, key)); };
-  const std::string user = credential("basic.auth.user.info");
-  const std::string token = credential("bearer.auth.token");
-  TakeSetting(options, "basic.auth.credentials.source");
-  if (url.empty()) return nullptr;
-  return environment.kafka_clients.Registry(CheckedUrl(url, "schema.registry.url"),
-                                            !token.empty() ? "Bearer " + token
-                                            : user.empty() ? ""
-                                                           : "Basic " + Base64(user));
 }
 
 ValueSchema InferValueSchema(const KafkaInput& input, kafka::Broker& broker) {

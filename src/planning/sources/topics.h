@@ -18,10 +18,6 @@ struct TopicSample {
 // Looks at the newest records, and asks the input's registry.
 TopicSample SampleTopic(const KafkaInput& input, kafka::Broker& broker);
 
-// Takes a registry's settings out of read_kafka's. Null if there are none.
-std::shared_ptr<formats::SchemaRegistry> TakeRegistry(const Environment& environment,
-                                                      kafka::Options& options);
-
 // For read_kafka with a value format.
 struct ValueSchema {
   query::Type type;
