@@ -14,7 +14,7 @@ endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
-foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-cpp-sdk-s3 aws-crt-cpp curl)
+foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-crt-cpp curl)
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
 
@@ -72,7 +72,8 @@ lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc
                ${aws-crt-cpp_LIBRARY})
 lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
 # The AWS runtime has the one CRC-32C here that uses the processor's instruction.
-lakepipe_layer(kafka lakepipe_base OpenSSL::SSL ${rdkafka_LIBRARY} ${aws-crt-cpp_LIBRARY})
+lakepipe_layer(kafka lakepipe_base OpenSSL::SSL ${rdkafka_LIBRARY} ${aws-crt-cpp_LIBRARY}
+               ${aws-cpp-sdk-core_LIBRARY} ${aws-cpp-sdk-sts_LIBRARY})
 lakepipe_layer(sql lakepipe_base)
 lakepipe_layer(query lakepipe_sql lakepipe_kafka lakepipe_formats lakepipe_iceberg ICU::uc ICU::i18n
                ${duckdb_LIBRARY})

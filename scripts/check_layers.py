@@ -60,7 +60,8 @@ MOST_FILES = 28
 LIBRARY_HOMES = {
     "librdkafka/": {"kafka"},
     "parquet/": {"iceberg"},
-    "aws/core/": {"iceberg"},
+    "aws/core/": {"iceberg", "kafka"},
+    "aws/sts/": {"kafka"},
     "aws/s3/": {"iceberg"},
     "roaring/": {"iceberg"},
     "cpr/": {"base"},

@@ -8,6 +8,8 @@ namespace lakepipe::flow {
 namespace {
 
 constexpr Millis kGroupTimeout{500};
+// The broker logs each request that it denies.
+constexpr Millis kDeniedGroupInterval{60'000};
 // An idle flow should not keep somebody's catalog busy.
 constexpr Millis kRemoteCheckInterval{30'000};
 constexpr Millis kCheckAfterCommit{5000};
@@ -72,16 +74,18 @@ void Committer::Commit(Batch batch, const store::Job& job, SteadyClock::time_poi
 }
 
 void Committer::Publish() {
-  try {
-    if (group_is_behind_)
-      spec_.broker->CommitGroupOffsets(spec_.topic, assignment_.OwnPart(position_.progress.offsets),
-                                       Deadline(kGroupTimeout));
-    group_is_behind_ = false;
-    reporter_.SetGroupTrouble(std::nullopt);
-  } catch (const Error& error) {
-    reporter_.SetGroupTrouble(error);
-  }
+  if (group_is_behind_ && SteadyClock::now() >= ask_group_at_) TellGroup();
   reporter_.SetCommitted(position_.progress.offsets);
+}
+
+void Committer::TellGroup() try {
+  spec_.broker->CommitGroupOffsets(spec_.topic, assignment_.OwnPart(position_.progress.offsets),
+                                   Deadline(kGroupTimeout));
+  group_is_behind_ = false;
+  reporter_.SetGroupTrouble(std::nullopt);
+} catch (const Error& error) {
+  if (error.code() == kForbidden) ask_group_at_ = SteadyClock::now() + kDeniedGroupInterval;
+  reporter_.SetGroupTrouble(error);
 }
 
 Committer::Layout Committer::CheckTable() {

@@ -39,6 +39,7 @@ class Committer {
  private:
   void DeliverLetters();
   void ReadLettersIfClosed();
+  void TellGroup();
 
   const Services& services_;
   const Spec& spec_;
@@ -51,6 +52,7 @@ class Committer {
   keys::KeyedLetters letters_;
   std::optional<int64_t> letters_as_of_;
   bool group_is_behind_ = true;
+  SteadyClock::time_point ask_group_at_;
   SteadyClock::time_point check_table_at_;
 };
 

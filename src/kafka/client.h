@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/secrets/oauth.h"
+#include "base/text.h"
 #include "kafka/broker.h"
 #include "kafka/fetch/reader.h"
 
@@ -15,6 +17,7 @@ namespace lakepipe::kafka {
 using PartitionList = Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 using Queue = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using Event = Handle<rd_kafka_event_t, rd_kafka_event_destroy>;
+using AdminOptions = Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy>;
 
 // Assigning needs a group's name, though nothing joins it.
 inline constexpr const char* kReadingGroup = "lakepipe-read";
@@ -31,17 +34,23 @@ class Client {
   rd_kafka_t* get() const { return handle_; }
   // Explains a failed request with the last connection problem, which is usually its cause.
   Error Failure(std::string_view action, rd_kafka_resp_err_t code) const;
-  // Whether a broker has turned down our credentials, or we its certificate. Waiting will not help then.
+  // Whether a broker has turned down our credentials, or we its certificate, or there is no token. Waiting
+  // will not help then.
   bool refused() const;
   void ForgetProblem();
 
  private:
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
+  static void OnTokenWanted(rd_kafka_t* handle, const char* configuration, void* self);
+  void GiveToken(rd_kafka_t* handle);
 
   std::string brokers_;
+  std::shared_ptr<TokenCache> tokens_;
+  Strings extensions_;  // Names and values in turn.
   mutable std::mutex mutex_;
   std::string last_problem_;
   bool refused_ = false;
+  std::optional<Error> token_failure_;
   rd_kafka_t* handle_ = nullptr;
 };
 

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
+#include "kafka/login_settings.h"
 
 namespace lakepipe::kafka {
 namespace {
@@ -25,10 +26,14 @@ const Strings kPassedOn = SplitList(
     "queued.min.messages, socket.timeout.ms, socket.keepalive.enable, socket.receive.buffer.bytes,"
     "socket.send.buffer.bytes, socket.connection.setup.timeout.ms, reconnect.backoff.ms, "
     "reconnect.backoff.max.ms,"
-    "retry.backoff.ms, connections.max.idle.ms, metadata.max.age.ms");
+    "retry.backoff.ms, connections.max.idle.ms, metadata.max.age.ms,"
+    "aws.region, aws.access_key_id, aws.secret_access_key, aws.session_token, aws.profile, aws.role_arn,"
+    "aws.role_session_name, aws.role_external_id, aws.sts_region");
 
 const Options kRenamed = {
     {"sasl.mechanisms", "sasl.mechanism"},
+    {"sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"},
+    {"sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"},
     {"ssl.truststore.location", "ssl.ca.location"},
     {"ssl.truststore.certificates", "ssl.ca.pem"},
     {"ssl.keystore.key", "ssl.key.pem"},
@@ -52,49 +57,6 @@ const Strings kLoadCode = SplitList(
     "sasl.login.class, sasl.login.callback.handler.class, sasl.client.callback.handler.class,"
     "ssl.engine.factory.class");
 
-// Splits `Module required user="a" password='b';` into words, without quotes and escapes.
-Strings JaasWords(std::string_view text) {
-  Strings words;
-  for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n=;\\", at)) != std::string_view::npos;) {
-    std::string& word = words.emplace_back();
-    if (const char quote = text[at]; quote == '"' || quote == '\'') {
-      for (++at; at < text.size() && text[at] != quote; ++at) {
-        word += text[at] == '\\' && at + 1 < text.size() ? text[++at] : text[at];
-      }
-      if (at++ == text.size()) throw Error(kInvalid, "sasl.jaas.config has a quote that is never closed");
-    } else {
-      const size_t end = std::min(text.find_first_of(" \t\r\n=;", at), text.size());
-      word = text.substr(at, end - at);
-      at = end;
-    }
-  }
-  return words;
-}
-
-void TranslateJaas(const std::string& text, Options& options) {
-  const Strings words = JaasWords(text);
-  Options given;
-  for (size_t i = 2; i + 1 < words.size(); i += 2) given[words[i]] = words[i + 1];
-  const std::string module = words.empty() ? "" : words[0];
-  const auto copy = [&](const char* from, const char* to) {
-    if (!given.contains(from)) throw Error(kInvalid, "sasl.jaas.config lacks {}=\"...\"", from);
-    options[to] = given[from];
-  };
-  if (module.ends_with("PlainLoginModule") || module.ends_with("ScramLoginModule")) {
-    copy("username", "sasl.username");
-    copy("password", "sasl.password");
-    if (module.ends_with("PlainLoginModule")) options.try_emplace("sasl.mechanism", "PLAIN");
-  } else if (module.ends_with("OAuthBearerLoginModule")) {
-    copy("clientId", "sasl.oauthbearer.client.id");
-    copy("clientSecret", "sasl.oauthbearer.client.secret");
-    if (given.contains("scope")) copy("scope", "sasl.oauthbearer.scope");
-    options["sasl.oauthbearer.method"] = "oidc";
-  } else {
-    throw Error(kUnsupported, "the login module in sasl.jaas.config is not supported")
-        .Hint("Use PlainLoginModule, ScramLoginModule or OAuthBearerLoginModule");
-  }
-}
-
 std::string StartPolicy(const std::string& value) {
   const std::string policy = Lower(value);
   if (policy == "earliest" || policy == "smallest" || policy == "beginning") return "earliest";
@@ -106,12 +68,12 @@ std::string StartPolicy(const std::string& value) {
 
 void ApplyOption(ClientSettings& settings, const std::string& written_key, std::string value) {
   std::string key = Lower(Trim(written_key));
-  if (key.starts_with("kafka.")) key.erase(0, 6);
+  for (const std::string_view prefix : {"kafka.", "properties."}) {
+    if (key.starts_with(prefix)) key.erase(0, prefix.size());
+  }
   if (kRenamed.contains(key)) key = kRenamed.at(key);
   if (key.starts_with("cz.kafka.") || std::ranges::contains(kIgnored, key)) return;
-  // Java names this class to turn on what librdkafka has built in.
-  if (key == "sasl.login.callback.handler.class" && value.ends_with(".OAuthBearerLoginCallbackHandler"))
-    return;
+  if (TranslateHandler(key, value, settings.options)) return;
   if (std::ranges::contains(kLoadCode, key)) {
     throw Error(kInvalid, "the Kafka setting {} is refused, because it loads or runs code on the server", key)
         .Hint("Leave it out");
@@ -143,6 +105,9 @@ void ApplyOption(ClientSettings& settings, const std::string& written_key, std::
   if ((key.ends_with(".buffer.bytes") || key == "connections.max.idle.ms") && value == "-1") value = "0";
   if (key == "fetch.min.bytes" && value == "0") value = "1";
   if (key == "sasl.mechanism") value = Upper(value);
+  // sasl.jaas.config may have given some.
+  if (key == "sasl.oauthbearer.extensions" && settings.options.contains(key))
+    value += "," + settings.options[key];
   const bool java_store =
       Lower(value).ends_with(".jks") || (key == "ssl.ca.location" && Lower(value).ends_with(".p12"));
   if (key.ends_with(".location") && java_store) {
@@ -163,18 +128,7 @@ ClientSettings MakeSettings(const std::string& brokers, const std::string& group
   if (addresses.empty())
     throw Error(kInvalid, "no Kafka broker is given").Hint("Write them as 'host:9092,other:9092'");
   settings.brokers = Join(addresses, ",");
-  // Otherwise librdkafka would run kinit in a shell, with the principal pasted into the command.
-  settings.options["sasl.kerberos.min.time.before.relogin"] = "0";
-  const auto protocol = settings.options.find("security.protocol");
-  const bool sasl = protocol != settings.options.end() && Lower(protocol->second).starts_with("sasl");
-  if (sasl && !settings.options.contains("sasl.mechanism")) {
-    throw Error(kInvalid, "security.protocol {} needs sasl.mechanism", Excerpt(protocol->second))
-        .Hint("Use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512");
-  }
-  if (!sasl && settings.options.contains("sasl.username")) {
-    throw Error(kInvalid, "a SASL user is given, but security.protocol does not use SASL")
-        .Hint("Set it to SASL_SSL or SASL_PLAINTEXT");
-  }
+  CompleteLogin(settings);
   return settings;
 }
 

@@ -8,6 +8,10 @@ namespace lakepipe::kafka {
 
 using Options = std::map<std::string, std::string>;
 
+// The sasl.oauthbearer.method of Amazon MSK's IAM login. It is ours, as are the settings aws.* that go with
+// it.
+inline constexpr const char* kMskMethod = "aws_msk_iam";
+
 struct ClientSettings {
   std::string brokers;
   std::string group;
@@ -26,7 +30,8 @@ struct ClientSettings {
 
 int64_t MostMessageBytes(const ClientSettings& settings);
 
-// Takes settings as users write them: librdkafka's or Java's, with or without the prefix "kafka.".
+// Takes settings as users write them: librdkafka's or Java's, with or without the prefix "kafka." or
+// Flink's "properties.".
 // Refuses those that are unknown, load or run code, or would break exactly-once.
 ClientSettings MakeSettings(const std::string& brokers, const std::string& group, const Options& written);
 

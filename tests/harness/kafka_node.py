@@ -14,6 +14,10 @@ def new_cluster_id() -> str:
     return base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
 
 
+def jars() -> Path:
+    return Path(os.environ["LAKEPIPE_TEST_JARS"]) / "kafka" / "*"
+
+
 class KafkaNode:
     def __init__(self, folder: Path, settings: dict[str, object], heap: str = "1g") -> None:
         self.folder = folder
@@ -24,16 +28,21 @@ class KafkaNode:
         (folder / "server.properties").write_text("\n".join(lines))
 
     def _java(self, *arguments: str) -> list[str]:
-        jars = Path(os.environ["LAKEPIPE_TEST_JARS"]) / "kafka" / "*"
         return [
             "java",
             f"-Xmx{self.heap}",
             "-XX:+UseSerialGC",
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             "-cp",
-            str(jars),
+            f"{jars()}:classes",
             *arguments,
         ]
+
+    def add_class(self, source: Path) -> None:
+        """Compiles it, for the broker's settings to name."""
+        subprocess.run(
+            ["javac", "-proc:none", "-cp", str(jars()), "-d", "classes", source], cwd=self.folder, check=True
+        )
 
     def format(self, cluster_id: str, *options: str) -> None:
         command = self._java(

@@ -201,8 +201,12 @@ void Fetcher::TakeAnswer(NodeId node, const std::shared_ptr<const Link::Reply>& 
   }
   const Verdict verdict =
       partition.cursor.Judge(answer, whole, node, blank_request_.reads_committed, SteadyClock::now());
-  if (verdict == Verdict::kFailed)
-    throw InPartition(answer.partition, Error(kKafkaUnavailable, "{}", Explain(answer.error)));
+  if (verdict == Verdict::kFailed) {
+    const bool is_denied = answer.error == BrokerError::kTopicAuthorizationFailed;
+    throw InPartition(answer.partition,
+                      Error(kKafkaUnavailable, "{}", Explain(answer.error))
+                          .Hint("{}", is_denied ? "Grant this user READ on the topic" : ""));
+  }
   if (verdict != Verdict::kBatches) return Obey(partition, verdict);
   partition.served = ++served_;
   largest_batch_ = std::max(largest_batch_, static_cast<int64_t>(whole.largest_bytes));

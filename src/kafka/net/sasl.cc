@@ -5,13 +5,11 @@
 #include <openssl/rand.h>
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/http_client.h"
-#include "base/json.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "kafka/net/msk.h"
 
 namespace lakepipe::kafka {
 namespace {
@@ -73,7 +71,28 @@ std::string NewNonce() {
   throw Error(kKafkaUnavailable, "SASL authentication failed: the broker {}", why);
 }
 
+BearerToken NewToken(const ClientSettings& settings) {
+  if (settings.Text("sasl.oauthbearer.method") == kMskMethod) return NewMskToken(settings);
+  return RequestToken({.token_url = settings.Text("sasl.oauthbearer.token.endpoint.url"),
+                       .id = settings.Text("sasl.oauthbearer.client.id"),
+                       .secret = settings.Text("sasl.oauthbearer.client.secret"),
+                       .scope = settings.Text("sasl.oauthbearer.scope")},
+                      kKafkaUnavailable);
+}
+
 }  // namespace
+
+std::shared_ptr<TokenCache> TokensFor(const ClientSettings& settings) {
+  if (settings.Text("sasl.mechanism") != "OAUTHBEARER") return nullptr;
+  static std::mutex mutex;
+  static std::map<Options, std::weak_ptr<TokenCache>> caches;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(caches, [](const auto& entry) { return entry.second.expired(); });
+  auto& known = caches[settings.options];
+  std::shared_ptr<TokenCache> cache = known.lock();
+  if (!cache) known = cache = std::make_shared<TokenCache>([settings] { return NewToken(settings); });
+  return cache;
+}
 
 void LogInByScram(const std::string& digest, std::string_view user, std::string_view password,
                   const std::string& nonce, const SaslExchange& exchange) {
@@ -106,7 +125,7 @@ void LogInByScram(const std::string& digest, std::string_view user, std::string_
 bool SaslClient::Supports(const ClientSettings& settings) {
   const std::string mechanism = settings.Text("sasl.mechanism");
   return mechanism == "PLAIN" || mechanism == "SCRAM-SHA-256" || mechanism == "SCRAM-SHA-512" ||
-         (mechanism == "OAUTHBEARER" && EqualsIgnoreCase(settings.Text("sasl.oauthbearer.method"), "oidc"));
+         mechanism == "OAUTHBEARER";
 }
 
 void SaslClient::LogIn(const SaslExchange& exchange) {
@@ -122,40 +141,11 @@ void SaslClient::LogIn(const SaslExchange& exchange) {
 
 // RFC 7628.
 void SaslClient::PresentToken(const SaslExchange& exchange) {
-  Strings parts = {"n,,", "auth=Bearer " + Token()};
+  Strings parts = {"n,,", "auth=Bearer " + tokens_->Get().value};
   for (const std::string& extension : SplitList(settings_.Text("sasl.oauthbearer.extensions")))
     parts.push_back(extension);
   const std::string objection = exchange(Join(parts, "\x01") + "\x01\x01");
   if (!objection.empty()) RefuseBroker("does not accept the token: " + Excerpt(objection, 200));
-}
-
-// By OAuth's grant for client credentials.
-std::string SaslClient::Token() {
-  const std::scoped_lock lock(mutex_);
-  if (SteadyClock::now() < renew_at_) return token_;
-  const std::string credentials =
-      settings_.Text("sasl.oauthbearer.client.id") + ":" + settings_.Text("sasl.oauthbearer.client.secret");
-  const std::string scope = settings_.Text("sasl.oauthbearer.scope");
-  const HttpAnswer answer = HttpClient().Send(
-      {.method = "POST",
-       .url = settings_.Text("sasl.oauthbearer.token.endpoint.url"),
-       .headers = {{"Authorization", "Basic " + Base64(credentials)},
-                   {"Accept", "application/json"},
-                   {"Content-Type", "application/x-www-form-urlencoded"}},
-       .body = "grant_type=client_credentials" + (scope.empty() ? "" : "&scope=" + FormEncode(scope))});
-  const Json granted = Json::parse(answer.body, nullptr, false);
-  if (answer.status != 200 || !granted.contains("access_token") || !granted["access_token"].is_string()) {
-    throw Error(kKafkaUnavailable, "the token endpoint gives no token: {}",
-                answer.status == 0 ? Excerpt(answer.body, 200)
-                                   : fmt::format("it answers with status {}", answer.status))
-        .Hint("Check sasl.oauthbearer.token.endpoint.url, and the client's id and secret");
-  }
-  token_ = granted["access_token"];
-  const bool has_lifetime = granted.contains("expires_in") && granted["expires_in"].is_number_unsigned();
-  // Half of its life, so that no session is much shorter than the token's.
-  renew_at_ =
-      SteadyClock::now() + Millis(has_lifetime ? int64_t{500} * granted["expires_in"].get<uint32_t>() : 0);
-  return token_;
 }
 
 }  // namespace lakepipe::kafka

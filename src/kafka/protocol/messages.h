@@ -31,6 +31,7 @@ enum class BrokerError : int16_t {
   kNone = 0,
   kOffsetOutOfRange = 1,
   kUnknownTopicOrPartition = 3,
+  kTopicAuthorizationFailed = 29,
 };
 // Whether newer metadata, or a moment's wait, mends it.
 bool IsRetriable(BrokerError error);

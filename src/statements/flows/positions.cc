@@ -116,6 +116,17 @@ Origin OriginOfSource(Invocation& call, const store::Flow& flow, const store::Co
           planning::StartOf(source, TimeZone::Named(flow.query.settings.time_zone))};
 }
 
+// A user may have the right to a topic and none to any group, which loading does not need.
+flow::Reset StartWithoutGroup(Invocation& call, const kafka::ClientSettings& settings, const Error& denial) {
+  const std::string& policy = settings.start_without_offsets;
+  if (policy == "error") throw Error(denial).Hint("{}, or set RESET_KAFKA_GROUP_OFFSETS", denial.hint());
+  call.warnings.push_back(fmt::format(
+      "this Kafka user has no right to group '{}', so the pipe starts at the {} offsets whatever the group "
+      "holds, and lag monitors will not see it. Grant READ on the group to change that",
+      settings.group, policy));
+  return {policy == "earliest" ? flow::Reset::kEarliest : flow::Reset::kLatest};
+}
+
 Origin OriginOfStream(Invocation& call, const store::Flow& flow, store::Stream stream,
                       const std::optional<flow::Reset>& reset) {
   planning::MovePosition(call.environment, stream, flow.target.table);
@@ -142,15 +153,22 @@ void EstablishFirstPosition(Invocation& call, store::Flow& flow, const planning:
   const iceberg::Table table = planning::TargetTableOf(call.environment, flow);
   const kafka::ClientSettings settings = planning::TopicOf(call.environment, flow).settings;
   if (!input.source) RequireOwnPosition(call.environment, flow, input, topic);
-  const Origin origin = input.source   ? OriginOfSource(call, flow, *input.source, table, topic, settings)
-                        : input.stream ? OriginOfStream(call, flow, *input.stream, reset)
-                                       : Origin{KeyForTopic(call.environment, flow, table, topic),
-                                                reset.value_or(flow::Reset())};
+  Origin origin = input.source   ? OriginOfSource(call, flow, *input.source, table, topic, settings)
+                  : input.stream ? OriginOfStream(call, flow, *input.stream, reset)
+                                 : Origin{KeyForTopic(call.environment, flow, table, topic),
+                                          reset.value_or(flow::Reset())};
   flow.position_key = origin.key;
   const bool is_new = !origin.fallback && !flow::LastWrittenPosition(table, origin.key);
-  const bool lacks_offsets =
-      is_new && !origin.reset.overrides_position() &&
-      std::cmp_less(broker.GroupOffsets(topic, Deadline(limits::kKafkaTimeout)).size(), topic.partitions);
+  bool lacks_offsets = false;
+  try {
+    lacks_offsets =
+        is_new && !origin.reset.overrides_position() &&
+        std::cmp_less(broker.GroupOffsets(topic, Deadline(limits::kKafkaTimeout)).size(), topic.partitions);
+  } catch (const Error& error) {
+    // A source reads the group's offsets only if it is told to.
+    if (error.code() != kForbidden || input.source) throw;
+    origin.reset = StartWithoutGroup(call, settings, error);
+  }
   if (lacks_offsets && input.source) {
     call.warnings.push_back(fmt::format("group '{}' has no offset for some partitions, which start at {}",
                                         settings.group, settings.start_without_offsets));

@@ -46,6 +46,16 @@ TEST(Settings, SizesThatJavaTakesAreTaken) {
             "invalid_statement");
 }
 
+TEST(Settings, MsksRegionIsThatOfTheBrokersName) {
+  const Options login = {{"security.protocol", "SASL_SSL"}, {"sasl.mechanism", "AWS_MSK_IAM"}};
+  EXPECT_EQ(
+      MakeSettings("b-1.kafka.ab12.c2.kafka.eu-west-3.amazonaws.com:9098", "", login).Text("aws.region"),
+      "eu-west-3");
+  EXPECT_EQ(MakeSettings("boot-1.c1.kafka-serverless.cn-north-1.amazonaws.com.cn:9098", "", login)
+                .Text("aws.region"),
+            "cn-north-1");
+}
+
 class BrokerTest : public testing::Test {
  protected:
   BrokerTest() {
