@@ -16,12 +16,16 @@ struct FlowHealth {
   std::optional<std::string> lost_target;  // What is known of a table that another program has dropped.
   std::optional<flow::Position> position;
   std::optional<kafka::Offsets> lags;  // How many offsets of each partition lie beyond the position.
+  bool has_all_lags = true;            // A partition that does not answer has none.
+  flow::Standstills standstills;
   std::string warning;
   std::string kafka_reader;
   int pool_threads = 0;  // Of its virtual cluster.
 
   std::optional<int64_t> total_lag() const;
   std::optional<int64_t> last_batch_micros() const;
+  // Of the partition that has stood still longest.
+  std::optional<int64_t> standstill_ms() const;
 };
 
 enum class Examination {

@@ -82,12 +82,14 @@ void FlowMonitor::ReadTable(Memory& memory, Observation& observation) {
   memory.history.AddCommits(*table.metadata, flow.position_key, flow.policy.interval_micros / 1000,
                             observation.time_ms);
   const auto lag = observation.health.total_lag();
+  // What the other partitions load says nothing of one that stands still.
+  observation.time_lag_ms = observation.health.standstill_ms();
   if (!lag) return;
   memory.history.AddLag(*lag, observation.time_ms);
   // No record that waits is older than the newest one loaded, nor than the last moment without lag.
   const int64_t loaded_ms = activity.last_timestamp_ms >= 0 ? activity.last_timestamp_ms : flow.created_ms;
-  observation.time_lag_ms =
-      std::max<int64_t>(observation.time_ms - std::max(loaded_ms, memory.history.caught_up_ms()), 0);
+  observation.time_lag_ms = std::max(observation.time_ms - std::max(loaded_ms, memory.history.caught_up_ms()),
+                                     observation.time_lag_ms.value_or(0));
 }
 
 }  // namespace lakepipe::control

@@ -51,6 +51,7 @@ void Attempt::Run(Millis first_cut) {
   source_.emplace(spec_, assignment_, committer_.position());
   committer_.ClaimPartitions();
   source_->RefreshEnds();
+  ReportHealth(false);
   const bool own_part_has_ended = spec_.ends && Reached(committed(), assignment_.OwnPart(*spec_.ends));
   if (source_->ends().empty() || own_part_has_ended) return StandBy();
 
@@ -118,9 +119,10 @@ Backlog Attempt::ObserveBacklog(const Inbox::Requests& requests) const {
 
 void Attempt::WaitForRecords() {
   const Millis period = std::clamp(spec_.interval / 4, kShortestWatchPeriod, kLongestWatchPeriod);
-  const auto watch =
-      spec_.broker->WatchEnds(spec_.topic, source_->ends(), period, [this] { inbox_.Notify(); });
-  WaitUntil(SteadyClock::now() + kIdleProbeInterval);
+  // A sick partition would fail the watch of all others, so the probes look after it.
+  const auto watch = spec_.broker->WatchEnds(spec_.topic, source_->ToldPart(source_->ends()), period,
+                                             [this] { inbox_.Notify(); });
+  WaitUntil(source_->knows_all_ends() ? SteadyClock::now() + kIdleProbeInterval : probe_at_);
   // The cuts keep their rhythm.
   if (const auto late = SteadyClock::now() - cut_at_; late.count() > 0)
     cut_at_ += (late / spec_.interval + 1) * spec_.interval;
@@ -169,6 +171,11 @@ Situation Attempt::Observe(WorkerGroup& workers, Turn& turn) {
   turn.has_read |= HasUncommitted(status.next);
   if (stops) turn.give_up_at = std::min(turn.give_up_at, SteadyClock::now() + kSplitStopTimeout);
 
+  const kafka::Offsets told_backlog = source_->ToldPart(turn.backlog_ends);
+  const auto is_out_of_reach = [&](const auto& end) {
+    return !told_backlog.contains(end.first) && end.second > OffsetIn(committed(), end.first);
+  };
+
   using enum Situation::Awaited;
   return {.now = SteadyClock::now(),
           .stop = requests.stop,
@@ -180,10 +187,11 @@ Situation Attempt::Observe(WorkerGroup& workers, Turn& turn) {
           .can_read = CanRead(),
           .is_drained = source_->is_drained(),
           .is_split = workers.is_split(),
+          .is_stuck = std::ranges::any_of(turn.backlog_ends, is_out_of_reach),
           .is_full = status.full,
           .is_finished = status.finished,
           .has_read = turn.has_read,
-          .has_read_backlog = Reached(status.next, turn.backlog_ends),
+          .has_read_backlog = Reached(status.next, told_backlog),
           .backlog_is_due = turn.backlog_is_due,
           .cut_at = cut_at_,
           .probe_at = probe_at_,
@@ -199,6 +207,8 @@ bool Attempt::ShouldWait(const Batch& batch, Turn& turn) {
   if (SteadyClock::now() < turn.wait_until) return true;
   if (!turn.wait_ends) {
     source_->RefreshEnds();
+    // The other half may be in a partition that stands still.
+    if (!source_->knows_all_ends()) return true;
     turn.wait_ends = source_->ends();
   }
   kafka::Offsets read = committed();
@@ -241,7 +251,7 @@ void Attempt::Cut(WorkerGroup& workers, Turn& turn, bool goes_on) {
   committer_.Commit(std::move(batch), job, now);
   last_busy_ = SteadyClock::now();
   has_succeeded_ = true;
-  reporter_.ClearTrouble();
+  ReportHealth(true);
   committer_.Publish();
 }
 
@@ -253,7 +263,7 @@ Attempt::Validity Attempt::Probe(const WorkerGroup* workers, const Worker::Statu
     const auto trouble = reporter_.trouble();
     const bool kafka_is_back = trouble && trouble->code() == kKafkaUnavailable &&
                                (HasUncommitted(status.next) || spec_.pool->is_suspended());
-    if (kafka_is_back || Reached(committed(), source_->ends())) reporter_.ClearTrouble();
+    ReportHealth(kafka_is_back || Reached(committed(), source_->ends()));
     committer_.Publish();
   } catch (const Error& error) {
     if (!error.is_transient()) throw;
@@ -267,6 +277,16 @@ Attempt::Validity Attempt::Probe(const WorkerGroup* workers, const Worker::Statu
   const bool is_outdated = table_has_changed || source_->has_new_partitions() || should_split ||
                            pool_threads_ != spec_.pool->threads();
   return is_outdated ? Validity::kOutdated : Validity::kCurrent;
+}
+
+// Partitions that stand still are the flow's trouble, unless it has worse. `is_over` says that any other is.
+void Attempt::ReportHealth(bool is_over) {
+  const kafka::Outages outages = source_->outages();
+  reporter_.SetOutages(outages);
+  const auto trouble = reporter_.trouble();
+  if (!is_over && trouble && trouble->code() != kKafkaUnavailable) return;
+  if (!outages.empty()) return reporter_.SetTrouble(kafka::OutageError(spec_.topic, outages));
+  if (is_over) reporter_.ClearTrouble();
 }
 
 void Attempt::Announce(int workers) {

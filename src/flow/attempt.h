@@ -45,6 +45,7 @@ class Attempt {
   void Cut(WorkerGroup& workers, Turn& turn, bool goes_on);
   bool ShouldWait(const Batch& batch, Turn& turn);
   Validity Probe(const WorkerGroup* workers, const Worker::Status& status);
+  void ReportHealth(bool is_over);
   void Announce(int workers);
 
   Inbox::Requests WaitUntil(SteadyClock::time_point time);

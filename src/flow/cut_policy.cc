@@ -38,7 +38,8 @@ Decision Decide(const Situation& situation) {
   const bool stops = situation.stop == StopRequest::kAfterCommit;
   if (situation.is_split && !situation.is_finished) {
     const bool blocks_others = situation.must_yield && !situation.can_read;
-    if (blocks_others || (stops && situation.now >= situation.give_up_at)) return {.next = kEndAttempt};
+    const bool gives_up = stops && situation.now >= situation.give_up_at;
+    if (blocks_others || gives_up || situation.is_stuck) return {.next = kEndAttempt};
     return {.wake_at = NextWake(situation)};
   }
   if (stops || situation.is_outdated || situation.is_finished) return {.cuts = true, .next = kEndAttempt};

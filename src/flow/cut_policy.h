@@ -25,6 +25,7 @@ struct Situation {
 
   // The batch in hand.
   bool is_split = false;  // It has holes until it is finished.
+  bool is_stuck = false;  // Some of its backlog is in a partition that stands still.
   bool is_full = false;
   bool is_finished = false;
 

@@ -10,8 +10,9 @@ namespace lakepipe::flow {
 // These names are the stored format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Meter, input_bytes, commits, commit_micros, memory_bytes,
                                                 index_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Standstill, cause, reason, since_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, state, workers, partitions, has_position, committed,
-                                                meter)
+                                                meter, standstills)
 
 void Report::Merge(const Report& other) {
   // A node that is handing over does not make the flow a stopping one.
@@ -21,6 +22,7 @@ void Report::Merge(const Report& other) {
   if (!trouble) trouble = other.trouble;
   workers += other.workers;
   partitions.insert(partitions.end(), other.partitions.begin(), other.partitions.end());
+  standstills.insert(other.standstills.begin(), other.standstills.end());
   has_position |= other.has_position;
   for (const auto& [partition, offset] : other.committed)
     committed[partition] = std::max(committed[partition], offset);

@@ -15,6 +15,14 @@ struct Meter {
   int64_t index_bytes = 0;    // Of its table's key index, on disk and in memory.
 };
 
+// A partition that the flow cannot read, while it goes on with the others.
+struct Standstill {
+  std::string cause;  // As kafka::Outage names it.
+  std::string reason;
+  int64_t since_ms = 0;
+};
+using Standstills = std::map<int32_t, Standstill>;
+
 // How a flow is doing on one node, or on several.
 struct Report {
   State state = State::kScheduling;
@@ -24,6 +32,7 @@ struct Report {
   bool has_position = false;
   kafka::Offsets committed;
   Meter meter;
+  Standstills standstills;
 
   // Takes in another node's. The state that needs most attention wins.
   void Merge(const Report& other);

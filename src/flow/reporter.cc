@@ -41,8 +41,18 @@ void Reporter::ClearTrouble() {
 }
 
 void Reporter::SetGroupTrouble(const std::optional<Error>& error) {
-  if (error && !has_group_trouble_) LogWarning(fmt::format("{}: {}", spec_.name, error->message()));
+  if (error && !has_group_trouble_) LogWarning(fmt::format("{}: {}", spec_.name, error->Describe()));
   has_group_trouble_ = error.has_value();
+}
+
+void Reporter::SetOutages(const kafka::Outages& outages) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(report_.standstills, [&](const auto& entry) { return !outages.contains(entry.first); });
+  for (const auto& [partition, outage] : outages) {
+    Standstill& standstill = report_.standstills[partition];
+    standstill = {std::string(outage.cause_name()), outage.reason,
+                  standstill.since_ms > 0 ? standstill.since_ms : NowMillis()};
+  }
 }
 
 void Reporter::SetWorkers(int workers, const kafka::Offsets& partitions) {

@@ -23,6 +23,8 @@ class Reporter {
   // Nothing depends on the consumer group's offsets, so a failure to set them is only logged.
   void SetGroupTrouble(const std::optional<Error>& error);
 
+  // Replaces those from before. A partition that is still among them keeps its time.
+  void SetOutages(const kafka::Outages& outages);
   void SetWorkers(int workers, const kafka::Offsets& partitions);
   void SetCommitted(const kafka::Offsets& offsets);
   void CountCommit(int64_t input_bytes, SteadyClock::duration time);

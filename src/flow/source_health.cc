@@ -30,30 +30,58 @@ kafka::Topic SourceHealth::DescribeSame() const {
 
 bool SourceHealth::is_drained() const {
   return is_reachable_ && std::ranges::all_of(ends_, [&](const auto& end) {
-           return position_.OffsetOf(end.first) == end.second;
+           const int64_t offset = position_.OffsetOf(end.first);
+           return offset == end.second || (untold_.contains(end.first) && offset > end.second);
          });
 }
 
-void SourceHealth::RefreshEnds() {
-  ends_ = assignment_.OwnPart(spec_.broker->Latest(topic_, ProbeDeadline()));
+kafka::Outages SourceHealth::outages() const {
+  kafka::Outages outages = untold_;
+  for (const auto& [partition, stall] : stalls_) {
+    if (stall.time > limits::kKafkaStall && position_.OffsetOf(partition) <= stall.offset)
+      outages.try_emplace(partition, kafka::Outage::kNoRecords,
+                          fmt::format("has records from offset {}, but sends none", stall.offset));
+  }
+  return outages;
+}
+
+kafka::Offsets SourceHealth::ToldPart(kafka::Offsets offsets) const {
+  std::erase_if(offsets, [&](const auto& entry) { return untold_.contains(entry.first); });
+  return offsets;
+}
+
+void SourceHealth::RefreshEnds() { SurveyEnds(topic_, {}); }
+
+void SourceHealth::SurveyEnds(const kafka::Topic& topic, const kafka::Offsets& read) {
+  kafka::Survey survey = spec_.broker->SurveyLatest(topic, ProbeDeadline());
+  for (const auto& [partition, outage] : survey.outages)
+    survey.offsets[partition] = std::max(position_.OffsetOf(partition), OffsetIn(read, partition));
+  ends_ = assignment_.OwnPart(std::move(survey.offsets));
+  untold_ = std::move(survey.outages);
+  std::erase_if(untold_, [&](const auto& entry) {
+    // A source that has an end wants nothing beyond it.
+    const bool is_complete = position_.OffsetOf(entry.first) >= EndOf(spec_, entry.first);
+    return !ends_.contains(entry.first) || is_complete;
+  });
 }
 
 void SourceHealth::Probe(const Worker::Status& workers, bool is_held_up) {
   is_reachable_ = false;
   const kafka::Topic topic = DescribeSame();
   confirmed_ = workers.next;
-  ends_ = assignment_.OwnPart(spec_.broker->Latest(topic, ProbeDeadline()));
+  SurveyEnds(topic, workers.next);
   has_new_partitions_ = topic.partitions != topic_.partitions;
-  RequireProgress(workers, is_held_up);
-  WarnOfRetention(topic, workers.next);
-  is_reachable_ = true;
+  const bool has_stall = CountStalls(workers, is_held_up);
+  WarnOfRetention(workers.next);
+  is_reachable_ = !has_stall;
 }
 
 // A consumer retries a failing fetch for ever without a word, while other requests may still work.
-void SourceHealth::RequireProgress(const Worker::Status& workers, bool is_held_up) {
+bool SourceHealth::CountStalls(const Worker::Status& workers, bool is_held_up) {
   const auto now = SteadyClock::now();
   const auto since = std::exchange(stalls_counted_at_, now);
-  if (is_held_up) return;
+  if (is_held_up) return false;
+  bool has_stall = false;
   for (const auto& [partition, offset] : workers.next) {
     if (!ends_.contains(partition)) continue;
     Stall& stall = stalls_[partition];
@@ -61,18 +89,15 @@ void SourceHealth::RequireProgress(const Worker::Status& workers, bool is_held_u
     if (workers.dry_at.at(partition) >= since) stall.time += now - since;
     const int64_t end = std::min(ends_.at(partition), EndOf(spec_, partition));
     if (stall.offset != offset || offset >= end) stall = {offset};
-    if (stall.time <= limits::kKafkaStall) continue;
-    throw Error(kKafkaUnavailable, "topic '{}' partition {} has records from offset {}, but sends none",
-                spec_.topic, partition, offset)
-        .Hint("Check that every broker can be reached at the address it advertises");
+    has_stall |= stall.time > limits::kKafkaStall;
   }
+  return has_stall;
 }
 
-void SourceHealth::WarnOfRetention(const kafka::Topic& topic, const kafka::Offsets& read) {
+void SourceHealth::WarnOfRetention(const kafka::Offsets& read) {
   kafka::Offsets unread = ends_;
   for (auto& [partition, count] : unread)
     count -= read.contains(partition) ? read.at(partition) : position_.OffsetOf(partition);
-  for (int32_t partition = 0; partition < topic.partitions; ++partition) unread.try_emplace(partition, 0);
   const std::string warning = RetentionWarning(position_, unread, *spec_.broker);
   if (!warning.empty() && !has_warned_) LogWarning(spec_.name + ": " + warning);
   has_warned_ = !warning.empty();

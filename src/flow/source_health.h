@@ -13,11 +13,17 @@ class SourceHealth {
   // `position` is the committed one, and must outlive this. Throws kDataLoss if the topic is another.
   SourceHealth(const Spec& spec, const PartitionAssignment& assignment, const Position& position);
 
-  // Of this node's partitions, when Kafka last answered.
+  // Of this node's partitions, when Kafka last answered. One that did not tell ends where it has been read
+  // to.
   const kafka::Offsets& ends() const { return ends_; }
+  // The partitions that stand still.
+  kafka::Outages outages() const;
+  bool knows_all_ends() const { return untold_.empty(); }
+  // Leaves out the partitions whose end is not known.
+  kafka::Offsets ToldPart(kafka::Offsets offsets) const;
   bool is_reachable() const { return is_reachable_; }
   bool has_new_partitions() const { return has_new_partitions_; }
-  // The position is exactly the topic's end.
+  // The position is exactly the topic's end, as far as that is known.
   bool is_drained() const;
 
   void RefreshEnds();
@@ -41,14 +47,16 @@ class SourceHealth {
 
   kafka::Topic Describe() const;
   kafka::Topic DescribeSame() const;
-  void RequireProgress(const Worker::Status& workers, bool is_held_up);
-  void WarnOfRetention(const kafka::Topic& topic, const kafka::Offsets& read);
+  void SurveyEnds(const kafka::Topic& topic, const kafka::Offsets& read);
+  bool CountStalls(const Worker::Status& workers, bool is_held_up);
+  void WarnOfRetention(const kafka::Offsets& read);
 
   const Spec& spec_;
   const PartitionAssignment& assignment_;
   const Position& position_;
   const kafka::Topic topic_;
   kafka::Offsets ends_;
+  kafka::Outages untold_;     // The partitions that did not tell their end.
   kafka::Offsets confirmed_;  // How far the workers had come when Kafka last said that the topic is the same.
   bool is_reachable_ = true;
   bool has_new_partitions_ = false;

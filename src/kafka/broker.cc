@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -7,13 +8,16 @@
 #include "kafka/client.h"
 #include "kafka/end_watcher.h"
 #include "kafka/readers.h"
+#include "kafka/surveyor.h"
 
 namespace lakepipe::kafka {
 namespace {
 
-constexpr int kConnectSliceMillis = 250;
-
-using Metadata = Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+constexpr Millis kRetryPause{50};
+// With less time left, another try would only replace the reason with a timeout.
+constexpr int kRetryMarginMillis = 500;
+// librdkafka keeps asking a frozen broker until a request has taken this long. No caller waits longer.
+const Options kAdminSettings = {{"socket.timeout.ms", "10000"}};
 
 PartitionList ListOf(const std::string& topic, const Offsets& offsets) {
   PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
@@ -30,22 +34,24 @@ PartitionList ListOf(const Topic& topic, int64_t offset) {
 }
 
 struct Connection {
-  explicit Connection(const ClientSettings& settings) : client(RD_KAFKA_CONSUMER, settings, {}) {}
+  explicit Connection(const ClientSettings& settings)
+      : client(RD_KAFKA_CONSUMER, settings, kAdminSettings), surveyor(client, settings) {}
 
   Client client;
+  Surveyor surveyor;
   EndWatcher watcher{client};
   std::shared_ptr<Readers> readers = std::make_shared<Readers>();
 };
 
-// A new topic, leader or group coordinator needs a moment.
+// A new group coordinator needs a moment.
 template <typename Request>
 Offsets WithRetries(Deadline deadline, const Request& request) {
   while (true) {
     try {
       return request();
-    } catch (const Error&) {
-      if (deadline.remaining_millis() < kConnectSliceMillis) throw;
-      std::this_thread::sleep_for(Millis(50));
+    } catch (const Error& error) {
+      if (!error.is_transient() || deadline.remaining_millis() < kRetryMarginMillis) throw;
+      std::this_thread::sleep_for(kRetryPause);
     }
   }
 }
@@ -53,10 +59,13 @@ Offsets WithRetries(Deadline deadline, const Request& request) {
 class LibraryBroker final : public Broker {
  public:
   LibraryBroker(ClientSettings settings, std::shared_ptr<Connection> connection)
-      : settings_(std::move(settings)), connection_(std::move(connection)), client_(connection_->client) {}
+      : settings_(std::move(settings)),
+        connection_(std::move(connection)),
+        client_(connection_->client),
+        surveyor_(connection_->surveyor) {}
 
   Strings ListTopics(Deadline deadline) override {
-    const Metadata metadata = FetchMetadata(nullptr, deadline);
+    const Surveyor::Metadata metadata = surveyor_.FetchMetadata("", deadline);
     Strings names;
     for (const auto& topic : std::span(metadata->topics, metadata->topic_cnt))
       names.emplace_back(topic.topic);
@@ -70,27 +79,22 @@ class LibraryBroker final : public Broker {
       throw Error(kInvalid, "'{}' is not a topic name", Excerpt(name))
           .Hint("A name has letters, digits, '.', '_' and '-'");
     }
-    const Handle<rd_kafka_topic_t, rd_kafka_topic_destroy> handle(
-        rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
-    const Metadata metadata = FetchMetadata(handle.get(), deadline);
-    const rd_kafka_resp_err_t code =
-        metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
-    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-      throw Error(kNotFound, "topic '{}' does not exist at {}", name, settings_.brokers)
-          .Hint("{}", Suggest(name, ListTopics(deadline), "Create the topic first"));
-    }
-    Require(code, fmt::format("describe topic '{}'", name));
-    const bool has_controller =
-        std::ranges::contains(std::span(metadata->brokers, metadata->broker_cnt),
-                              rd_kafka_controllerid(client_.get(), 0), &rd_kafka_metadata_broker_t::id);
-    return {name, metadata->topics[0].partition_cnt, has_controller ? TopicId(name, deadline) : ""};
+    if (auto topic = surveyor_.Describe(name, deadline)) return *std::move(topic);
+    throw Error(kNotFound, "topic '{}' does not exist at {}", name, settings_.brokers)
+        .Hint("{}", Suggest(name, ListTopics(deadline), "Create the topic first"));
   }
 
   Offsets Earliest(const Topic& topic, Deadline deadline) override {
-    return Lookup(topic, RD_KAFKA_OFFSET_BEGINNING, deadline);
+    return Lookup(topic, RD_KAFKA_OFFSET_SPEC_EARLIEST, deadline);
   }
   Offsets Latest(const Topic& topic, Deadline deadline) override {
-    return Lookup(topic, RD_KAFKA_OFFSET_END, deadline);
+    return Lookup(topic, RD_KAFKA_OFFSET_SPEC_LATEST, deadline);
+  }
+  Survey SurveyEarliest(const Topic& topic, Deadline deadline) override {
+    return LookupHealthy(topic, RD_KAFKA_OFFSET_SPEC_EARLIEST, deadline);
+  }
+  Survey SurveyLatest(const Topic& topic, Deadline deadline) override {
+    return LookupHealthy(topic, RD_KAFKA_OFFSET_SPEC_LATEST, deadline);
   }
 
   Offsets AtTime(const Topic& topic, int64_t timestamp_ms, Deadline deadline) override {
@@ -191,8 +195,7 @@ class LibraryBroker final : public Broker {
   template <typename Send, typename Request, typename Results>
   Offsets AskGroup(Send send, Request* request, Results results, Deadline deadline, std::string_view action) {
     const Queue replies(rd_kafka_queue_new(client_.get()));
-    const Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
-        rd_kafka_AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_ANY));
+    const AdminOptions options(rd_kafka_AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_ANY));
     // A request that we have given up on must not arrive much later, after newer offsets.
     rd_kafka_AdminOptions_set_request_timeout(
         options.get(), std::max<int>(deadline.remaining_millis(), limits::kKafkaProbeTimeout.count()),
@@ -204,60 +207,41 @@ class LibraryBroker final : public Broker {
     Require(
         count == 1 ? rd_kafka_error_code(rd_kafka_group_result_error(groups[0])) : RD_KAFKA_RESP_ERR__BAD_MSG,
         action);
-    return OffsetsIn(*rd_kafka_group_result_partitions(groups[0]), RD_KAFKA_RESP_ERR_NO_ERROR, action);
+    return OffsetsIn(*rd_kafka_group_result_partitions(groups[0]), action);
   }
 
-  Metadata FetchMetadata(rd_kafka_topic_t* topic, Deadline deadline) {
-    // Connection errors pile up here, and the log has told us of them already.
-    const Queue errors(rd_kafka_queue_get_main(client_.get()));
-    while (Event(rd_kafka_queue_poll(errors.get(), 0))) {
-    }
-    const rd_kafka_metadata_t* metadata = nullptr;
-    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TRANSPORT;
-    // Short waits at first, so that a wrong password is reported at once.
-    for (int slice = kConnectSliceMillis; code != RD_KAFKA_RESP_ERR_NO_ERROR && !deadline.passed();
-         slice *= 2) {
-      code = rd_kafka_metadata(client_.get(), topic == nullptr ? 1 : 0, topic, &metadata,
-                               std::min(slice, deadline.remaining_millis()));
-      if (client_.refused() || slice > kConnectSliceMillis << 8) break;
-    }
-    Require(code, "reach Kafka");
-    client_.ForgetProblem();
-    return Metadata(metadata);
-  }
-
-  std::string TopicId(const std::string& name, Deadline deadline) {
-    const char* names = name.c_str();
-    const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
-        rd_kafka_TopicCollection_of_topic_names(&names, 1));
-    const Queue replies(rd_kafka_queue_new(client_.get()));
-    rd_kafka_DescribeTopics(client_.get(), topics.get(), nullptr, replies.get());
-    const Event reply = Await(replies, deadline, fmt::format("describe topic '{}'", name));
-    size_t count = 0;
-    const auto** described =
-        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply.get()), &count);
-    const rd_kafka_Uuid_t* id = count == 1 ? rd_kafka_TopicDescription_topic_id(described[0]) : nullptr;
-    if (id == nullptr ||
-        (rd_kafka_Uuid_most_significant_bits(id) == 0 && rd_kafka_Uuid_least_significant_bits(id) == 0))
-      return "";
-    return rd_kafka_Uuid_base64str(id);
-  }
-
+  // The leaders that it went by may be outdated, or a new topic may not have any yet.
   Offsets Lookup(const Topic& topic, int64_t time, Deadline deadline) {
-    const std::string action = fmt::format("read the offsets of topic '{}'", topic.name);
-    return WithRetries(deadline, [&] {
-      const PartitionList list = ListOf(topic, time);
-      Offsets offsets = OffsetsIn(
-          *list, rd_kafka_offsets_for_times(client_.get(), list.get(), deadline.remaining_millis()), action);
-      if (time < 0 && std::cmp_less(offsets.size(), topic.partitions))
-        Require(RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE, action);
-      return offsets;
-    });
+    for (;; surveyor_.Describe(topic.name, deadline)) {
+      Survey survey = Ask(topic, time, Surveyor::Wait::kForAll, deadline);
+      if (survey.outages.empty()) return std::move(survey.offsets);
+      if (deadline.remaining_millis() < kRetryMarginMillis) throw OutageError(topic.name, survey.outages);
+      std::this_thread::sleep_for(kRetryPause);
+    }
   }
 
-  Offsets OffsetsIn(const rd_kafka_topic_partition_list_t& list, rd_kafka_resp_err_t code,
-                    std::string_view action) const {
-    Require(code, action);
+  // A refusal mostly says that the leader has just moved, which is no outage.
+  Survey LookupHealthy(const Topic& topic, int64_t time, Deadline deadline) {
+    Survey survey = Ask(topic, time, Surveyor::Wait::kForHealthy, deadline);
+    const bool is_refused =
+        std::ranges::contains(survey.outages | std::views::values, Outage::kRefused, &Outage::cause);
+    if (!is_refused || deadline.remaining_millis() < kRetryMarginMillis) return survey;
+    std::this_thread::sleep_for(kRetryPause);
+    surveyor_.Describe(topic.name, deadline);
+    return Ask(topic, time, Surveyor::Wait::kForHealthy, deadline);
+  }
+
+  Survey Ask(const Topic& topic, int64_t time, Surveyor::Wait wait, Deadline deadline) {
+    Survey survey = surveyor_.ListOffsets(topic, time, wait, deadline);
+    // Only a time may have no offset.
+    for (int32_t partition = 0; time < 0 && partition < topic.partitions; ++partition) {
+      if (!survey.offsets.contains(partition))
+        survey.outages.try_emplace(partition, Outage{Outage::kRefused, "tells no offset"});
+    }
+    return survey;
+  }
+
+  Offsets OffsetsIn(const rd_kafka_topic_partition_list_t& list, std::string_view action) const {
     Offsets offsets;
     for (const auto& entry : std::span(list.elems, list.cnt)) {
       Require(entry.err, action);
@@ -269,6 +253,7 @@ class LibraryBroker final : public Broker {
   ClientSettings settings_;
   std::shared_ptr<Connection> connection_;
   Client& client_;
+  Surveyor& surveyor_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "kafka/record.h"
 #include "kafka/settings.h"
 
@@ -17,6 +18,27 @@ struct Topic {
   std::string name;
   int32_t partitions = 0;
   std::string id;  // Empty when the broker does not tell.
+};
+
+// Why one partition cannot be read.
+struct Outage {
+  enum Cause { kNoLeader, kSilentLeader, kRefused, kNoRecords };
+
+  Cause cause = kNoLeader;
+  std::string reason;  // It follows "partition 3".
+
+  // Such as "no_leader".
+  std::string_view cause_name() const;
+};
+using Outages = std::map<int32_t, Outage>;
+
+// A kKafkaUnavailable that names them. There must be some.
+Error OutageError(const std::string& topic, const Outages& outages);
+
+// Each partition is in one of the two.
+struct Survey {
+  Offsets offsets;
+  Outages outages;
 };
 
 // Offsets from `begin` up to, but without, `end`. Some of them may hold no record.
@@ -83,9 +105,12 @@ class Broker {
   virtual Offsets Earliest(const Topic& topic, Deadline deadline) = 0;
   // Stops before the first open transaction.
   virtual Offsets Latest(const Topic& topic, Deadline deadline) = 0;
+  // The same two, but a sick partition neither fails them nor holds them up for long.
+  virtual Survey SurveyEarliest(const Topic& topic, Deadline deadline) { return {Earliest(topic, deadline)}; }
+  virtual Survey SurveyLatest(const Topic& topic, Deadline deadline) { return {Latest(topic, deadline)}; }
   // The first offset at or after that time, or the latest where there is none.
   virtual Offsets AtTime(const Topic& topic, int64_t timestamp_ms, Deadline deadline) = 0;
-  // Only the partitions for which the group has an offset.
+  // Only the partitions for which the group has an offset. These two throw kForbidden without the right.
   virtual Offsets GroupOffsets(const Topic& topic, Deadline deadline) = 0;
   virtual void CommitGroupOffsets(const std::string& topic, const Offsets& offsets, Deadline deadline) = 0;
   // How many consumers are in the group now.

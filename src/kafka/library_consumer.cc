@@ -28,7 +28,9 @@ Options FetchSettings(const std::string& group, int64_t queue_bytes) {
           {"queued.min.messages", std::to_string(queue_bytes / kBytesPerMessage)},
           {"max.partition.fetch.bytes", std::to_string(std::min(fetch_bytes, kPartitionBytes))},
           {"fetch.max.bytes", std::to_string(fetch_bytes)},
-          {"fetch.error.backoff.ms", "200"}};
+          {"fetch.error.backoff.ms", "200"},
+          // Nothing else tells it in time that a frozen broker's partitions have a new leader.
+          {"topic.metadata.refresh.interval.ms", "3000"}};
 }
 
 Bytes BytesOf(const void* data, size_t size) {

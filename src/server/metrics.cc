@@ -74,6 +74,18 @@ class Exposition {
   std::vector<prometheus::MetricFamily> families_;
 };
 
+void AddStandstills(Exposition& out, const Json& flow, const Labels& labels) {
+  const Json& stalled = flow["stalled_partitions"];
+  out.Add("lakepipe_flow_stalled_partitions", "Partitions that cannot be read, while the others load.",
+          labels, static_cast<double>(stalled.size()));
+  for (const Json& one : stalled) {
+    Labels with_cause = labels;
+    with_cause.insert(with_cause.end(), {{"partition", one["partition"].dump()}, {"cause", one["cause"]}});
+    out.Add("lakepipe_flow_partition_stalled_seconds", "How long one of them has stood still.", with_cause,
+            std::max(flow["observed_at"].get<double>() - one["since"].get<double>(), 0.0) * kMicro);
+  }
+}
+
 void AddFlow(Exposition& out, const Json& flow) {
   const std::string prefix = "lakepipe_flow_";
   const Labels labels = {{"flow", sql::QuoteName(flow["schema"].get<std::string>()) + "." +
@@ -93,6 +105,7 @@ void AddFlow(Exposition& out, const Json& flow) {
     if (flow.contains(pointer) && flow[pointer].is_number())
       out.Add(prefix + field.name, field.help, labels, flow[pointer].get<double>() * field.scale);
   }
+  AddStandstills(out, flow, labels);
   if (flow["records_read"].is_number()) {
     const double since = flow[flow["last_checkpoint_at"].is_null() ? "created_at" : "last_checkpoint_at"];
     out.Add(prefix + "last_commit_age_seconds",

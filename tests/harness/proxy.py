@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that counts a server's answers, and can lose one."""
+"""A TCP proxy on loopback that counts a server's answers, and can lose one or hold all back."""
 
 import contextlib
 import select
@@ -15,6 +15,8 @@ class LossyProxy:
         self._plan = None
         self._open = threading.Event()
         self._open.set()
+        self._speaks = threading.Event()
+        self._speaks.set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -23,6 +25,15 @@ class LossyProxy:
         """Cuts the connection instead of passing on the next answer that holds `marker`, and calls `meanwhile`
         before the client can come back."""
         self._plan = (marker, meanwhile, after_bytes)
+
+    @contextlib.contextmanager
+    def silenced(self):
+        """Connections stay open and new ones are taken, but nothing passes."""
+        self._speaks.clear()
+        try:
+            yield
+        finally:
+            self._speaks.set()
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -42,6 +53,7 @@ class LossyProxy:
                 for side in select.select([client, server], [], [])[0]:
                     if not (data := side.recv(1 << 16)):
                         return
+                    self._speaks.wait()
                     if side is server:
                         answered += len(data)
                         self.answered_bytes += len(data)

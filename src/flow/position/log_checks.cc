@@ -50,10 +50,11 @@ std::string RetentionWarning(const Position& position, const kafka::Offsets& lag
   constexpr int64_t kLargeBacklog = 1000;
   constexpr int64_t kBacklogPerReserve = 4;
   if (std::ranges::none_of(lags, [](const auto& lag) { return lag.second >= kLargeBacklog; })) return "";
-  const kafka::Topic topic{position.source.topic, static_cast<int32_t>(lags.size())};
-  for (const auto& [partition, earliest] : broker.Earliest(topic, Deadline(limits::kKafkaProbeTimeout))) {
+  const kafka::Topic topic{position.source.topic, lags.rbegin()->first + 1};
+  const kafka::Survey starts = broker.SurveyEarliest(topic, Deadline(limits::kKafkaProbeTimeout));
+  for (const auto& [partition, earliest] : starts.offsets) {
     const int64_t reserve = position.OffsetOf(partition) - earliest;
-    const int64_t lag = lags.at(partition);
+    const int64_t lag = OffsetIn(lags, partition);
     if (earliest == 0 || reserve < 0 || lag < kLargeBacklog || reserve * kBacklogPerReserve >= lag) continue;
     return fmt::format(
         "retention is {} offsets short of the {} that partition {} has yet to load. Let the flow catch up, "

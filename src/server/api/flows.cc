@@ -63,6 +63,7 @@ Json FlowJson(const control::Observation& observation) {
                           "records_filtered", "records_rejected", "rows_written", "rows_inserted",
                           "rows_updated", "rows_deleted", "duplicates_dropped"})
     json[key] = health[key];
+  json["stalled_partitions"] = statements::StandstillsJson(observation.health);
   if (observation.is_pool_suspended && state == "running" && json["warning"].is_null())
     json["warning"] = fmt::format("virtual cluster {} is suspended", virtual_cluster);
   return json;

@@ -44,6 +44,17 @@ std::string ResultText(const Json& json) {
 
 }  // namespace
 
+Json StandstillsJson(const control::FlowHealth& health) {
+  Json list = Json::array();
+  for (const auto& [partition, standstill] : health.standstills) {
+    list.push_back({{"partition", partition},
+                    {"cause", standstill.cause},
+                    {"reason", Excerpt(standstill.reason, 500)},
+                    {"since", standstill.since_ms * 1000}});
+  }
+  return list;
+}
+
 Json HealthJson(const control::FlowHealth& health) {
   const auto known = [](std::optional<int64_t> value) { return value ? Json(*value) : Json(); };
   const auto total = [&](int64_t flow::Counts::* count) {
@@ -67,6 +78,7 @@ Json HealthJson(const control::FlowHealth& health) {
                {"duplicates_dropped", total(&flow::Counts::duplicates)}};
   for (const auto& [partition, lag] : health.lags.value_or(kafka::Offsets()))
     json["lags"][std::to_string(partition)] = lag;
+  if (!health.standstills.empty()) json["stalled_partitions"] = StandstillsJson(health);
   if (!health.warning.empty()) json["warning"] = health.warning;
   return json;
 }

@@ -15,5 +15,6 @@ Result AnswerAbout(Invocation& call, const store::Flow& flow);
 Json PipelineJson(const store::Flow& pipeline, const control::FlowHealth& health, const std::string& schema);
 // The error, the warning if there is one, the lag and the counts of any flow. What is unknown is null.
 Json HealthJson(const control::FlowHealth& health);
+Json StandstillsJson(const control::FlowHealth& health);
 
 }  // namespace lakepipe::statements

@@ -1,10 +1,13 @@
 #include "statements/flows/show_pipes.h"
 
+#include <nlohmann/json.hpp>
+
 #include "planning/spelling.h"
 #include "query/sources/sources.h"
 #include "statements/core/results.h"
 #include "statements/flows/lookup.h"
 #include "statements/flows/show_create.h"
+#include "statements/flows/show_pipelines.h"
 
 namespace lakepipe::statements {
 namespace {
@@ -14,8 +17,10 @@ std::string Latency(const control::FlowHealth& health) {
   for (const auto& [partition, lag] : health.lags.value_or(kafka::Offsets()))
     lags.push_back(fmt::format(R"("{}":{})", partition, lag));
   const int64_t consumed = health.position ? health.position->activity.last_timestamp_ms : -1;
-  const int64_t time_lag =
-      consumed < 0 || !health.status.error.empty() ? -1 : std::max<int64_t>(NowMillis() - consumed, 0);
+  const int64_t since_consumed = consumed < 0 ? -1 : std::max<int64_t>(NowMillis() - consumed, 0);
+  const int64_t time_lag = health.standstills.empty() && !health.status.error.empty()
+                               ? -1
+                               : std::max(since_consumed, health.standstill_ms().value_or(-1));
   return fmt::format(R"({{"kafka":{{"lags":{{{}}},"lastConsumeTimestamp":{},"offsetLag":{},"timeLag":{}}}}})",
                      Join(lags, ","), consumed, health.total_lag().value_or(-1), time_lag);
 }
@@ -66,6 +71,7 @@ ResolvedTable DescribePipe(Invocation& call, const sql::Show& show) {
                            {"invalid_reason", health.lost_target.value_or(health.status.error)},
                            {"pipe_latency", Latency(health)},
                            {"kafka_reader", health.kafka_reader}});
+  if (!health.standstills.empty()) info.emplace_back("stalled_partitions", StandstillsJson(health).dump());
   if (!health.warning.empty()) info.emplace_back("warning", health.warning);
   return InfoTable(info);
 }
