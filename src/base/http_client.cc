@@ -7,6 +7,14 @@
 #include "base/text.h"
 
 namespace lakepipe {
+namespace {
+
+int CountRequest(void* count, char*, char*, int, int) {
+  ++*static_cast<int*>(count);
+  return CURL_PREREQFUNC_OK;
+}
+
+}  // namespace
 
 struct HttpClient::Connection : cpr::Session {};
 
@@ -32,8 +40,9 @@ HttpAnswer HttpClient::Send(const HttpCall& call) {
     headers["x-amz-content-sha256"] = Digest(call.body);
     if (!call.signing->session_token.empty()) headers["x-amz-security-token"] = call.signing->session_token;
   }
-  if (const char* authorities = std::getenv("SSL_CERT_FILE"))
-    curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+  int requests = 0;
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, CountRequest);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &requests);
   for (const auto& [name, value] : headers) {
     if ((name + value).find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos)
       return {0, "a header holds a line break"};
@@ -56,6 +65,11 @@ HttpAnswer HttpClient::Send(const HttpCall& call) {
   if (response.error) return {0, response.error.message};
 
   answer.status = static_cast<int>(response.status_code);
+  answer.was_sent_twice = requests > 1;
+  // libcurl reads it in seconds or as a date.
+  if (curl_off_t seconds = 0; response.header.contains("Retry-After") &&
+                              curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds) == CURLE_OK)
+    answer.retry_after = std::chrono::seconds(std::max<curl_off_t>(seconds, 0));
   lock.lock();
   idle_.push_back(std::move(session));
   return answer;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -29,6 +30,9 @@ struct HttpCall {
 struct HttpAnswer {
   int status = 0;  // 0 if none came. The body then says why.
   std::string body;
+  std::optional<std::chrono::milliseconds> retry_after;
+  // A connection that had been kept open broke, and the request went again. Both may have been carried out.
+  bool was_sent_twice = false;
 };
 
 // Keeps connections open between calls, and follows no redirect. Thread-safe.
