@@ -26,6 +26,8 @@ bool HasLoginInUrl(std::string_view value) {
   const size_t scheme = value.find("://");
   if (scheme == std::string_view::npos) return false;
   const std::string_view rest = value.substr(scheme + 3);
+  // Azure's shared access signature.
+  if (rest.contains("?sig=") || rest.contains("&sig=")) return true;
   const size_t at = rest.find('@');
   return at != std::string_view::npos && rest.substr(0, at).contains(':');
 }
@@ -55,7 +57,8 @@ bool ListsSecret(std::string_view list, bool is_known_list) {
 
 bool MayHoldSecret(std::string_view text) {
   // A URL can hold a login, an escape can spell a key, and read_kafka can compute one.
-  return MentionsSecret(text) || text.contains('@') || text.contains("\\u") || Lower(text).contains("kafka");
+  return MentionsSecret(text) || text.contains("sig=") || text.contains('@') || text.contains("\\u") ||
+         Lower(text).contains("kafka");
 }
 
 std::optional<std::vector<Span>> ParsedSecrets(std::string_view statement) try {

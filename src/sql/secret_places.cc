@@ -78,7 +78,8 @@ bool StartsSecretKey(const std::vector<Token>& tokens, size_t at, Place place) {
   const bool key_material = (token.Is("pem") || token.Is("key") || token.Is("pass") || token.Is("info")) &&
                             at > 0 && tokens[at - 1].Is(".");
   const bool header = place != Place::kInQuery && token.Is("header") && tokens[at + 1].Is(".");
-  return MentionsSecret(token.text) || key_material || header;
+  const bool of_azure = place != Place::kInQuery && token.Is("adls") && tokens[at + 1].Is(".");
+  return MentionsSecret(token.text) || key_material || header || of_azure;
 }
 
 // A range of tokens.
@@ -136,7 +137,8 @@ bool HoldsKeyAndValue(const std::vector<Token>& tokens, size_t at, Place place) 
 bool MentionsSecret(std::string_view text) {
   static const Strings kWords = SplitList(
       "passw,passphrase,pasw,pwd,secret,jaas,key.pem,keystore.key,private "
-      "key,token,credential,api_key,api.key,auth.pass,user.info,authorization,header.");
+      "key,token,credential,api_key,api.key,auth.pass,user.info,authorization,header.,"
+      "adls.account-key,adls.account_key,account.key,accountkey=,adls.connection,sse.key");
   const std::string lower = Lower(text);
   return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); });
 }

@@ -32,8 +32,9 @@ std::string_view NameIn(std::string_view reference) {
 bool IsCredential(std::string_view key) {
   static const Strings kWords = SplitList(
       "password,passphrase,secret,token,credential,jaas,.pem,keystore.key,username,user.info,api_key,key-id,"
-      "key_id,"
-      "header.");
+      "key_id,header.,account-key,account_key,shared-key,shared_key,connection-string,connection_string,sse."
+      "key,"
+      "adls.client");
   return std::ranges::any_of(kWords,
                              [lower = Lower(key)](const std::string& word) { return lower.contains(word); });
 }

@@ -35,12 +35,30 @@ TEST(Masking, HidesSecretsInTextThatDoesNotParse) {
            "CREATE CATALOG c WITH (credential = id:hunter2)",
            "SELECT 1; CREATE TABLE t WITH (s3.secret-access-key = a/hunter2)",
            "CREATE TABLE t WITH (token = `hunter2`)",
+           "CREATE TABLE t WITH (adls.account-key = 'hunter2' x)",
+           "CREATE TABLE t WITH ('adls.connection-string.a' = 'hunter2' x)",
+           "CREATE TABLE t WITH (s3.sse.key = 'hunter2' x)",
            "SELECT 1 -- map('sasl.password', 'hunter2')\n, 2",
            "SELECT /* SASL_PASSWORD = 'hunter2' */ 2",
        }) {
     EXPECT_FALSE(MaskSecrets(text).contains("hunter2")) << MaskSecrets(text);
   }
   EXPECT_EQ(MaskSecrets("map('sasl.password', 'x', 'a', 'b')"), "map('sasl.password', '******', 'a', 'b')");
+}
+
+// A cluster seals what is masked.
+TEST(Masking, KnowsTheSecretsOfObjectStores) {
+  for (const std::string& key : SplitList(
+           "adls.account-key, adls.account_key, adls.auth.shared-key.account.key, adls.client-secret, "
+           "adls.sas-token.a.dfs.core.windows.net, adls.connection-string, catalog.adls.connection_string.a, "
+           "gcs.oauth2.token, gcs.credentials-json, gcp.auth.credentials-json, s3.sse.key")) {
+    EXPECT_TRUE(IsSecret(key, "hunter2")) << key;
+    EXPECT_FALSE(MaskSecrets(fmt::format("CREATE CATALOG c WITH ({} = 'hunter2')", key)).contains("hunter2"));
+  }
+  EXPECT_TRUE(IsSecret("misspelt", "AccountName=a;AccountKey=hunter2"));
+  EXPECT_TRUE(IsSecret("storage_url", "abfss://c@a.dfs.core.windows.net/p?sv=1&sig=hunter2"));
+  EXPECT_FALSE(IsSecret("storage_url", "abfss://c@a.dfs.core.windows.net/p"));
+  EXPECT_FALSE(IsSecret("adls.account-name", "a"));
 }
 
 TEST(Masking, LeavesQueriesAboutPasswordsAlone) {
