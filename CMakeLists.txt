@@ -14,6 +14,7 @@ endforeach()
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(azure-storage-blobs-cpp CONFIG REQUIRED)
 foreach(library duckdb rdkafka sqlite3 pq edit jemalloc aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts aws-crt-cpp curl)
   find_library(${library}_LIBRARY ${library} REQUIRED)
 endforeach()
@@ -70,6 +71,7 @@ lakepipe_layer(iceberg lakepipe_db lakepipe_avro Parquet::parquet_shared ICU::uc
                ${aws-cpp-sdk-core_LIBRARY}
                ${aws-cpp-sdk-s3_LIBRARY}
                ${aws-crt-cpp_LIBRARY})
+target_link_libraries(lakepipe_iceberg PRIVATE Azure::azure-storage-blobs)
 lakepipe_layer(formats lakepipe_avro protobuf::libprotobuf)
 # The AWS runtime has the one CRC-32C here that uses the processor's instruction.
 lakepipe_layer(kafka lakepipe_base OpenSSL::SSL ${rdkafka_LIBRARY} ${aws-crt-cpp_LIBRARY}

@@ -8,6 +8,7 @@ TOOLS := $(CACHE)/tools-$(call digest,tests/environment.yml $(wildcard tests/req
 export LAKEPIPE_TOOLS := $(TOOLS)
 export LAKEPIPE_TEST_SPARK3 := $(TOOLS)/spark3/bin/python
 export LAKEPIPE_TEST_VIEWERS := $(CACHE)/viewers-$(call digest,tests/environment.yml $(wildcard tests/viewers/*))
+export LAKEPIPE_TEST_EMULATORS := $(CACHE)/emulators-$(call digest,tests/environment.yml $(wildcard tests/emulators/*))
 WEB_ENV := $(CACHE)/web-$(call digest,web/environment.yml web/package-lock.json)
 
 export PATH := $(TOOLS)/bin:$(LAKEPIPE_BUILD_ENV)/bin:$(WEB_ENV)/bin:$(PATH)
@@ -30,7 +31,7 @@ WEB_FILES = $(shell find web -name node_modules -prune -o -type f -not -name sch
 NPM := npm --prefix web --silent
 
 .PHONY: build demo check test test-long e2e record simulate fuzz stress lint format clean configure build-all build-env tools jars
-.PHONY: web-env viewers install package asan tsan sanitized
+.PHONY: web-env viewers emulators install package asan tsan sanitized
 .NOTPARALLEL:
 
 build: configure
@@ -54,7 +55,7 @@ check: configure
 test: check e2e
 
 # Three processes fill two cores, since tests also wait.
-e2e: build-all jars viewers
+e2e: build-all jars viewers emulators
 	$(PYTHON) -m pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder -m 'not long')
 
 test-long: build-all jars
@@ -68,7 +69,7 @@ tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api cluster cluster_statements de
 asan tsan:
 	@$(MAKE) --no-print-directory sanitized PRESET=$@
 
-sanitized: configure jars viewers
+sanitized: configure jars viewers emulators
 	@$(CMAKE) --build --preset $(PRESET) --target lakepipe unit_tests read_topic
 	$(LAKEPIPE_TEST_BIN)/unit_tests --gtest_brief=1
 	$(PYTHON) -m pytest $(or $(ARGS),$($(PRESET)_TESTS))
@@ -124,6 +125,9 @@ web-env:
 viewers: tools
 	@scripts/setup.sh viewers $(LAKEPIPE_TEST_VIEWERS)
 	@scripts/chromium.sh
+
+emulators: tools web-env
+	@scripts/setup.sh emulators $(LAKEPIPE_TEST_EMULATORS)
 
 tools:
 	@scripts/setup.sh tools $(TOOLS)

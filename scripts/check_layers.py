@@ -43,6 +43,7 @@ LAYERS = [
     ["kafka/fetch", "formats/changes", "iceberg/write"],
     ["kafka/net", "formats/json", "formats/avro", "formats/protobuf", "iceberg/read", "iceberg/encode"],
     ["kafka/protocol", "formats/registry", "iceberg/catalog"],
+    ["iceberg/stores"],
     ["kafka/broker.h", "formats/columns", "formats/change_format.h", "iceberg/io"],
     ["kafka/record.h", "kafka/settings.h", "formats/message_decoder.h", "iceberg/spec"],
     ["formats/values"],
@@ -71,6 +72,7 @@ LIBRARY_HOMES = {
     "httplib.h": {"server", "cli"},
     "prometheus/": {"server"},
     "grpcpp/": {"server"},
+    "azure/": {"iceberg"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
 # A comment above the namespace, or above the class or struct that the header is for.

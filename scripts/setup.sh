@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one part of the toolchain into a folder, unless it is there already.
-# Usage: setup.sh build|web|tools|viewers|jars|peers FOLDER
+# Usage: setup.sh build|web|tools|viewers|emulators|jars|peers FOLDER
 set -euo pipefail
 part=$1
 folder=$2
@@ -69,6 +69,12 @@ case $part in
     create_environment "$root/tests/viewers/environment.yml"
     "$LAKEPIPE_TOOLS/bin/python" -m pip install --quiet --root-user-action=ignore --target "$folder/python" \
       -r "$root/tests/viewers/requirements.txt"
+    ;;
+  emulators)
+    "$LAKEPIPE_TOOLS/bin/python" -m pip install --quiet --root-user-action=ignore --target "$folder/python" \
+      -r "$root/tests/emulators/requirements.txt"
+    cp "$root/tests/emulators/package.json" "$folder"
+    npm install --prefix "$folder" --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error
     ;;
   jars) fetch_jars tests/jars/pom.xml kafka spark catalog debezium ;;
   peers) fetch_jars bench/peers/pom.xml flink spark connect ;;

@@ -12,6 +12,7 @@
 #include "flow/position/log_checks.h"
 #include "flow/position/overlap.h"
 #include "flow/position/position_format.h"
+#include "iceberg/io/remote_io.h"
 #include "iceberg/read/deletes.h"
 #include "keys/uniqueness.h"
 
@@ -167,8 +168,11 @@ void CheckFiles(Audit& audit) {
   audit.files = iceberg::PlanScan(table);
   // One listing costs less than a request for each file, and tells a missing file from an outage.
   std::unordered_set<std::string> stored;
-  for (const iceberg::StoredFile& file : table.io->List(table.metadata->data_location()))
-    stored.insert(iceberg::FileName(file.uri));
+  // A catalog that keeps the files itself may allow none.
+  if (!iceberg::IsKeptByCatalog(*table.io)) {
+    for (const iceberg::StoredFile& file : table.io->List(table.metadata->data_location()))
+      stored.insert(iceberg::FileName(file.uri));
+  }
   std::unordered_set<std::string_view> seen;
   int64_t rows = 0;
   int64_t deleted = 0;

@@ -4,8 +4,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "flow/letters/dead_letters.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/io/object_uri.h"
 #include "iceberg/io/table_files.h"
+#include "iceberg/stores/storage.h"
 #include "store/directory/directory_place.h"
 
 namespace lakepipe::backup {
@@ -177,7 +178,7 @@ Copied BackUp(const statements::ServiceSettings& server, const std::string& targ
   const std::string folder = FolderUri(target);
   const auto io = iceberg::NewFileIo(server.s3);
   RequireEmpty(*io, folder);
-  if (!iceberg::IsS3(folder)) CreatePrivately(iceberg::PlainPath(folder));
+  if (!iceberg::IsRemote(folder)) CreatePrivately(iceberg::PlainPath(folder));
   io->Write(folder + store::kUnfinishedFile, "lakepipe backup");
   try {
     Copied copied = Backup(stores, server.s3, *io, folder).Run();

@@ -13,7 +13,7 @@ struct Copied {
 };
 
 // Copies the state of a server or a cluster, which may be running, and every table of its built-in catalog,
-// as of one moment. `target` is a new folder or prefix on S3.
+// as of one moment. `target` is a new folder or prefix in an object store.
 Copied BackUp(const statements::ServiceSettings& server, const std::string& target);
 
 // Makes a new data directory, or fills a new database, with tables of its own. `source` is a backup, or a

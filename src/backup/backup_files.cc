@@ -5,8 +5,9 @@
 
 #include "base/secrets/secrets.h"
 #include "flow/letters/dead_letters.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/io/object_uri.h"
 #include "iceberg/io/table_files.h"
+#include "iceberg/stores/storage.h"
 #include "planning/core/catalogs.h"
 #include "planning/core/warehouse.h"
 #include "store/directory/directory_place.h"
@@ -40,13 +41,14 @@ std::string StateFolderOf(const std::string& backup) { return backup + "/state";
 
 std::string PlaceInBackup(const std::string& backup, const std::string& uri) {
   const std::string path = iceberg::PlainPath(uri);
-  return fmt::format("{}/files/{}{}", backup, iceberg::IsS3(uri) ? "s3" : "disk",
+  return fmt::format("{}/files/{}{}", backup, iceberg::IsRemote(uri) ? iceberg::UsualScheme(uri) : "disk",
                      path.substr(path.find('/')));
 }
 
 void RequireEmpty(iceberg::FileIo& io, const std::string& folder) {
   if (io.List(folder).empty()) return;
-  throw Error(kAlreadyExists, "{} is not empty", iceberg::IsS3(folder) ? folder : iceberg::PlainPath(folder))
+  throw Error(kAlreadyExists, "{} is not empty",
+              iceberg::IsRemote(folder) ? folder : iceberg::PlainPath(folder))
       .Hint("Give a new folder or prefix. Only if an attempt that was cut off left those files, delete them");
 }
 

@@ -12,7 +12,7 @@ namespace lakepipe::backup {
 
 inline constexpr int kBackupVersion = 1;
 
-// The URI of a folder or a prefix on S3, as a user wrote it.
+// The URI of a folder or a prefix in an object store, as a user wrote it.
 std::string FolderUri(const std::string& written);
 std::string StateFolderOf(const std::string& backup);
 std::string PlaceInBackup(const std::string& backup, const std::string& uri);
@@ -39,7 +39,7 @@ class TableStorage {
 
 Copied Summarize(store::StateStores& stores);
 
-// A private folder for SQLite, which cannot work on S3. It goes with the object.
+// A private folder for SQLite, which cannot work in an object store. It goes with the object.
 class ScratchFolder {
  public:
   ScratchFolder();

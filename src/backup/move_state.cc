@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "flow/letters/dead_letters.h"
+#include "iceberg/io/object_uri.h"
 #include "store/directory/data_directory.h"
 #include "store/directory/directory_place.h"
 #include "store/directory/state_stores.h"
@@ -47,7 +48,7 @@ MovedState MoveState(const std::string& data_directory, const std::string& url) 
   MovedState moved{std::get<int64_t>(own.state().Query("SELECT count(*) FROM definitions")[0][0])};
   for (const auto& [name, file] : store::StoredTables(own.catalog())) {
     ++moved.tables;
-    if (!iceberg::IsS3(file)) moved.local_tables.push_back(name.ToString());
+    if (!iceberg::IsRemote(file)) moved.local_tables.push_back(name.ToString());
   }
   return moved;
 }

@@ -10,7 +10,7 @@ namespace lakepipe::backup {
 struct MovedState {
   int64_t definitions = 0;
   int64_t tables = 0;
-  Strings local_tables;  // Those whose files are not on S3.
+  Strings local_tables;  // Those whose files are in no object store.
 };
 
 // Copies a stopped server's state into a PostgreSQL database that has none, all or nothing, and marks the

@@ -5,8 +5,9 @@
 #include "base/ids.h"
 #include "flow/letters/dead_letters.h"
 #include "iceberg/catalog/table_folder.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/io/object_uri.h"
 #include "iceberg/io/table_files.h"
+#include "iceberg/stores/storage.h"
 #include "iceberg/upkeep/relocation.h"
 #include "planning/core/warehouse.h"
 #include "store/directory/data_directory.h"
@@ -52,7 +53,7 @@ class Source {
   Source(const std::string& written, const iceberg::Properties& s3)
       : folder_(FolderUri(written)), io_(iceberg::NewFileIo(s3)) {
     const std::string path = iceberg::PlainPath(folder_);
-    if (!iceberg::IsS3(folder_) && fs::exists(path + "/state.db") &&
+    if (!iceberg::IsRemote(folder_) && fs::exists(path + "/state.db") &&
         !fs::exists(path + store::kUnfinishedFile)) {
       OpenDirectory(path, s3);
     } else {

@@ -7,7 +7,7 @@
 #include "base/secrets/secrets.h"
 #include "cli/cli.h"
 #include "db/database.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/stores/storage.h"
 #include "store/database_place.h"
 #include "store/directory/directory_place.h"
 #include "store/directory/state_stores.h"
@@ -22,7 +22,7 @@ statements::ServiceSettings Prepare(const ServeOptions& options) {
                                        .warehouse = options.warehouse,
                                        .s3 = S3Settings(options),
                                        .state = std::string(Trim(options.state))};
-  iceberg::CheckS3Settings(settings.s3);
+  iceberg::CheckStorageSettings(settings.s3);
   if (!settings.state.empty()) DescribePostgres(settings.state);
   return settings;
 }

@@ -8,7 +8,7 @@
 #include "cli/completion.h"
 #include "cli/environment.h"
 #include "cli/render.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/stores/aws.h"
 
 // jemalloc gives freed memory back within a second, from a thread of its own. Each flow has a thread,
 // so what a thread may keep for itself is small.
@@ -73,7 +73,8 @@ void AddServerPlaces(CLI::App& command, ServeOptions& options) {
   AddStateKey(command, options);
   command.add_option("--s3-endpoint", options.s3_endpoint, "The URL of an S3 server other than AWS's");
   command.add_option("--s3-region", options.s3_region, "Instead of AWS_REGION");
-  command.add_option("--secrets-dir", options.secrets_folder, "For sinks that have their own keys for S3");
+  command.add_option("--secrets-dir", options.secrets_folder,
+                     "For sinks that have their own keys for their files");
   for (CLI::Option* option : command.get_options()) {
     if (option != command.get_help_ptr()) option->envname(EnvironmentName(*option));
   }
@@ -116,7 +117,7 @@ int Main(int argc, char** argv) {
   serve->add_option("--vclusters", serve_options.virtual_clusters,
                     "The virtual clusters that this node serves, such as a,b; all if not given");
   serve->add_option("--warehouse", serve_options.warehouse,
-                    "Where new tables go: s3://bucket/prefix or a folder");
+                    "Where new tables go: a folder, or a URL that starts with s3://, gs:// or abfss://");
   serve->add_option("--s3-endpoint", serve_options.s3_endpoint, "The URL of an S3 server other than AWS's");
   serve->add_option("--s3-region", serve_options.s3_region, "Instead of AWS_REGION");
   serve->add_option("--memory-limit", serve_options.memory_limit, "Sizes the buffers of queries and writers");
@@ -148,7 +149,8 @@ int Main(int argc, char** argv) {
   CLI::App* backup = app.add_subcommand(
       "backup", "Copy the state and the tables of a server or a cluster, which may be running");
   AddServerPlaces(*backup, serve_options);
-  backup->add_option("to,--to", backup_place, "A new folder, or s3://bucket/new-prefix")->required();
+  backup->add_option("to,--to", backup_place, "A new folder, or a new prefix on S3, GCS or Azure")
+      ->required();
 
   CLI::App* restore = app.add_subcommand(
       "restore", "Make a new data directory or cluster, with files of its own, from a backup");

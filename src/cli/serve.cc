@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "formats/json/parser/json_reader.h"
+#include "iceberg/io/object_uri.h"
 #include "server/http_server.h"
 #include "server/spark/connect_server.h"
 
@@ -57,7 +58,7 @@ void ReadClusterOptions(const ServeOptions& options, statements::ServiceSettings
   if (options.warehouse.empty())
     throw Error(kInvalid, "the nodes of a cluster need a warehouse that they all can reach")
         .Hint("Pass --warehouse s3://bucket/prefix");
-  if (!iceberg::IsS3(Trim(options.warehouse)))
+  if (!iceberg::IsRemote(Trim(options.warehouse)))
     LogWarning("the warehouse is a folder, so every node must have that same folder");
 }
 

@@ -227,8 +227,9 @@ void Maintenance::Maintain(TableState& state, const Table& table, bool thorough)
 }
 
 void Maintenance::RunSteps(TableState& state, const Table& known, bool thorough, Strings& done) {
-  const Table table = known.catalog->Reload(known);
-  if (!IsMaintained(*table.metadata)) return;
+  const auto found = known.catalog->FindTable(known.name);
+  if (!found || found->metadata->uuid() != known.metadata->uuid() || !IsMaintained(*found->metadata)) return;
+  const Table& table = *found;
   // What keeps one step from working need not stop the others.
   std::optional<Error> failure;
   const auto step = [&](const char* what, const std::function<int64_t()>& work) {
@@ -327,7 +328,14 @@ Maintenance::Vacuumed Maintenance::Vacuum(const Table& table, std::optional<int6
       DespiteConflicts(table, [&](const Table& head) { return Expire(head, retention, 1); });
   Vacuumed result{expired.snapshots};
   if (retain_ms && *retain_ms < kReadersGrace.count()) {
-    result.files = iceberg::RemoveFiles(table, expired.garbage) + iceberg::RemovePutAside(table, INT64_MAX);
+    try {
+      result.files = iceberg::RemoveFiles(table, expired.garbage);
+    } catch (const Error&) {
+      // Nothing else names them any more. Not before, since the disk may be full.
+      iceberg::PutAside(table, expired.garbage);
+      throw;
+    }
+    result.files += iceberg::RemovePutAside(table, INT64_MAX);
   } else {
     iceberg::PutAside(table, expired.garbage);
     result.files = iceberg::RemovePutAside(table, NowMillis() - kReadersGrace.count());

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "iceberg/io/s3.h"
+#include "iceberg/stores/aws.h"
 
 namespace lakepipe::server {
 namespace {

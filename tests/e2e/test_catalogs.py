@@ -6,12 +6,11 @@ import time
 import urllib.parse
 
 import pytest
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
+from pyiceberg.table.statistics import StatisticsFile
 
+from harness.catalog_services import failure, is_signed, store_failure
 from harness.http_stub import Stub, forward
-from harness.lakehouse import KEY, SECRET, in_sql
+from harness.lakehouse import SECRET, in_sql
 from harness.server import Refused
 from harness.wait import until, until_equal
 
@@ -154,25 +153,7 @@ def test_oauth_a_prefix_and_paging(server, rest, proxy, attach):
 
 def test_sigv4_as_botocore_computes_it(server, rest, proxy, attach):
     def answer(request):
-        names, signature = re.findall(
-            r"SignedHeaders=(.*?), ?Signature=(\w+)", request.headers["Authorization"]
-        )[0]
-        signed = AWSRequest(
-            request.method,
-            proxy.url + request.path,
-            {name: request.headers[name] for name in names.split(";")},
-            request.body,
-        )
-        signed.context["timestamp"] = request.headers["X-Amz-Date"]
-        signer = SigV4Auth(Credentials(KEY, SECRET), "glue", "eu-west-1")
-        signer.headers_to_sign = lambda one: one.headers
-        signer.canonical_headers = lambda headers: "\n".join(
-            f"{name}:{headers[name]}" for name in names.split(";")
-        )
-        right = (
-            signer.signature(signer.string_to_sign(signed, signer.canonical_request(signed)), signed)
-            == signature
-        )
+        right = is_signed(request, proxy.url, "glue", "eu-west-1")
         return (
             forward(request, rest.url)
             if right and request.headers["Original-Authorization"] == "Bearer t0"
@@ -314,3 +295,111 @@ def test_a_gateways_404_is_an_outage_and_not_a_dropped_table(server, kafka, rest
     assert "404" in server.wait_for_state("Recovering")["error"]
     proxy.answer = lambda request: forward(request, rest.url)
     server.wait_for_count(table, 1)
+
+
+def parquet_files(rest, table):
+    folder = rest.catalog.load_table(table[5:]).location()
+    return [one["Key"] for one in rest.s3.objects(folder) if one["Key"].endswith(".parquet")]
+
+
+def test_a_busy_catalog_is_waited_for_without_another_upload(server, rest, proxy, attach):
+    table = attach()
+    refusals = [
+        (429, {}, {"Retry-After": "0"}),
+        (400, {"__type": "ThrottlingException", "message": "Rate exceeded"}),
+        (503, {}, {"Retry-After": "1"}),
+        (429, {}, {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}),
+        (429, {}, {"Retry-After": "0"}),
+    ]
+    times = []
+
+    def answer(request):
+        if not is_commit(request):
+            return forward(request, rest.url)
+        times.append(time.monotonic())
+        return refusals.pop(0) if refusals else forward(request, rest.url)
+
+    proxy.answer = answer
+    server.execute(f"INSERT INTO {table} VALUES (1)")
+    assert len(times) == 6 and times[3] - times[2] >= 1
+    assert server.rows(f"SELECT * FROM {table}") == [[1]] and len(parquet_files(rest, table)) == 1
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"], ids=["plain", "keyed"])
+def test_a_refused_commit_leaves_no_files(server, kafka, rest, proxy, attach, source, key):
+    table = attach() + "2"
+    server.execute(f"CREATE TABLE {table} (n INT {key})")
+    topic = source()
+    create_pipeline(server, table)
+    server.wait_for_state("Running")
+    denied = failure(403, "ForbiddenException", "not allowed to commit")
+    proxy.answer = lambda request: denied if is_commit(request) else forward(request, rest.url)
+    before = sum(map(is_commit, proxy.requests))
+    kafka.send(topic, [{"n": 1}])
+    until(lambda: sum(map(is_commit, proxy.requests)) >= before + 3, "three refusals")
+    assert "not allowed to commit" in server.wait_for_state("Recovering")["error"]
+    proxy.answer = lambda request: forward(request, rest.url)
+    server.wait_for_count(table, 1)
+    loaded = rest.catalog.load_table(table[5:])
+    lists = [one for one in rest.s3.objects(loaded.location()) if "/snap-" in one["Key"]]
+    assert len(parquet_files(rest, table)) == 1 and len(lists) == len(loaded.snapshots())
+
+
+def test_a_refusal_of_a_second_copy_does_not_speak_for_the_first(server, rest, proxy, attach):
+    table = attach()
+    copies = []
+
+    def answer(request):
+        if not is_commit(request):
+            return forward(request, rest.url)
+        copies.append(request)
+        # libcurl sends it again by itself when a connection that it had kept open breaks.
+        return None if len(copies) == 1 else failure(403, "ForbiddenException", "not allowed")
+
+    proxy.answer = answer
+    with pytest.raises(Refused, match="not allowed"):
+        server.execute(f"INSERT INTO {table} VALUES (1)")
+    assert forward(copies[0], rest.url)[0] == 200
+    assert server.rows(f"SELECT * FROM {table}") == [[1]]
+
+
+def test_a_refused_delete_is_reported_and_made_up_for(server, rest, attach):
+    denied = store_failure(403, "AccessDenied", "Access Denied")
+    with Stub(
+        lambda request: denied if request.method == "DELETE" else forward(request, rest.s3.url)
+    ) as store:
+        table = attach(rest.s3.settings | {"s3.endpoint": store.url})
+        for n in range(2):
+            server.execute(f"INSERT INTO {table} VALUES ({n})")
+        server.execute(f"OPTIMIZE {table}")
+        with pytest.raises(Refused, match="files are left: cannot delete s3://.*AccessDenied"):
+            server.execute(f"VACUUM {table} RETAIN 0 HOURS")
+        assert len(parquet_files(rest, table)) == 3
+        store.answer = lambda request: forward(request, rest.s3.url)
+        server.execute(f"VACUUM {table} RETAIN 0 HOURS")
+        assert len(parquet_files(rest, table)) == 1
+
+
+def test_folders_that_end_in_a_slash_and_the_statistics_of_expired_snapshots(server, rest, attach):
+    table = attach()
+    loaded = rest.catalog.load_table(table[5:])
+    folder = loaded.location()
+    folders = {"write.data.path": f"{folder}/rows/", "write.metadata.path": f"{folder}/notes/"}
+    loaded.transaction().set_properties(folders).commit_transaction()
+    for n in range(2):
+        server.execute(f"INSERT INTO {table} VALUES ({n})")
+        path = f"{folder}/notes/{n}.stats"
+        rest.s3.client.put_object(Bucket="lake", Key=path.removeprefix("s3://lake/"), Body=b"PFA1")
+        statistics = StatisticsFile(
+            snapshot_id=loaded.refresh().current_snapshot().snapshot_id,
+            statistics_path=path,
+            file_size_in_bytes=4,
+            file_footer_size_in_bytes=4,
+            blob_metadata=[],
+        )
+        loaded.update_statistics().set_statistics(statistics).commit()
+    server.execute(f"VACUUM {table} RETAIN 0 HOURS")
+    keys = [one["Key"] for one in rest.s3.objects(folder)]
+    assert [key.rpartition("/")[2] for key in keys if key.endswith(".stats")] == ["1.stats"]
+    assert sorted(loaded.refresh().scan().to_arrow()["n"].to_pylist()) == [0, 1]
+    assert all("/rows/" in key and "//" not in key for key in parquet_files(rest, table))

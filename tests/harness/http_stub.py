@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 import threading
 from dataclasses import dataclass
 from email.message import Message
@@ -19,7 +20,7 @@ class Request:
 class Stub:
     """`answer` gives (status, body) or (status, body, headers), or None to hang up. A dict goes as JSON."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, key_and_certificate=None, port=0):
         self.answer = answer
         self.requests = []
         stub = self
@@ -30,6 +31,10 @@ class Stub:
 
             def respond(self):
                 request = Request(self.command, self.path, self.headers, self.read_body())
+                # Its sender was killed.
+                if len(request.body) < int(self.headers.get("Content-Length", 0)):
+                    self.close_connection = True
+                    return
                 stub.requests.append(request)
                 if (reply := stub.answer(request)) is None:
                     self.close_connection = True
@@ -56,9 +61,17 @@ class Stub:
 
             do_GET = do_POST = do_PUT = do_HEAD = do_DELETE = respond
 
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.server.socket.listen(128)
         self.server.handle_error = lambda *_: None
         self.url = f"http://127.0.0.1:{self.server.server_port}"
+        if key_and_certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(key_and_certificate)
+            self.server.socket = tls.wrap_socket(
+                self.server.socket, server_side=True, do_handshake_on_connect=False
+            )
+            self.url = self.url.replace("http", "https")
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):
@@ -82,17 +95,12 @@ def forward(request, url, path=None):
             request.method, path or request.path, request.body or None, headers, encode_chunked=chunked
         )
         response = connection.getresponse()
-        kept = (
-            "ETag",
-            "Content-Type",
-            "Content-Range",
-            "Last-Modified",
-            *(["Content-Length"] if request.method == "HEAD" else []),
-        )
-        return (
-            response.status,
-            response.read(),
-            {name: response.headers[name] for name in kept if name in response.headers},
-        )
+        own = {"connection", "keep-alive", "transfer-encoding", "date", "server"}
+        if request.method != "HEAD":
+            own.add("content-length")
+        headers = {name: value for name, value in response.headers.items() if name.lower() not in own}
+        if length := headers.pop("content-length", None):
+            headers["Content-Length"] = length
+        return response.status, response.read(), headers
     finally:
         connection.close()

@@ -88,7 +88,8 @@ class S3:
 
 
 class RestCatalog(RestServer):
-    """Two catalogs: the one at `url` keeps its tables on S3, and the one at `local_url` on disk."""
+    """The catalog at `url` keeps its tables on S3, and the one at `local_url` on disk. The one at `memory_url`
+    keeps their metadata files in memory, and so takes a location in any store."""
 
     def __init__(self, folder, s3):
         self.s3 = s3
@@ -99,9 +100,10 @@ class RestCatalog(RestServer):
         catalogs = [
             self.settings | {"warehouse": "s3://lake/rest"},
             {"warehouse": f"file://{folder}/warehouse"},
+            {"warehouse": "memory:/", "io-impl": "org.apache.iceberg.inmemory.InMemoryFileIO"},
         ]
         super().__init__(folder, catalogs)
-        self.url, self.local_url = self.urls
+        self.url, self.local_url, self.memory_url = self.urls
         self.catalog = rest.RestCatalog("rest", uri=self.url, **s3.settings)
 
     def new_namespace(self):

@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/limits.h"
 #include "iceberg/catalog/commit_turns.h"
+#include "iceberg/catalog/hidden_tables.h"
 #include "iceberg/spec/name_mapping.h"
 #include "iceberg/spec/validation.h"
 
@@ -32,6 +33,7 @@ int64_t CommitConflicts() { return conflicts; }
 
 Table Catalog::Reload(const Table& table) {
   auto head = FindTable(table.name);
+  if (!head) RequireNotHidden(*this, table.name);
   if (!head || head->metadata->uuid() != table.metadata->uuid()) {
     throw Error(kNotFound, "table {} was dropped", table.name.ToString());
   }

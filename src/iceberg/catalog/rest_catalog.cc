@@ -1,22 +1,46 @@
 #include <thread>
 
+#include "base/ids.h"
+#include "base/numbers.h"
 #include "iceberg/catalog/catalog.h"
+#include "iceberg/catalog/commit_fate.h"
+#include "iceberg/catalog/commit_request.h"
+#include "iceberg/catalog/hidden_tables.h"
 #include "iceberg/catalog/rest_client.h"
+#include "iceberg/catalog/table_folder.h"
+#include "iceberg/io/object_uri.h"
+#include "iceberg/stores/storage.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
 constexpr int kSendAttempts = 3;
 
+// S3 Tables vends nothing, so its files are reached as its catalog is.
+void DefaultToSigningKeys(Properties& settings) {
+  if (settings.contains("rest.signing-region"))
+    settings.try_emplace("client.region", settings["rest.signing-region"]);
+  if (settings.contains("s3.access-key-id")) return;
+  for (const std::string part : {"access-key-id", "secret-access-key", "session-token"}) {
+    if (settings.contains("rest." + part)) settings["s3." + part] = settings["rest." + part];
+  }
+}
+
 // The table's own settings win over the catalog's, and the credentials for its longest prefix over both.
 Properties StorageSettings(Properties settings, const Json& loaded, const std::string& location) {
   const auto add = [&](const Json& config) {
-    if (config.contains("s3.access-key-id"))
-      std::erase_if(settings, [](const auto& entry) { return entry.first.starts_with("s3.session-token"); });
+    // What went with the credentials that these replace.
+    const auto drop_with = [&](const char* name, std::string_view prefix) {
+      if (config.contains(name))
+        std::erase_if(settings, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+    };
+    drop_with("s3.access-key-id", "s3.session-token");
+    drop_with("gcs.oauth2.token", "gcs.oauth2.token");
     for (const auto& [key, value] : config.items()) {
       if (value.is_string()) settings[key] = value;
     }
   };
+  DefaultToSigningKeys(settings);
   add(loaded.value("config", Json()));
   std::map<size_t, Json> by_length;
   for (const Json& credential : loaded.value("storage-credentials", Json())) {
@@ -27,84 +51,28 @@ Properties StorageSettings(Properties settings, const Json& loaded, const std::s
   return settings;
 }
 
-void AddLayout(const TableMetadata& base, const TableUpdate& update, Json& requirements, Json& updates) {
-  // Files are written for a schema, and a change of layout is planned against the present one.
-  if (update.schema || update.snapshot || update.spec || update.sort_order)
-    requirements.push_back({{"type", "assert-current-schema-id"}, {"current-schema-id", base.schema().id}});
-  if (update.format_version)
-    updates.push_back({{"action", "upgrade-format-version"}, {"format-version", *update.format_version}});
-  if (update.schema) {
-    requirements.push_back(
-        {{"type", "assert-last-assigned-field-id"}, {"last-assigned-field-id", base.last_column_id()}});
-    const bool is_new = !base.FindSchema(update.schema->id);
-    if (is_new) {
-      updates.push_back({{"action", "add-schema"},
-                         {"schema", SchemaToJson(*update.schema)},
-                         {"last-column-id", update.last_column_id}});
-    }
-    updates.push_back({{"action", "set-current-schema"}, {"schema-id", is_new ? -1 : update.schema->id}});
+Properties NewTableProperties(const TableDefinition& definition, const Properties& settings) {
+  Properties properties = definition.properties;
+  for (const auto& [key, value] : settings) {
+    if (key.starts_with(kTableDefaultPrefix))
+      properties.try_emplace(key.substr(kTableDefaultPrefix.size()), value);
   }
-  if (update.spec) {
-    requirements.push_back({{"type", "assert-default-spec-id"}, {"default-spec-id", base.spec().id}});
-    requirements.push_back({{"type", "assert-last-assigned-partition-id"},
-                            {"last-assigned-partition-id", base.last_partition_id()}});
-    const bool is_new = !std::ranges::contains(base.specs(), update.spec->id, &PartitionSpec::id);
-    if (is_new) updates.push_back({{"action", "add-spec"}, {"spec", PartitionSpecToJson(*update.spec)}});
-    updates.push_back({{"action", "set-default-spec"}, {"spec-id", is_new ? -1 : update.spec->id}});
-  }
-  if (const auto& order = update.sort_order) {
-    const bool is_known = base.HasSortOrder(order->id);
-    if (!is_known) updates.push_back({{"action", "add-sort-order"}, {"sort-order", SortOrderToJson(*order)}});
-    updates.push_back({{"action", "set-default-sort-order"}, {"sort-order-id", is_known ? order->id : -1}});
-  }
+  const int64_t least_version = ParseInteger(properties["format-version"]).value_or(0);
+  properties["format-version"] = std::to_string(std::max<int64_t>(definition.format_version, least_version));
+  properties.insert(
+      {{"write.metadata.delete-after-commit.enabled", "true"}, {"write.parquet.compression-codec", "zstd"}});
+  return properties;
 }
 
-Json CommitRequest(const TableMetadata& base, const TableUpdate& update) {
-  Json requirements = Json::array({{{"type", "assert-table-uuid"}, {"uuid", base.uuid()}}});
-  const auto require_reference = [&](const std::string& name, const Json& id) {
-    requirements.push_back({{"type", "assert-ref-snapshot-id"}, {"ref", name}, {"snapshot-id", id}});
-  };
-  // No requirement can test a property, but positions change only together with main.
-  if (!base.CurrentSnapshot()) require_reference("main", nullptr);
-  auto references = base.references();
-  for (const auto& [name, reference] : references) {
-    if (name == "main" || !update.removed_snapshots.empty() || update.references.contains(name))
-      require_reference(name, reference.snapshot_id);
-  }
-  Json updates = Json::array();
-  AddLayout(base, base.Numbered(update), requirements, updates);
-  const auto set_reference = [&](const std::string& name, const Reference& reference) {
-    updates.emplace_back(ReferenceToJson(reference))
-        .update({{"action", "set-snapshot-ref"}, {"ref-name", name}});
-  };
-  for (const auto& [name, reference] : update.references) {
-    if (!references.contains(name)) require_reference(name, nullptr);
-    set_reference(name, reference);
-  }
-  if (update.snapshot) {
-    updates.push_back({{"action", "add-snapshot"}, {"snapshot", SnapshotToJson(*update.snapshot)}});
-    references["main"].snapshot_id = update.snapshot->id;
-    set_reference("main", references["main"]);
-  }
-  if (!update.removed_properties.empty()) {
-    updates.push_back({{"action", "remove-properties"}, {"removals", update.removed_properties}});
-  }
-  for (const std::string& name : update.removed_references)
-    updates.push_back({{"action", "remove-snapshot-ref"}, {"ref-name", name}});
-  // Older servers take one snapshot an update.
-  for (const int64_t id : update.removed_snapshots)
-    updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", Json::array({id})}});
-  Properties changed = update.properties;
-  std::erase_if(changed, [&](const auto& entry) {
-    return base.properties().contains(entry.first) && base.Property(entry.first) == entry.second;
-  });
-  if (!changed.empty()) updates.push_back({{"action", "set-properties"}, {"updates", changed}});
-  return {{"requirements", requirements}, {"updates", updates}};
+// Any other copy of the request, such as a gateway's second try, meets the same. That is not so for 429.
+bool IsLastingRefusal(int status) {
+  return std::ranges::contains(std::array{400, 401, 403, 405, 406, 413, 422}, status);
 }
 
-class RestCatalog final : public Catalog {
+class RestCatalog final : public Catalog, public HidesTables {
  public:
-  explicit RestCatalog(const Properties& settings) : client_(settings) {}
+  explicit RestCatalog(const Properties& settings)
+      : client_(settings), storage_url_(FirstOf(settings, {"storage_url"})) {}
 
   bool is_remote() const override { return true; }
 
@@ -141,24 +109,40 @@ class RestCatalog final : public Catalog {
   }
 
   std::optional<Table> FindTable(const TableName& name) override {
-    RestClient::Answer answer = client_.Call("GET", PathOf(name));
-    // A proxy's own 404 does not mean that the table is gone.
-    if (answer.status == 404 && answer.body.contains("/error/type"_json_pointer)) return std::nullopt;
-    Expect("load " + name.ToString(), answer);
-    return Loaded(name, answer);
+    RestAnswer answer = client_.Call("GET", PathOf(name));
+    // Neither a proxy's own 404 nor one for the whole warehouse means that the table is gone.
+    const bool is_missing = answer.status == 404 && !answer.error_type.empty() &&
+                            !Lower(answer.error_type).contains("warehouse") &&
+                            !Lower(answer.error_type).contains("bucket");
+    if (!is_missing) Expect("load " + name.ToString(), answer);
+    // The first is how Lakekeeper puts it.
+    NoteHidden(name, is_missing && answer.Mentions("error getting tabular,access denied,forbidden for"));
+    return is_missing ? std::nullopt : std::optional(Loaded(name, answer));
+  }
+
+  bool MayHide(const TableName& name) override {
+    const std::scoped_lock lock(mutex_);
+    return hidden_.contains(name);
   }
 
   Table CreateTable(const TableName& name, TableDefinition definition) override {
-    definition.properties.insert({{"format-version", std::to_string(definition.format_version)},
-                                  {"write.metadata.delete-after-commit.enabled", "true"},
-                                  {"write.parquet.compression-codec", "zstd"}});
     Json request = {{"name", name.name},
                     {"schema", SchemaToJson(definition.schema)},
-                    {"properties", definition.properties},
-                    {"partition-spec", {{"spec-id", 0}, {"fields", PartitionFieldsToJson(definition.spec)}}}};
+                    {"properties", NewTableProperties(definition, client_.settings())},
+                    {"partition-spec", {{"spec-id", 0}, {"fields", PartitionFieldsToJson(definition.spec)}}},
+                    // Optional in the protocol, but not for S3 Tables and Nessie.
+                    {"stage-create", false}};
     if (!definition.sort_order.fields.empty())
       request["write-order"] = SortOrderToJson(definition.sort_order);
-    RestClient::Answer answer = client_.Call("POST", client_.NamespacePath(name.schema) + "/tables", request);
+    if (!storage_url_.empty()) request["location"] = TableFolder(storage_url_, name, NewUuid());
+    const std::string path = client_.NamespacePath(name.schema) + "/tables";
+    RestAnswer answer = client_.Call("POST", path, request);
+    // Only Glue wants to be told. The others choose, and some refuse or mistake a place that they are given.
+    if (answer.status == 400 && storage_url_.empty() &&
+        answer.Mentions("location information cannot be null,missing string: location")) {
+      request["location"] = PlaceInNamespace(name);
+      answer = client_.Call("POST", path, request);
+    }
     if (!Expect("create " + name.ToString(), answer, 409))
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
     return Loaded(name, answer);
@@ -166,8 +150,20 @@ class RestCatalog final : public Catalog {
 
   void DropTable(const Table& table, bool purge) override {
     // Never left out, since some servers then purge.
-    const std::string path = fmt::format("{}?purgeRequested={}", PathOf(table.name), purge);
-    Expect("drop " + table.name.ToString(), client_.Call("DELETE", path), 404);
+    const auto drop = [&](bool with_files) {
+      return client_.Call("DELETE", fmt::format("{}?purgeRequested={}", PathOf(table.name), with_files));
+    };
+    RestAnswer answer = drop(purge);
+    const bool wants_the_other = !answer.ok() && answer.Mentions("purge");
+    // A table that never had rows has no files to keep. A CREATE TABLE AS that fails leaves such a one.
+    if (wants_the_other && !purge && table.metadata->last_sequence_number() == SequenceNumber::kNone) {
+      answer = drop(true);
+    } else if (wants_the_other && (answer.status == 400 || answer.status == 403)) {
+      throw Error(kInvalid, "cannot drop {}: {}", table.name.ToString(), answer.problem)
+          .Hint("{}", purge ? "Leave out PURGE, and delete the files yourself"
+                            : "Add PURGE, which deletes the files too");
+    }
+    Expect("drop " + table.name.ToString(), answer, 404);
   }
 
   void RenameTable(const Table& table, const TableName& name) override {
@@ -175,7 +171,12 @@ class RestCatalog final : public Catalog {
       return Json{{"namespace", SplitList(one.schema, '.')}, {"name", one.name}};
     };
     const Json request = {{"source", identifier(table.name)}, {"destination", identifier(name)}};
-    if (!Expect("rename " + table.name.ToString(), client_.Call("POST", "tables/rename", request), 409))
+    const RestAnswer answer = client_.Call("POST", "tables/rename", request);
+    if (answer.status == 404) {
+      throw Error(kInvalid, "cannot rename {}: {}", table.name.ToString(), answer.problem)
+          .Hint("The namespace must exist, and not every catalog renames tables");
+    }
+    if (!Expect("rename " + table.name.ToString(), answer, 409))
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
   }
 
@@ -183,20 +184,29 @@ class RestCatalog final : public Catalog {
     const Json request = CommitRequest(*base.metadata, update);
     const std::string action = "commit to " + base.name.ToString();
     for (int attempt = 1;; ++attempt) {
-      RestClient::Answer answer = client_.Call("POST", PathOf(base.name), request, TokenOf(base));
+      RestAnswer answer = client_.Call("POST", PathOf(base.name), request, TokenOf(base));
       if (answer.ok() && answer.body.contains("metadata")) return WithMetadata(base, answer.body);
       // A proxy may have sent it twice, so even a conflict can follow a commit that landed.
       Table head = Reload(base);
-      if (update.snapshot && head.metadata->FindSnapshot(update.snapshot->id) != nullptr) return head;
+      const Fate fate = update.snapshot ? FateOf(*update.snapshot, head) : Fate::kAbsent;
+      if (fate == Fate::kLanded) return head;
       const bool conflict =
           answer.status == 409 || (answer.status == 400 && head.metadata_file != base.metadata_file);
-      if (conflict && attempt == 1) return std::nullopt;
-      // Sending it again is safe, since main must not have moved. But the first may still land, so from here
-      // on a refusal proves nothing.
-      const bool unknown = answer.status == 0 || answer.status >= 500;
-      if (!unknown || !update.snapshot || attempt == kSendAttempts) {
-        if (attempt > 1) answer.status = 0;
-        client_.Fail(action, answer);
+      const bool unanswered = answer.status == 0 || answer.status >= 500;
+      // An earlier copy may still land, unless another commit has its place.
+      const bool was_repeated = attempt > 1 || answer.was_repeated;
+      const bool cannot_land =
+          fate == Fate::kBeaten || (fate == Fate::kAbsent && !was_repeated && !unanswered);
+      if (cannot_land && (conflict || unanswered)) return std::nullopt;
+      if (cannot_land && IsLastingRefusal(answer.status))
+        throw CommitRefused(client_.Failure(action, answer));
+      // Sending it again is safe, since main must not have moved.
+      const bool is_worth_sending =
+          unanswered && update.snapshot && fate == Fate::kAbsent && !answer.retry_after;
+      if (!is_worth_sending || attempt == kSendAttempts) {
+        // Whatever the status, the outcome is unknown.
+        answer.status = 0;
+        throw client_.Failure(action, answer);
       }
       std::this_thread::sleep_for(Millis(100) * attempt);
     }
@@ -205,19 +215,37 @@ class RestCatalog final : public Catalog {
  private:
   // What goes with a table for as long as it exists.
   struct Access {
-    Properties place;  // The settings that are not keys.
-    std::shared_ptr<AwsKeys> keys;
+    std::shared_ptr<StoreSettings> settings;
     std::shared_ptr<FileIo> io;
     std::string token;
   };
+
+  // The uuid keeps it clear of the files that a dropped namesake has left.
+  std::string PlaceInNamespace(const TableName& name) {
+    RestAnswer answer = client_.Call("GET", client_.NamespacePath(name.schema));
+    Expect("look for a namespace", answer);
+    const Json& properties = answer.body["properties"];
+    std::string folder =
+        properties.contains("location") && properties["location"].is_string() ? properties["location"] : "";
+    while (folder.ends_with('/')) folder.pop_back();
+    if (IsRemote(folder)) return folder + "/" + FileName(TableFolder("", name, NewUuid()));
+    throw Error(kInvalid, "the catalog must be told where {} goes, and the namespace has no location",
+                name.ToString())
+        .Hint("Give the namespace one, or give the catalog a storage_url such as 's3://bucket/prefix'");
+  }
+
+  void NoteHidden(const TableName& name, bool may_be_hidden) {
+    const std::scoped_lock lock(mutex_);
+    may_be_hidden ? void(hidden_.insert(name)) : void(hidden_.erase(name));
+  }
 
   std::string PathOf(const TableName& name) {
     return client_.NamespacePath(name.schema) + "/tables/" + PathEncode(name.name);
   }
 
   // False for the one other status that is an answer.
-  bool Expect(std::string_view action, const RestClient::Answer& answer, int other = -1) const {
-    if (!answer.ok() && answer.status != other) client_.Fail(action, answer);
+  bool Expect(std::string_view action, const RestAnswer& answer, int other = -1) const {
+    if (!answer.ok() && answer.status != other) throw client_.Failure(action, answer);
     return answer.ok();
   }
 
@@ -234,19 +262,18 @@ class RestCatalog final : public Catalog {
   }
 
   // Each load brings fresh vended keys, also for the files that are being written.
-  Table Loaded(const TableName& name, RestClient::Answer& answer) {
-    if (!answer.body.contains("metadata")) client_.Fail("load " + name.ToString(), answer);
+  Table Loaded(const TableName& name, RestAnswer& answer) {
+    if (!answer.body.contains("metadata")) throw client_.Failure("load " + name.ToString(), answer);
     Table table = WithMetadata({.name = name, .catalog = this}, answer.body);
     Properties settings = StorageSettings(client_.settings(), answer.body, table.metadata->location());
-    Properties place;
-    for (const char* key : {"s3.endpoint", "s3.region", "client.region", "s3.path-style-access"})
-      place[key] = settings[key];
 
     const std::scoped_lock lock(mutex_);
     Access& access = access_[name];
-    if (!access.keys) access.keys = std::make_shared<AwsKeys>(settings, [this, name] { FindTable(name); });
-    access.keys->Set(settings);
-    if (!access.io || access.place != place) access.io = NewFileIo(access.place = place, access.keys);
+    if (!access.io) {
+      access.settings = std::make_shared<StoreSettings>(settings, [this, name] { FindTable(name); });
+      access.io = NewFileIo(access.settings);
+    }
+    access.settings->Set(std::move(settings));
     const Json& token = answer.body["config"]["token"];
     access.token = token.is_string() ? token : "";
     table.io = access.io;
@@ -254,7 +281,9 @@ class RestCatalog final : public Catalog {
   }
 
   RestClient client_;
+  std::string storage_url_;  // Empty to leave the place of new tables to the catalog.
   std::mutex mutex_;
+  std::set<TableName> hidden_;
   std::map<TableName, Access> access_;
 };
 

@@ -2,13 +2,21 @@
 
 #include <thread>
 
+#include "base/cancellation.h"
+#include "base/ids.h"
 #include "base/numbers.h"
 #include "iceberg/catalog/catalog.h"
+#include "iceberg/catalog/google_login.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
+// An outage should show soon. A catalog that only asks for patience gets as many tries as from Java, since
+// giving up costs a flow its whole batch.
 constexpr int kReadAttempts = 3;
+constexpr int kBusyAttempts = 6;
+constexpr Millis kFirstPause{250};
+constexpr Millis kLongestBusyWait{30'000};
 constexpr int kMostPages = 10'000;
 
 std::string At(const Properties& settings, const std::string& key, const std::string& fallback = "") {
@@ -23,18 +31,65 @@ Properties SigningKeys(const Properties& settings) {
   return keys;
 }
 
-RestClient::Answer Read(const HttpAnswer& http) {
-  const auto bounded = [](int depth, Json::parse_event_t, const Json&) { return depth < 1000; };
-  RestClient::Answer answer{http.status, Json::parse(http.body, bounded, false)};
-  if (!answer.body.is_object()) answer.body = Json::object();
-  if (answer.ok()) return answer;
-  const Json error = answer.body.value("error", Json());
-  const Json text = error.is_object() ? error.value("message", Json()) : error;
-  answer.problem = http.status == 0
-                       ? http.body
-                       : fmt::format("status {}{}", http.status,
-                                     text.is_string() ? ", " + Excerpt(text.get<std::string>(), 400) : "");
-  return answer;
+// Under one spelling, since the case of a header's name means nothing.
+std::string SettingName(const std::string& key) {
+  return Lower(key).starts_with("header.") ? Lower(key) : key;
+}
+
+std::map<std::string, std::string> HeadersOf(const Properties& settings) {
+  std::map<std::string, std::string> headers = {{"x-iceberg-access-delegation", "vended-credentials"}};
+  for (const auto& [key, value] : settings) {
+    if (key.starts_with("header.")) headers[key.substr(7)] = value;
+  }
+  std::erase_if(headers, [](const auto& header) { return Trim(header.second).empty(); });
+  // Glue's configuration names another, which Java's client does not send either.
+  headers["content-type"] = "application/json";
+  return headers;
+}
+
+HttpCall ClientCredentialsCall(const Properties& settings) {
+  const std::string credential = At(settings, "credential");
+  const size_t colon = credential.find(':');
+  std::string form =
+      fmt::format("grant_type=client_credentials&client_secret={}&scope={}",
+                  FormEncode(credential.substr(colon + 1)), FormEncode(At(settings, "scope", "catalog")));
+  if (colon != std::string::npos) form += "&client_id=" + FormEncode(credential.substr(0, colon));
+  for (const std::string key : {"audience", "resource"}) {
+    if (settings.contains(key)) form += fmt::format("&{}={}", key, FormEncode(settings.at(key)));
+  }
+  return {"POST",
+          At(settings, "oauth2-server-uri", settings.at("uri") + "/v1/oauth/tokens"),
+          {{"Content-Type", "application/x-www-form-urlencoded"}},
+          form};
+}
+
+// How long to wait before the request goes again, if it does.
+std::optional<Millis> PauseAfter(const HttpCall& call, const RestAnswer& answer, int attempt) {
+  // The protocol lets a write follow a 503 only if that says when.
+  const bool is_busy = answer.status == 429 || (answer.status == 503 && answer.retry_after);
+  const bool is_failed_read = call.method == "GET" && (answer.status >= 500 || answer.status == 408);
+  if (attempt >= (is_busy ? kBusyAttempts : is_failed_read ? kReadAttempts : 0)) return std::nullopt;
+  const Millis pause =
+      is_busy && answer.retry_after ? *answer.retry_after : kFirstPause * (1 << (attempt - 1));
+  // Flows that were turned away together should not come back together.
+  return pause + Millis(NewPositiveId() % (pause.count() / 10 + 1));
+}
+
+void Pause(Millis time) {
+  constexpr int kStepMillis = 50;
+  for (const Deadline deadline(time); !deadline.passed();) {
+    Cancellation::Check();
+    std::this_thread::sleep_for(Millis(std::min(deadline.remaining_millis(), kStepMillis)));
+  }
+}
+
+std::string_view HintFor(const RestAnswer& answer) {
+  if (answer.Mentions("credential vending"))
+    return "Set 'header.X-Iceberg-Access-Delegation' = '', and give the catalog its own keys for the files";
+  if (answer.status == 401 || answer.status == 403 || answer.status == 419)
+    return "Check its token or credential, and what that is allowed to do";
+  if (answer.status >= 300 && answer.status < 400) return "Redirects are not followed, so check its uri";
+  return "";
 }
 
 }  // namespace
@@ -44,42 +99,37 @@ const Strings& RestSettingNames() {
       "uri, warehouse, prefix, token, credential, scope, oauth2-server-uri, audience, resource, "
       "rest.sigv4-enabled,"
       "rest.signing-region, rest.signing-name, rest.access-key-id, rest.secret-access-key, "
-      "rest.session-token");
+      "rest.session-token, rest.auth.type, gcp.auth.credentials-json");
   return kNames;
 }
 
-RestClient::RestClient(const Properties& settings) : local_(settings), signing_keys_(SigningKeys(settings)) {
+RestClient::RestClient(const Properties& settings) {
+  for (const auto& [key, value] : settings) local_[SettingName(key)] = value;
   local_["uri"] = CheckedUrl(local_["uri"], "the catalog's URL");
   if (local_.contains("oauth2-server-uri")) CheckedUrl(local_["oauth2-server-uri"], "oauth2-server-uri");
+  if (local_.contains("rest.auth.type") && !UsesGoogleLogin(local_)) {
+    throw Error(kInvalid, "rest.auth.type can only be 'google'")
+        .Hint("Leave it out: token, credential or rest.sigv4-enabled chooses the others");
+  }
 }
 
-void RestClient::Fail(std::string_view action, const Answer& answer) const {
-  const bool refused = answer.status == 401 || answer.status == 403 || answer.status == 419;
-  throw Error(answer.status == 400 || answer.status == 406 ? kInvalid : kCatalogUnavailable,
-              "cannot {} in the catalog at {}: {}", action, local_.at("uri"),
-              answer.ok() ? "its answer is not Iceberg's" : answer.problem)
-      .Hint("{}", refused ? "Check its token or credential, and what that is allowed to do" : "");
+Error RestClient::Failure(std::string_view action, const RestAnswer& answer) const {
+  return Error(answer.status == 400 || answer.status == 406 ? kInvalid : kCatalogUnavailable,
+               "cannot {} in the catalog at {}: {}", action, local_.at("uri"),
+               answer.ok() ? "its answer is not Iceberg's" : answer.problem)
+      .Hint("{}", HintFor(answer));
 }
 
 std::string RestClient::Bearer(const Properties& settings) {
-  const std::string credential = At(settings, "credential");
-  if (credential.empty()) return At(settings, "token");
+  // A catalog cannot ask for the server's own identity.
+  const bool is_google = UsesGoogleLogin(local_);
+  if (!is_google && At(settings, "credential").empty()) return At(settings, "token");
   const std::scoped_lock lock(token_mutex_);
   if (SteadyClock::now() < renew_token_at_) return token_;
-  const size_t colon = credential.find(':');
-  std::string form =
-      fmt::format("grant_type=client_credentials&client_secret={}&scope={}",
-                  FormEncode(credential.substr(colon + 1)), FormEncode(At(settings, "scope", "catalog")));
-  if (colon != std::string::npos) form += "&client_id=" + FormEncode(credential.substr(0, colon));
-  for (const std::string key : {"audience", "resource"}) {
-    if (settings.contains(key)) form += fmt::format("&{}={}", key, FormEncode(settings.at(key)));
-  }
-  Answer answer = Read(http_.Send({"POST",
-                                   At(settings, "oauth2-server-uri", settings.at("uri") + "/v1/oauth/tokens"),
-                                   {{"Content-Type", "application/x-www-form-urlencoded"}},
-                                   form}));
+  RestAnswer answer =
+      RestAnswer::From(http_.Send(is_google ? GoogleTokenCall(local_) : ClientCredentialsCall(settings)));
   if (answer.status == 400) answer.status = 401;
-  if (!answer.ok() || !answer.body["access_token"].is_string()) Fail("get a token", answer);
+  if (!answer.ok() || !answer.body["access_token"].is_string()) throw Failure("get a token", answer);
   const double seconds =
       answer.body["expires_in"].is_number() ? answer.body["expires_in"].get<double>() : 3600;
   renew_token_at_ =
@@ -87,29 +137,35 @@ std::string RestClient::Bearer(const Properties& settings) {
   return token_ = answer.body["access_token"];
 }
 
-RestClient::Answer RestClient::Send(const Properties& settings, HttpCall call, const std::string& token) {
-  call.headers = {{"Content-Type", "application/json"},
-                  {"X-Iceberg-Access-Delegation", "vended-credentials"}};
-  for (const auto& [key, value] : settings) {
-    if (key.starts_with("header.")) call.headers[key.substr(7)] = value;
-  }
+void RestClient::Authorize(HttpCall& call, const Properties& settings, const std::string& bearer) {
   const bool signs = ParseBoolean(At(settings, "rest.sigv4-enabled")).value_or(false);
+  if (!bearer.empty()) call.headers[signs ? "original-authorization" : "authorization"] = "Bearer " + bearer;
+  if (!signs) return;
+  call.signing = signing_keys_.For(SigningKeys(local_));
+  call.signing->region =
+      settings.contains("rest.signing-region") ? settings.at("rest.signing-region") : RegionOf(settings);
+  call.signing->service = At(settings, "rest.signing-name", "execute-api");
+}
+
+RestAnswer RestClient::Send(const Properties& settings, HttpCall call, const std::string& token) {
+  call.headers = HeadersOf(settings);
+  bool has_new_token = false;
+  bool was_repeated = false;
+  Millis waited{0};
   for (int attempt = 1;; ++attempt) {
-    if (const std::string bearer = token.empty() || attempt > 1 ? Bearer(settings) : token; !bearer.empty())
-      call.headers[signs ? "Original-Authorization" : "Authorization"] = "Bearer " + bearer;
-    if (signs) {
-      call.signing = signing_keys_.Get();
-      call.signing->region =
-          settings.contains("rest.signing-region") ? settings.at("rest.signing-region") : RegionOf(settings);
-      call.signing->service = At(settings, "rest.signing-name", "execute-api");
+    Authorize(call, settings, token.empty() || has_new_token ? Bearer(settings) : token);
+    RestAnswer answer = RestAnswer::From(http_.Send(call));
+    answer.was_repeated |= was_repeated;
+    was_repeated = answer.was_repeated || answer.status >= 500;
+    if ((answer.status == 401 || answer.status == 419) && !std::exchange(has_new_token, true)) {
+      const std::scoped_lock lock(token_mutex_);
+      renew_token_at_ = {};
+      continue;
     }
-    Answer answer = Read(http_.Send(call));
-    const bool expired = (answer.status == 401 || answer.status == 419) && attempt == 1;
-    const bool busy = answer.status == 429 || (call.method == "GET" && answer.status >= 500);
-    if (attempt == kReadAttempts || (!expired && !busy)) return answer;
-    if (busy) std::this_thread::sleep_for(Millis(200) * attempt);
-    const std::scoped_lock lock(token_mutex_);
-    if (expired) renew_token_at_ = {};
+    const auto pause = PauseAfter(call, answer, attempt);
+    if (!pause || waited >= kLongestBusyWait) return answer;
+    Pause(std::min(*pause, kLongestBusyWait - waited));
+    waited += *pause;
   }
 }
 
@@ -118,21 +174,22 @@ const Properties& RestClient::settings() {
   if (settings_) return *settings_;
   const std::string query =
       local_.contains("warehouse") ? "?warehouse=" + PathEncode(local_.at("warehouse")) : "";
-  Answer answer = Send(local_, {.url = local_.at("uri") + "/v1/config" + query}, "");
+  RestAnswer answer = Send(local_, {.url = local_.at("uri") + "/v1/config" + query}, "");
   if (!answer.ok() || !(answer.body.contains("defaults") || answer.body.contains("overrides")))
-    Fail("read the configuration", answer);
+    throw Failure("read the configuration", answer);
   Properties merged = local_;
   for (const char* part : {"defaults", "overrides"}) {
     for (const auto& [key, value] : answer.body[part].items()) {
-      if (value.is_string() && (part[0] == 'o' || !merged.contains(key))) merged[key] = value;
+      const std::string name = SettingName(key);
+      if (value.is_string() && (part[0] == 'o' || !merged.contains(name))) merged[name] = value;
     }
   }
   merged["uri"] = CheckedUrl(merged["uri"], "the URL that the catalog gave");
   return *(settings_ = std::move(merged));
 }
 
-RestClient::Answer RestClient::Call(const std::string& method, const std::string& path, const Json& body,
-                                    const std::string& token) {
+RestAnswer RestClient::Call(const std::string& method, const std::string& path, const Json& body,
+                            const std::string& token) {
   const Properties& all = settings();
   const std::string prefix = At(all, "prefix");
   return Send(all,
@@ -146,9 +203,9 @@ Json RestClient::List(const std::string& path, const std::string& key) {
   Json items = Json::array();
   std::string next;
   for (int page = 0; page < kMostPages; ++page) {
-    Answer answer = Call("GET", path + "?pageToken=" + PathEncode(next));
+    RestAnswer answer = Call("GET", path + "?pageToken=" + PathEncode(next));
     if (answer.status == 404) return items;
-    if (!answer.ok()) Fail("list the " + key, answer);
+    if (!answer.ok()) throw Failure("list the " + key, answer);
     for (Json& item : answer.body[key]) items.push_back(std::move(item));
     const Json& token = answer.body["next-page-token"];
     if (!token.is_string() || (next = token).empty()) return items;

@@ -1,39 +1,33 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
-#include "base/clock.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/catalog/rest_answer.h"
+#include "iceberg/stores/aws.h"
 
 namespace lakepipe::iceberg {
+
+// Settings that start so give new tables their properties.
+inline constexpr std::string_view kTableDefaultPrefix = "table-default.";
 
 // Talks to a REST catalog: its configuration, its ways to sign in, and its paging. Thread-safe.
 class RestClient {
  public:
-  struct Answer {
-    int status = 0;
-    Json body;
-    std::string problem;  // Unless the status is a success.
-
-    bool ok() const { return status >= 200 && status < 300; }
-  };
-
   explicit RestClient(const Properties& settings);
 
   // The local settings with the server's defaults and overrides. Throws kCatalogUnavailable.
   const Properties& settings();
 
-  // `path` follows the prefix. `token`, if any, replaces the catalog's.
-  Answer Call(const std::string& method, const std::string& path, const Json& body = nullptr,
-              const std::string& token = "");
+  // `path` follows the prefix. `token`, if any, replaces the catalog's. It waits while the catalog is busy.
+  RestAnswer Call(const std::string& method, const std::string& path, const Json& body = nullptr,
+                  const std::string& token = "");
   // The items under `key` of every page. None if the list does not exist.
   Json List(const std::string& path, const std::string& key);
 
   std::string NamespacePath(const std::string& name);
-  [[noreturn]] void Fail(std::string_view action, const Answer& answer) const;
+  Error Failure(std::string_view action, const RestAnswer& answer) const;
 
  private:
-  Answer Send(const Properties& settings, HttpCall call, const std::string& token);
+  RestAnswer Send(const Properties& settings, HttpCall call, const std::string& token);
+  void Authorize(HttpCall& call, const Properties& settings, const std::string& bearer);
   std::string Bearer(const Properties& settings);
 
   Properties local_;

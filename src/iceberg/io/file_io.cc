@@ -11,6 +11,8 @@
 #include <mutex>
 
 #include "base/arrow/status.h"
+#include "iceberg/io/object_uri.h"
+#include "iceberg/io/remote_io.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -23,7 +25,7 @@ fs::path PathOf(const std::string& uri) {
   if (uri.starts_with("file://")) return uri.substr(7);
   if (uri.starts_with("file:")) return uri.substr(5);
   if (uri.starts_with('/')) return uri;
-  throw Error(kUnsupported, "{} is neither a local file nor on S3", uri);
+  throw Error(kUnsupported, "{} is neither a local file nor on S3, Azure or GCS", uri);
 }
 
 arrow::Status SyncFailed(const fs::path& path) {
@@ -126,13 +128,17 @@ std::string FileIo::Read(const std::string& uri) {
   return Unwrap(file->ReadAt(0, Unwrap(file->GetSize())))->ToString();
 }
 
-bool FileIo::Exists(const std::string& uri) try {
-  Open(uri);
-  return true;
-} catch (const Error&) {
-  const auto is_it = [&](const StoredFile& file) { return FileName(file.uri) == FileName(uri); };
-  if (std::ranges::any_of(List(uri.substr(0, uri.rfind('/'))), is_it)) throw;
-  return false;
+bool FileIo::Exists(const std::string& uri) {
+  if (auto* remote = dynamic_cast<RemoteIo*>(this); remote != nullptr && IsRemote(uri))
+    return remote->Has(uri);
+  try {
+    Open(uri);
+    return true;
+  } catch (const Error&) {
+    const auto is_it = [&](const StoredFile& file) { return FileName(file.uri) == FileName(uri); };
+    if (std::ranges::any_of(List(uri.substr(0, uri.rfind('/'))), is_it)) throw;
+    return false;
+  }
 }
 
 void FileIo::Write(const std::string& uri, std::string_view bytes) {
@@ -146,9 +152,7 @@ std::shared_ptr<FileIo> NewLocalFileIo() {
   return kOnly;
 }
 
-bool IsS3(std::string_view uri) {
-  return uri.starts_with("s3://") || uri.starts_with("s3a://") || uri.starts_with("s3n://");
-}
+bool IsS3(std::string_view uri) { return UsualScheme(uri) == "s3"; }
 
 std::string FileName(const std::string& uri) { return uri.substr(uri.rfind('/') + 1); }
 

@@ -8,6 +8,7 @@
 #include "base/arrow/status.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "iceberg/io/object_uri.h"
 #include "iceberg/spec/data_file.h"
 
 namespace lakepipe::iceberg {
@@ -75,7 +76,7 @@ std::string PlainPath(const std::string& uri) {
   const size_t after_scheme = uri.starts_with('/') ? 0 : uri.find(':') + 1;
   const size_t start = std::min(uri.find_first_not_of('/', after_scheme), uri.size());
   const std::string path = std::filesystem::path("/" + uri.substr(start)).lexically_normal();
-  return IsS3(uri) ? "s3:" + path : path;
+  return IsRemote(uri) ? fmt::format("{}:{}", UsualScheme(uri), path) : path;
 }
 
 int64_t CopyFile(FileIo& from, const std::string& source, FileIo& to, const std::string& target) {

@@ -7,11 +7,12 @@
 
 #include "base/arrow/status.h"
 #include "base/limits.h"
+#include "iceberg/io/object_uri.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
-// Each read from S3 is a request, so they are few and large.
+// Each read from an object store is a request, so they are few and large.
 constexpr int64_t kRemoteReadBytes = 4 * limits::kMiB;
 
 // Given that `rows` take `bytes`.
@@ -34,7 +35,7 @@ std::vector<RowSpan> SpansAround(const Positions& rows, int64_t first_position, 
 
 Error Unreadable(const std::string& path, const parquet::ParquetException& error) {
   const auto* failure = dynamic_cast<const parquet::ParquetStatusException*>(&error);
-  const bool is_outage = failure != nullptr && failure->status().IsIOError() && IsS3(path);
+  const bool is_outage = failure != nullptr && failure->status().IsIOError() && IsRemote(path);
   return {is_outage ? kStorage : kCorrupt, "cannot read {}: {}", path, error.what()};
 }
 
@@ -54,10 +55,10 @@ ParquetReader::ParquetReader(FileIo& io, const DataFile& file, const Schema& wan
         .Hint("Rewrite it with the engine that added it");
   }
   properties_->enable_buffered_stream();
-  if (IsS3(file.path))
+  if (IsRemote(file.path))
     properties_->set_buffer_size(std::min<int64_t>(
         kRemoteReadBytes, 8 * kRemoteReadBytes / std::max<int64_t>(std::ssize(wanted.fields), 1)));
-  source_ = IsS3(file.path) && file.bytes <= kRemoteReadBytes
+  source_ = IsRemote(file.path) && file.bytes <= kRemoteReadBytes
                 ? std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(io.Read(file.path)))
                 : io.Open(file.path);
   file_ = parquet::ParquetFileReader::Open(source_, *properties_);

@@ -115,6 +115,11 @@ TableMetadata::TableMetadata(Json document, StoredSnapshots snapshots)
   definition_ = {SchemaFromJson(FindById(json.at("schemas"), "schema-id", json.at("current-schema-id"))),
                  SpecWithId(json.at("default-spec-id")), json.value("properties", Properties()),
                  json.at("last-column-id"), json.at("format-version")};
+  // As in Java. An object store would take two slashes for a folder without a name.
+  for (auto& [key, value] : definition_.properties) {
+    const bool is_folder = key == "write.data.path" || key == "write.metadata.path";
+    while (is_folder && value.size() > 1 && value.ends_with('/')) value.pop_back();
+  }
 }
 
 TableMetadata TableMetadata::FromJson(Json document) try {

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "base/cancellation.h"
 #include "base/clock.h"
 #include "iceberg/io/lease.h"
+#include "iceberg/io/object_uri.h"
+#include "iceberg/io/remote_io.h"
+#include "iceberg/io/table_files.h"
 #include "iceberg/write/append.h"
 
 namespace lakepipe::iceberg {
@@ -36,7 +40,20 @@ void VisitLiveFiles(const Table& table, const Manifests& manifests,
 std::string Normalized(const std::string& uri) {
   const size_t colon = uri.starts_with('/') ? std::string::npos : uri.find(':');
   const size_t start = std::min(uri.find_first_not_of('/', colon + 1), uri.size());
-  return (colon == std::string::npos || uri.starts_with("file:") ? "/" : "s3:") + uri.substr(start);
+  if (colon == std::string::npos || uri.starts_with("file:")) return "/" + uri.substr(start);
+  return IsRemote(uri) ? fmt::format("{}:{}", UsualScheme(uri), uri.substr(start)) : uri;
+}
+
+// Other engines write them, each for one snapshot.
+std::set<std::string> StatisticsFiles(const TableMetadata& table) {
+  const std::string text = table.Serialize();
+  if (!text.contains("statistics-path")) return {};
+  const Json document = Json::parse(text);
+  std::set<std::string> paths;
+  for (const char* list : kStatisticsLists) {
+    for (const Json& file : document.value(list, Json())) paths.insert(file.value("statistics-path", ""));
+  }
+  return paths;
 }
 
 }  // namespace
@@ -127,6 +144,8 @@ std::vector<std::string> FindGarbage(const Table& before, const Table& after) {
     VisitLiveFiles(after, retained, [&](const std::string& path) { unused.erase(FileName(path)); });
   for (const auto& [path, manifest] : expired) garbage.push_back(path);
   for (const auto& [name, path] : unused) garbage.push_back(path);
+  std::ranges::set_difference(StatisticsFiles(*before.metadata), StatisticsFiles(*after.metadata),
+                              std::back_inserter(garbage));
   std::erase_if(garbage, [&](const std::string& path) { return !IsInside(*after.metadata, path); });
   return garbage;
 }
@@ -134,6 +153,7 @@ std::vector<std::string> FindGarbage(const Table& before, const Table& after) {
 std::vector<std::string> FindOrphans(const Table& table, int64_t cutoff_ms,
                                      std::set<std::string> more_folders,
                                      const std::function<std::set<std::string>()>& spared) {
+  if (IsKeptByCatalog(*table.io)) return {};
   const TableMetadata& metadata = *table.metadata;
   std::map<std::string, std::string> orphans;  // By name.
   more_folders.insert({metadata.data_location(), metadata.metadata_location()});

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/numbers.h"
+#include "iceberg/catalog/commit_fate.h"
 #include "iceberg/io/lease.h"
 #include "iceberg/io/manifest.h"
 #include "iceberg/spec/upserts.h"
@@ -70,7 +71,11 @@ void SnapshotChange::Count(const DataFile& file, bool is_added) {
 Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Annotator& annotate) {
   // One for each attempt. Behind a proxy that repeats requests, an attempt that was refused may have landed.
   std::map<std::string, Lease> lists;
-  Table committed = table.catalog->Update(table, [&](const Table& head) {
+  const auto call_off = [&] {
+    for (const Manifest& manifest : change.added) table.io->Discard(manifest.path);
+    for (const auto& [list, lease] : lists) table.io->Discard(list);
+  };
+  const auto plan = [&](const Table& head) {
     const TableMetadata& metadata = *head.metadata;
     if (metadata.FindSnapshot(change.snapshot_id) != nullptr)
       throw Error(kCatalogUnavailable, "the catalog refused a commit to {}, and then showed it",
@@ -88,8 +93,7 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Ann
       if (annotate) annotations = annotate(head, snapshot.sequence_number);
       annotations.notes.merge(InheritedNotes(head));
     } catch (const Error&) {
-      for (const Manifest& manifest : change.added) head.io->Discard(manifest.path);
-      for (const auto& [list, lease] : lists) head.io->Discard(list);
+      call_off();
       throw;
     }
     // One that only records removals has served its own snapshot.
@@ -108,7 +112,14 @@ Table CommitSnapshot(const Table& table, const SnapshotChange& change, const Ann
     update.snapshot = std::move(snapshot);
     for (auto& [key, value] : annotations.properties) update.properties[key] = std::move(value);
     return update;
-  });
+  };
+  Table committed;
+  try {
+    committed = table.catalog->Update(table, plan);
+  } catch (const CommitRefused&) {
+    call_off();
+    throw;
+  }
   if (const Snapshot* landed = committed.metadata->FindSnapshot(change.snapshot_id)) {
     for (const auto& [list, lease] : lists) {
       if (FileName(list) != FileName(landed->manifest_list)) table.io->Discard(list);
@@ -128,12 +139,15 @@ void RequireRoomFor(const std::vector<DataFile>& files, const Table& table, cons
       .Hint("Run it again");
 }
 
-Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate) {
+Table Append(const Table& table, const std::vector<DataFile>& files, const Annotator& annotate) try {
   SnapshotChange change{"append", NewPositiveId()};
   if (!files.empty()) change.added.push_back(WriteManifest(table, table.metadata->spec().id, files));
   for (const DataFile& file : files) change.Count(file, true);
   change.rebase = [&](const Table& head, std::vector<Manifest>&) { RequireRoomFor(files, table, head); };
   return CommitSnapshot(table, change, annotate);
+} catch (const CommitRefused&) {
+  for (const DataFile& file : files) table.io->Discard(file.path);
+  throw;
 }
 
 }  // namespace lakepipe::iceberg

@@ -9,13 +9,14 @@
 #include "base/text.h"
 #include "iceberg/encode/parquet_writer.h"
 #include "iceberg/io/lease.h"
+#include "iceberg/io/object_uri.h"
+#include "iceberg/io/remote_io.h"
 
 namespace lakepipe::iceberg {
 namespace {
 
 // The most memory that a row group takes.
 constexpr int64_t kRowGroupBytes = int64_t{24} << 20;
-constexpr int64_t kUploadPartBytes = int64_t{10} << 20;
 
 PageCodec CodecOf(const Properties& properties) {
   const auto property = [&](const char* key, const char* fallback) {
@@ -67,11 +68,11 @@ ParquetFile::ParquetFile(Table table, std::string path, std::shared_ptr<arrow::S
 
 ParquetFile::~ParquetFile() {
   // An upload that was not closed leaves nothing.
-  if (!closed_ && !IsS3(path_)) table_.io->Discard(path_);
+  if (!closed_ && !IsRemote(path_)) table_.io->Discard(path_);
 }
 
 int64_t ParquetFile::held_bytes() const {
-  return buffered_bytes() + (IsS3(path_) ? std::min(2 * written_bytes(), kUploadPartBytes) : 0);
+  return buffered_bytes() + (IsRemote(path_) ? std::min(2 * written_bytes(), kUploadPartBytes) : 0);
 }
 
 void ParquetFile::Write(const PickedRows& rows, std::span<const int32_t> chosen) {

@@ -5,6 +5,7 @@
 
 #include "base/cancellation.h"
 #include "base/ids.h"
+#include "iceberg/catalog/commit_fate.h"
 #include "iceberg/io/file_io.h"
 
 namespace lakepipe::iceberg {
@@ -118,18 +119,29 @@ Table CommitFiles(const Table& base, const ChangePlanner& plan, const Annotator&
                   const TableUpdate& layout) {
   SnapshotChange snapshot{.snapshot_id = NewPositiveId(), .layout = layout};
   Staging staging(WithUpdate(base, layout), snapshot);
+  std::set<std::string> new_files;
   snapshot.rebase = [&](const Table& head, std::vector<Manifest>& manifests) {
     // The layout was numbered against the base.
     const bool has_other_numbers =
         (layout.spec && head.metadata->specs().size() != base.metadata->specs().size()) ||
         (layout.schema && head.metadata->last_column_id() != base.metadata->last_column_id());
     if (has_other_numbers) ThrowConflict(head);
-    staging.Stage(plan(head, manifests), manifests);
+    const FileChange change = plan(head, manifests);
+    new_files.clear();
+    for (const DataFile& file : change.added) {
+      if (file.lease) new_files.insert(file.path);
+    }
+    staging.Stage(change, manifests);
   };
   // Other writers wait during an attempt, so what can be is written before.
   std::vector<Manifest> manifests = CurrentManifests(base);
   snapshot.rebase(base, manifests);
-  return CommitSnapshot(base, snapshot, annotate);
+  try {
+    return CommitSnapshot(base, snapshot, annotate);
+  } catch (const CommitRefused&) {
+    for (const std::string& path : new_files) base.io->Discard(path);
+    throw;
+  }
 }
 
 }  // namespace lakepipe::iceberg

@@ -1,7 +1,8 @@
 #include "planning/core/catalogs.h"
 
 #include "base/secrets/secrets.h"
-#include "iceberg/io/s3.h"
+#include "iceberg/io/object_uri.h"
+#include "iceberg/stores/storage.h"
 #include "planning/core/options.h"
 #include "planning/core/warehouse.h"
 
@@ -10,9 +11,18 @@ namespace {
 
 constexpr const char* kLocation = "storage_url";
 
+// The rest of such a name is a header's or a table property's.
+bool IsFreeForm(std::string_view key) {
+  return key.starts_with("header.") || key.starts_with("table-default.");
+}
+
+bool IsOfAStore(std::string_view key) {
+  return key.starts_with("s3.") || key.starts_with("adls.") || key.starts_with("gcs.");
+}
+
 std::string IcebergName(std::string key) {
   if (key.starts_with("catalog.")) key.erase(0, 8);
-  if (key.starts_with("header.") || key == kLocation) return key;
+  if (IsFreeForm(key) || key == kLocation) return key;
   key = ReplaceAll(key, "_", "-");
   if (key == "rest.url" || key == "rest.uri" || key == "url") return "uri";
   return key.starts_with("rest.") && std::ranges::contains(iceberg::RestSettingNames(), key.substr(5))
@@ -36,13 +46,14 @@ iceberg::Catalog& Catalogs::With(const iceberg::Properties& written) {
   if (instances_.contains(settings)) return *instances_[settings];
   iceberg::Properties all = settings;
   std::unique_ptr<iceberg::Catalog> catalog;
+  if (all.contains(kLocation)) all[kLocation] = CheckedWarehouse(all[kLocation]);
   if (settings.contains("uri")) {
+    iceberg::CheckStorageSettings(all);
     catalog = iceberg::NewRestCatalog(all);
   } else {
     all.insert(server_.s3.begin(), server_.s3.end());
-    iceberg::CheckS3Settings(all);
-    const std::string warehouse =
-        all.contains(kLocation) ? CheckedWarehouse(all[kLocation]) : server_.warehouse;
+    iceberg::CheckStorageSettings(all);
+    const std::string warehouse = all.contains(kLocation) ? all[kLocation] : server_.warehouse;
     catalog = iceberg::NewSqlCatalog(std::string(query::kWorkspace), server_.database, warehouse,
                                      iceberg::NewFileIo(all));
   }
@@ -67,39 +78,38 @@ iceberg::Catalog& Catalogs::Of(const store::ObjectName& name) {
 }
 
 bool IsCatalogOption(std::string_view key) {
-  return key.starts_with("catalog.") || key.starts_with("s3.") || key == kLocation;
+  return key.starts_with("catalog.") || IsOfAStore(key) || key == kLocation;
 }
 
 iceberg::Properties CatalogSettings(const sql::Options& options) {
   Strings known = iceberg::RestSettingNames();
-  known.insert(known.end(), iceberg::S3SettingNames().begin(), iceberg::S3SettingNames().end());
+  known.insert(known.end(), iceberg::StorageSettingNames().begin(), iceberg::StorageSettingNames().end());
   iceberg::Properties settings;
   bool rest = false;
   for (const sql::Option& option : options) {
     const std::string key = IcebergName(Lower(option.key));
     if (key == "type") {
       ChoiceOption(option, {"rest"});
-    } else if (key == kLocation && !iceberg::IsS3(option.value)) {
-      throw Error(kInvalid, "storage_url must start with s3://").At(option.span);
-    } else if (std::ranges::contains(known, key) || key.starts_with("header.") || key == kLocation) {
+    } else if (key == kLocation && !iceberg::IsRemote(option.value)) {
+      throw Error(kInvalid, "storage_url must start with s3://, gs:// or abfss://").At(option.span);
+    } else if (std::ranges::contains(known, key) || iceberg::IsStorageSetting(key) || IsFreeForm(key) ||
+               key == kLocation) {
       settings[key] = option.value;
     } else {
       Strings shown = known;
       for (std::string& name : shown)
-        name = !option.key.starts_with("catalog.") || name.starts_with("s3.") ? name
-               : name == "uri"                                                ? "catalog.rest.url"
-               : name == "token" || name == "credential"                      ? "catalog.rest." + name
-                                                                              : "catalog." + name;
+        name = !option.key.starts_with("catalog.") || IsOfAStore(name) ? name
+               : name == "uri"                                         ? "catalog.rest.url"
+               : name == "token" || name == "credential"               ? "catalog.rest." + name
+                                                                       : "catalog." + name;
       RefuseOption(option, shown);
     }
-    rest |= key != kLocation && !std::ranges::contains(iceberg::S3SettingNames(), key);
+    rest |= key != kLocation && !iceberg::IsStorageSetting(key);
   }
   if (rest && !settings.contains("uri"))
     throw Error(kInvalid, "a REST catalog needs its URL")
         .Hint("Give it as uri in CREATE CATALOG, or as catalog.rest.url in a sink");
-  if (rest && settings.contains(kLocation))
-    throw Error(kInvalid, "a REST catalog chooses where its tables go, so it takes no storage_url");
-  iceberg::CheckS3Settings(settings);
+  iceberg::CheckStorageSettings(settings);
   return settings;
 }
 

@@ -4,19 +4,37 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "iceberg/io/file_io.h"
+#include "iceberg/io/object_uri.h"
 
 namespace lakepipe::planning {
+namespace {
+
+bool HasAnyOf(std::string_view text, std::string_view characters) {
+  return text.find_first_of(characters) != std::string_view::npos;
+}
+
+// A login or a query would put a secret into every file's name.
+bool IsPlain(const iceberg::ObjectUri& uri) {
+  return !uri.bucket.empty() && !HasAnyOf(uri.bucket + uri.host, "?#@:") && !HasAnyOf(uri.key, "?#@") &&
+         !("/" + uri.key).contains("//");
+}
+
+}  // namespace
 
 std::string CheckedWarehouse(std::string_view text) {
   text = Trim(text);
   while (text.size() > 1 && text.ends_with('/')) text.remove_suffix(1);
   if (text.starts_with("file://")) text.remove_prefix(7);
-  const bool s3 = iceberg::IsS3(text);
-  if (text.empty() || text.find_first_of("?#@") != std::string_view::npos || (!s3 && text.contains(':')))
-    throw Error(kInvalid, "a warehouse is s3://bucket/prefix or a folder, without ?, # or @");
-  return s3 ? "s3" + std::string(text.substr(text.find(':')))
-            : "file://" + std::filesystem::weakly_canonical(std::filesystem::absolute(text)).string();
+  const auto remote = iceberg::ObjectUri::Parse(text);
+  if (remote ? !IsPlain(*remote) : text.empty() || HasAnyOf(text, "?#@:")) {
+    throw Error(kInvalid,
+                "a warehouse is a folder, s3://bucket/prefix, gs://bucket/prefix or "
+                "abfss://container@account.dfs.core.windows.net/prefix, without ?, # or any other @");
+  }
+  if (!remote) return "file://" + std::filesystem::weakly_canonical(std::filesystem::absolute(text)).string();
+  // Azure's schemes go with different hosts.
+  if (remote->store == iceberg::ObjectUri::kAzure) return std::string(text);
+  return fmt::format("{}{}", iceberg::UsualScheme(text), text.substr(text.find(':')));
 }
 
 }  // namespace lakepipe::planning

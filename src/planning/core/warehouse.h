@@ -6,7 +6,7 @@
 // A warehouse is where a catalog puts new tables.
 namespace lakepipe::planning {
 
-// The URI of s3://bucket/prefix or of a folder, as a user wrote it. Throws kInvalid.
+// The URI of a folder or of a prefix in an object store, as a user wrote it. Throws kInvalid.
 std::string CheckedWarehouse(std::string_view text);
 
 }  // namespace lakepipe::planning

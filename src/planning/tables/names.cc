@@ -1,6 +1,7 @@
 #include "planning/tables/names.h"
 
 #include "flow/letters/dead_letters.h"
+#include "iceberg/catalog/hidden_tables.h"
 #include "planning/tables/sinks.h"
 
 namespace lakepipe::planning {
@@ -91,6 +92,7 @@ std::optional<iceberg::Table> FindLinked(const Environment& environment, const s
 iceberg::Table TargetTableOf(const Environment& environment, const store::Flow& flow) {
   const store::TableLink& link = flow.target.table;
   if (auto table = FindLinked(environment, link)) return *std::move(table);
+  iceberg::RequireNotHidden(environment.catalogs.Of(link.name), link.name);
   throw Error(kNotFound, "table {} was dropped", link.name.ToString())
       .Hint("Drop the {}, and create it again", flow.kind());
 }

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "iceberg/io/object_uri.h"
 #include "iceberg/io/table_files.h"
 #include "store/directory/data_directory.h"
 #include "store/directory/state_stores.h"
@@ -56,7 +57,7 @@ void WritePlace(const std::string& directory) {
 
 // The start of a table's path, if the rest of it is found in the directory.
 std::optional<std::string> PlaceOfTable(const std::string& directory, const std::string& metadata_file) {
-  if (iceberg::IsS3(metadata_file)) return std::nullopt;
+  if (iceberg::IsRemote(metadata_file)) return std::nullopt;
   const std::string folder = fs::path(iceberg::PlainPath(metadata_file)).parent_path().parent_path();
   // The rest has at least the folders of the schema and the table.
   for (size_t cut = 0; cut < folder.rfind('/'); cut = folder.find('/', cut + 1)) {

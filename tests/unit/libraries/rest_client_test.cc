@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "iceberg/catalog/google_login.h"
 #include "support/support.h"
 
 namespace lakepipe::iceberg {
@@ -71,6 +72,7 @@ TEST(RestClient, RepeatsOnlyWhatIsSafeToRepeat) {
       {"POST", {409, 200}, 409, "t1"},
       // These were not carried out.
       {"POST", {429, 200}, 200, "t1 t1"},
+      {"POST", {429, 401, 200}, 200, "t1 t1 t2"},
       {"POST", {401, 200}, 200, "t1 t2"},
       {"POST", {419, 200}, 200, "t1 t2"},
       // A new token that is refused too will not get better.
@@ -83,6 +85,16 @@ TEST(RestClient, RepeatsOnlyWhatIsSafeToRepeat) {
     EXPECT_EQ(RestClient(catalog.settings()).Call(one.method, "table").status, one.outcome);
     EXPECT_EQ(catalog.seen(), one.tokens);
   }
+}
+
+TEST(RestClient, KeepsTheServersGoogleTokenForGoogle) {
+  for (const char* uri : {"https://catalog.example.com", "http://biglake.googleapis.com",
+                          "https://googleapis.com.example.com", "https://example.com/.googleapis.com"})
+    EXPECT_THROW(GoogleTokenCall({{"uri", uri}}), Error) << uri;
+  // It is only built here, and not sent.
+  unsetenv("GOOGLE_APPLICATION_CREDENTIALS");
+  EXPECT_EQ(GoogleTokenCall({{"uri", "https://biglake.googleapis.com/iceberg"}}).headers["Metadata-Flavor"],
+            "Google");
 }
 
 }  // namespace
