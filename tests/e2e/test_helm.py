@@ -42,6 +42,13 @@ def test_a_missing_value_is_named(name):
     assert f"Set {name}" in helm("template", "lakepipe", values=NEEDED | {name: ""}).stderr
 
 
+def test_a_warehouse_on_azure_and_more_labels():
+    warehouse = "abfss://lake@account.dfs.core.windows.net/w"
+    pod = render({"warehouse": warehouse, "podLabels.team": "data"})["Deployment"]["template"]
+    assert f"--warehouse={warehouse}" in pod["spec"]["containers"][0]["args"]
+    assert pod["metadata"]["labels"]["team"] == "data" and len(pod["metadata"]["labels"]) == 3
+
+
 def test_its_arguments_start_a_node_that_passes_its_probes(cluster, s3, tmp_path):
     storage = {"warehouse": cluster.warehouse, "s3.endpoint": s3.url, "s3.region": "us-east-1"}
     [container] = render(storage | {"vclusters": "{a,b}"})["Deployment"]["template"]["spec"]["containers"]

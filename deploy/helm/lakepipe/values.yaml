@@ -6,7 +6,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# s3://bucket/prefix
+# s3://bucket/prefix, gs://bucket/prefix or abfss://container@account.dfs.core.windows.net/prefix
 warehouse: ""
 s3:
   region: ""
@@ -14,7 +14,7 @@ s3:
 
 # The names of Secrets that you create.
 secrets:
-  # Its keys become variables: LAKEPIPE_STATE, LAKEPIPE_STATE_KEY, and any AWS_* or LAKEPIPE_SECRET_*.
+  # Its keys become variables: LAKEPIPE_STATE, LAKEPIPE_STATE_KEY, and any AWS_*, AZURE_* or LAKEPIPE_SECRET_*.
   environment: ""
   # Its key `tokens` is the token file.
   tokens: ""
@@ -45,5 +45,7 @@ autoscaling:
 
 serviceAccountName: ""
 podAnnotations: {}
+# Azure's workload identity needs azure.workload.identity/use: "true".
+podLabels: {}
 nodeSelector: {}
 tolerations: []

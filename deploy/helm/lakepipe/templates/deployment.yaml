@@ -15,6 +15,9 @@ spec:
   template:
     metadata:
       labels: {{- include "lakepipe.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       # A Service named lakepipe would otherwise set variables that start with LAKEPIPE_.
@@ -42,7 +45,7 @@ spec:
             - serve
             - --log-format=json
             - --token-file=/etc/lakepipe/tokens/tokens
-            - {{ print "--warehouse=" (required "Set warehouse to s3://bucket/prefix" .Values.warehouse) | quote }}
+            - {{ print "--warehouse=" (required "Set warehouse to a prefix on S3, GCS or Azure" .Values.warehouse) | quote }}
             - {{ print "--memory-limit=" .Values.memoryLimit | quote }}
             {{- with .Values.s3.region }}
             - {{ print "--s3-region=" . | quote }}
