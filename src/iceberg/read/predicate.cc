@@ -19,11 +19,12 @@ bool IsInBuckets(const ValueRange& range, TypeId type, const Datum& value) {
 Possible Between(const Predicate& test, const ValueRange& range) {
   const bool has_lower = !IsUnknown(range.lower);
   const bool has_upper = !IsUnknown(range.upper);
-  const Datum& value = test.values[0];
-  if (test.kind == Predicate::kLess)
-    return {!has_lower || IsBefore(range.lower, value), !has_upper || !IsBefore(range.upper, value), false};
-  if (test.kind == Predicate::kGreater)
+  if (test.kind != Predicate::kIn) {
+    const Datum& value = test.values[0];
+    if (test.kind == Predicate::kLess)
+      return {!has_lower || IsBefore(range.lower, value), !has_upper || !IsBefore(range.upper, value), false};
     return {!has_upper || IsBefore(value, range.upper), !has_lower || !IsBefore(value, range.lower), false};
+  }
   const auto first =
       has_lower ? std::ranges::lower_bound(test.values, range.lower, IsBefore) : test.values.begin();
   const auto end =
