@@ -8,6 +8,11 @@ namespace lakepipe {
 namespace {
 
 constexpr Millis kLockRetryInterval{20};
+// Less than the time after which PostgreSQL ends a silent session.
+constexpr double kLeaseSeconds = 8;
+
+// Once for each lock that this thread holds there for safety.
+thread_local std::vector<Database*> locked_databases;
 
 }  // namespace
 
@@ -94,6 +99,7 @@ bool Database::Lock::try_lock() {
     if (database_.driver_->TryLock(name_)) {
       names.lock();
       database_.locks_[name_].session = session;
+      if (purpose_ == kSafety && database_.is_shared()) locked_databases.push_back(&database_);
       return true;
     }
   } catch (...) {
@@ -102,6 +108,15 @@ bool Database::Lock::try_lock() {
   }
   unlock();
   return false;
+}
+
+std::optional<double> Database::Lock::RequireHeld() {
+  std::optional<double> until;
+  for (Database* database : locked_databases) {
+    const auto now = database->Query("SELECT date_part('epoch', clock_timestamp())");
+    if (!until) until = std::get<double>(now[0][0]) + kLeaseSeconds;
+  }
+  return until;
 }
 
 void Database::Lock::lock() {
@@ -116,6 +131,9 @@ void Database::Lock::unlock() noexcept {
   const std::scoped_lock lock(database_.mutex_);
   const std::scoped_lock names(database_.locks_mutex_);
   if (database_.locks_.extract(name_).mapped().session == 0) return;
+  if (const auto held = std::ranges::find(locked_databases, &database_);
+      purpose_ == kSafety && held != locked_databases.end())
+    locked_databases.erase(held);
   database_.driver_->Unlock(name_);
   database_.unlocked_.notify_all();
 }

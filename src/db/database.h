@@ -30,7 +30,16 @@ class Database {
   // connection; whatever the holding thread asks of the database then fails, until it unlocks.
   class Lock {
    public:
-    Lock(Database& database, std::string name) : database_(database), name_(std::move(name)) {}
+    // One that only spares rivals wasted work may be lost without harm.
+    enum Purpose { kSafety, kEfficiency };
+
+    Lock(Database& database, std::string name, Purpose purpose = kSafety)
+        : database_(database), name_(std::move(name)), purpose_(purpose) {}
+
+    // Throws kStorage if this thread has lost a lock that it holds for safety in PostgreSQL. Otherwise it
+    // cannot lose one by freezing before this time, in seconds since 1970 by that server's clock. Nothing if
+    // it holds none.
+    static std::optional<double> RequireHeld();
 
     void lock();
     bool try_lock();
@@ -39,6 +48,7 @@ class Database {
    private:
     Database& database_;
     std::string name_;
+    Purpose purpose_;
   };
 
   explicit Database(const std::string& location, Durability durability = Durability::kSynced);

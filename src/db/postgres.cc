@@ -20,6 +20,7 @@ constexpr Oid kBigInt = 20;
 constexpr Oid kInteger = 23;
 constexpr Oid kText = 25;
 constexpr Oid kDouble = 701;
+constexpr std::string_view kReadOnly = "25006";
 
 // Longer than the server's own limit, so it is met only when the server is frozen or cut off.
 constexpr Millis kAnswerTimeout{12'000};
@@ -136,10 +137,12 @@ class Postgres final : public DatabaseDriver {
 
   // From here on the server ends a session that falls silent, and with it a frozen node's locks.
   bool TryLock(const std::string& name) override {
-    return Run("SELECT pg_try_advisory_lock(hashtextextended(?, 0))::int, set_config('idle_session_timeout', "
-               "'10s', false)",
-               {Digest(name)})
-               .rows[0][0] == Cell(1);
+    const auto taken =
+        Run("SELECT pg_try_advisory_lock(hashtextextended(?, 0))::int, set_config('idle_session_timeout', "
+            "'10s', false) WHERE pg_backend_pid() = ?",
+            {Digest(name), backend_});
+    if (taken.rows.empty()) throw SharedBackend();
+    return taken.rows[0][0] == Cell(1);
   }
 
   void Unlock(const std::string& name) noexcept override try {
@@ -152,16 +155,22 @@ class Postgres final : public DatabaseDriver {
   void Connect() {
     if (SteadyClock::now() < next_attempt_) throw Error(*refusal_);
     // The URL overrides what comes before it.
-    constexpr std::array<const char*, 5> kKeys = {"connect_timeout", "application_name", "dbname",
-                                                  "client_encoding"};
-    const std::array<const char*, 5> values = {"5", "lakepipe", url_.c_str(), "UTF8"};
-    connection_.reset(PQconnectdbParams(kKeys.data(), values.data(), 1));
+    constexpr std::array<const char*, 6> kKeys = {"connect_timeout", "application_name",
+                                                  "target_session_attrs", "dbname", "client_encoding"};
+    const std::array<const char*, 6> values = {"5", "lakepipe", "read-write", url_.c_str(), "UTF8"};
+    const auto open = [&] {
+      return Handle<PGconn, PQfinish>(PQconnectdbParams(kKeys.data(), values.data(), 1));
+    };
+    connection_ = open();
     try {
       if (PQstatus(connection_.get()) != CONNECTION_OK) Break(PQerrorMessage(connection_.get()));
       if (PQserverVersion(connection_.get()) < 140'000)
         throw Error(kUnsupported, "{} is older than version 14", name_).Hint("Upgrade it");
       PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
       PQsetnonblocking(connection_.get(), 1);
+      // A pooler makes up the number that it tells its clients.
+      backend_ = Backend();
+      if (backend_ != PQbackendPID(connection_.get())) RequireOwnBackend(open());
       RunScript(kSessionSettings);
       if (durability_ != Database::Durability::kSynced) RunScript("SET synchronous_commit = off");
       ++session_;
@@ -180,6 +189,24 @@ class Postgres final : public DatabaseDriver {
       next_attempt_ = SteadyClock::now() + kReconnectPause;
       throw Error(*refusal_);
     }
+  }
+
+  int64_t Backend() { return std::get<int64_t>(Run("SELECT pg_backend_pid()", {}).rows[0][0]); }
+
+  Error SharedBackend() const {
+    return Error(kUnsupported,
+                 "{} is behind a pooler that shares sessions between transactions, where locks do not work",
+                 name_)
+        .Hint("Connect directly, or with PgBouncer's pool_mode = session");
+  }
+
+  // Such a pooler lends the session that was used last to the next who asks.
+  void RequireOwnBackend(Handle<PGconn, PQfinish> second) {
+    if (PQstatus(second.get()) != CONNECTION_OK) return;
+    Handle<PGconn, PQfinish> own = std::exchange(connection_, std::move(second));
+    const bool is_lent = Backend() == backend_;
+    connection_ = std::move(own);
+    if (is_lent || Backend() != backend_) throw SharedBackend();
   }
 
   [[noreturn]] void Break(const std::string& reason) {
@@ -209,6 +236,10 @@ class Postgres final : public DatabaseDriver {
     if (PQresultStatus(last.get()) != PGRES_FATAL_ERROR) return last;
     // The details may quote a row, and a definition holds passwords.
     const char* reason = PQresultErrorField(last.get(), PG_DIAG_MESSAGE_PRIMARY);
+    // After a failover this may be a standby, and a new connection finds the primary.
+    if (const char* state = PQresultErrorField(last.get(), PG_DIAG_SQLSTATE);
+        state != nullptr && state == kReadOnly)
+      Break(reason);
     throw Error(kStorage, "{}: {}", name_, OneLine(reason != nullptr ? reason : PQerrorMessage(connection)));
   }
 
@@ -217,6 +248,7 @@ class Postgres final : public DatabaseDriver {
   Database::Durability durability_;
   Handle<PGconn, PQfinish> connection_;
   int64_t session_ = 0;
+  int64_t backend_ = 0;  // The number of the server's process for this session.
   SteadyClock::time_point next_attempt_;
   std::optional<Error> refusal_;
 };

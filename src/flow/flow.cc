@@ -63,7 +63,9 @@ Event Flow::RunAttempts() {
     } catch (...) {
       error = CurrentError();
     }
-    if (attempt && attempt->has_succeeded()) backoff = {};
+    const bool has_succeeded = attempt && attempt->has_succeeded();
+    if (has_succeeded) backoff = {};
+    if (assignment_.NoteEnd(error, has_succeeded)) reporter_.SetWorkers(0, {});
     must_repeat = error && error->code() == kSchemaChanged;
     first_cut = must_repeat ? std::min(spec_.interval, kOverdueCut) : spec_.interval;
     if (must_repeat) continue;

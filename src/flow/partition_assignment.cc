@@ -1,5 +1,6 @@
 #include "flow/partition_assignment.h"
 
+#include "base/ids.h"
 #include "base/limits.h"
 #include "flow/position/position_commit.h"
 #include "keys/index/table_key.h"
@@ -14,6 +15,9 @@ void PartitionAssignment::Follow() {
     throw Error(*reason);
   }
   if (!membership_) {
+    // Each joining stops every node for a moment.
+    if (leave_at_ && leave_at_->passed()) RequireUsableTable();
+    leave_at_.reset();
     membership_ = spec_.broker->Join(spec_.node_group->group, spec_.topic, on_change_);
     decision_deadline_ = Deadline(limits::kKafkaStall);
   }
@@ -81,6 +85,24 @@ void PartitionAssignment::Leave() {
   membership_.reset();
   held_ = {};
   claim_.reset();
+}
+
+bool PartitionAssignment::NoteEnd(const std::optional<Error>& error, bool has_succeeded) {
+  constexpr Millis kPatience{8000};
+  const bool is_out_of_reach = error && (error->code() == kStorage || error->code() == kCatalogUnavailable);
+  if (has_succeeded || !is_out_of_reach) leave_at_.reset();
+  if (!spec_.node_group || !is_out_of_reach) return false;
+  if (!leave_at_) leave_at_.emplace(kPatience);
+  if (leave_at_->passed()) Leave();
+  return !membership_;
+}
+
+// Reading it proves too little: the metadata may be cached, and only writes refused.
+void PartitionAssignment::RequireUsableTable() const {
+  const iceberg::Table table = spec_.load_target();
+  const std::string probe = fmt::format("{}/{}.probe", table.metadata->metadata_location(), NewUuid());
+  table.io->Write(probe, "probe");
+  table.io->Discard(probe);
 }
 
 bool PartitionAssignment::is_outdated() { return membership_ && membership_->Poll().number != held_.number; }

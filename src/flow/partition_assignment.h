@@ -21,6 +21,9 @@ class PartitionAssignment {
   // Claims what the group has given, if need be, and updates `position`. Throws if the group keeps it out.
   void ClaimIn(const iceberg::Table& target, Position& position);
   void Leave();
+  // Notes how an attempt ended. A node that cannot use the table for long leaves its partitions to the
+  // others, and Follow() then throws until it can again. Returns whether it has left.
+  bool NoteEnd(const std::optional<Error>& error, bool has_succeeded);
 
   // Follow() is due.
   bool is_outdated();
@@ -36,6 +39,7 @@ class PartitionAssignment {
 
  private:
   void TakeAllOrNone();
+  void RequireUsableTable() const;
 
   const Spec& spec_;
   std::function<void()> on_change_;
@@ -43,6 +47,7 @@ class PartitionAssignment {
   kafka::Membership::Assignment held_;
   Deadline decision_deadline_{Millis(0)};  // With a group that has not decided.
   std::optional<Claim> claim_;
+  std::optional<Deadline> leave_at_;  // While the table is out of reach.
 };
 
 }  // namespace lakepipe::flow

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.cluster import freeze, shares, thaw, wait_for_spread
+from harness.http_stub import Stub, forward
 from harness.proxy import LossyProxy
 from harness.server import HTTP
 from harness.wait import until, until_equal
@@ -185,6 +186,23 @@ def test_a_node_that_alone_loses_postgresql_gives_up_its_partitions(cluster, sta
     until_equal(lambda: status(cut_off, "/readyz"), 503)
     wait_for_spread([connected], PARTITIONS, timeout=30)
     load.check(connected)
+
+
+def test_a_node_that_alone_loses_the_storage_gives_up_its_partitions(cluster, start_load, s3):
+    connected = cluster.add()
+    is_down = threading.Event()
+    with Stub(lambda request: (403, b"") if is_down.is_set() else forward(request, s3.url)) as gateway:
+        cluster.storage[cluster.storage.index(s3.url)] = gateway.url
+        cut_off = cluster.add()
+        load = start_load()
+        wait_for_spread([connected, cut_off], PARTITIONS)
+        is_down.set()
+        wait_for_spread([connected], PARTITIONS)
+        load.wait_for_progress(connected)
+        is_down.clear()
+        wait_for_spread([connected, cut_off], PARTITIONS)
+        load.check(connected)
+        cut_off.stop()
 
 
 @pytest.mark.long

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import tarfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.cluster import shares, wait_for_spread
+from harness.cluster import freeze, shares, thaw, wait_for_spread
+from harness.http_stub import Stub, forward
 from harness.kafka import PASSWORD as KAFKA_PASSWORD
 from harness.kafka import USER
-from harness.postgres import PASSWORD
+from harness.postgres import PASSWORD, Postgres
 from harness.releases import BROKER, FIXTURES, replace_in_definitions, the_place
 from harness.server import HTTP, Refused, Server, lakepipe
 from harness.wait import until, until_equal
@@ -285,3 +287,43 @@ def test_a_round_that_finds_the_table_taken_is_made_up_for(cluster, postgres):
         until(lambda: lock in (postgres.folder / "log").read_text(), "the node's first round")
     assert data_files(node) == 5
     until_equal(lambda: data_files(node), 1)
+
+
+def test_a_node_that_wakes_inside_a_statement_does_not_repeat_it(cluster, s3, postgres):
+    other = cluster.add()
+    has_frozen = threading.Event()
+
+    def freeze_at_the_first_table(request):
+        if request.method == "PUT" and ".metadata.json" in request.path and "/public/" in request.path:
+            if not has_frozen.is_set():
+                freeze(sleeper)
+            has_frozen.set()
+        return forward(request, s3.url)
+
+    with Stub(freeze_at_the_first_table) as gateway, ThreadPoolExecutor() as pool:
+        cluster.storage[cluster.storage.index(s3.url)] = gateway.url
+        sleeper = cluster.add()
+        first_try = pool.submit(sleeper.execute, "CREATE TABLE t (n INT)", operation="create")
+        assert has_frozen.wait(60)
+        other.execute("CREATE TABLE t (n INT)", operation="create")
+        other.execute("DROP TABLE t")
+        thaw(sleeper)
+        with pytest.raises(Refused, match="lost meanwhile"):
+            first_try.result()
+        assert other.rows("SHOW TABLES") == []
+        sleeper.stop()
+
+
+def test_a_node_passes_over_a_server_that_takes_no_writes(cluster, postgres, tmp_path):
+    (tmp_path / "standby").mkdir()
+    standby = Postgres(tmp_path / "standby", default_transaction_read_only="on")
+    try:
+        database = cluster.state.rsplit("/", 1)[1]
+        with standby.session(standby.url()) as cursor:
+            cursor.execute("SET default_transaction_read_only = off")
+            cursor.execute(f"CREATE DATABASE {database}")
+        node = cluster.add(state=cluster.state.replace("@", f"@127.0.0.1:{standby.port},"))
+        node.execute("CREATE TABLE t (n INT)")
+        assert cluster.table("t").schema().column_names == ["n"]
+    finally:
+        standby.stop()

@@ -5,6 +5,7 @@
 #include "base/cancellation.h"
 #include "base/ids.h"
 #include "base/numbers.h"
+#include "db/database.h"
 #include "iceberg/catalog/catalog.h"
 #include "iceberg/catalog/google_login.h"
 
@@ -154,6 +155,8 @@ RestAnswer RestClient::Send(const Properties& settings, HttpCall call, const std
   Millis waited{0};
   for (int attempt = 1;; ++attempt) {
     Authorize(call, settings, token.empty() || has_new_token ? Bearer(settings) : token);
+    // A node that has lost its locks while frozen must not finish what another may have repeated.
+    if (call.method != "GET") Database::Lock::RequireHeld();
     RestAnswer answer = RestAnswer::From(http_.Send(call));
     answer.was_repeated |= was_repeated;
     was_repeated = answer.was_repeated || answer.status >= 500;

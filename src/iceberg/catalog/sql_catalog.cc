@@ -14,6 +14,7 @@ namespace lakepipe::iceberg {
 namespace {
 
 constexpr const char* kDeleteOldMetadata = "write.metadata.delete-after-commit.enabled";
+constexpr std::string_view kUnlessItExists = "ON CONFLICT DO NOTHING";
 // Whoever has the turn may be stuck on its storage.
 constexpr Millis kLongestWaitForTurn{15'000};
 constexpr int64_t kLongestTurnPollMillis = 80;
@@ -55,7 +56,8 @@ class SqlCatalog final : public Catalog, public CommitTurns {
 
   std::shared_ptr<void> AwaitTurn(const std::string& table_uuid) override {
     if (!turns_) return nullptr;
-    const auto lock = std::make_shared<Database::Lock>(*turns_, "commit to " + table_uuid);
+    const auto lock =
+        std::make_shared<Database::Lock>(*turns_, "commit to " + table_uuid, Database::Lock::kEfficiency);
     for (const Deadline deadline(kLongestWaitForTurn); !lock->try_lock();) {
       if (deadline.passed()) return nullptr;
       Cancellation::Check();
@@ -75,15 +77,13 @@ class SqlCatalog final : public Catalog, public CommitTurns {
 
   bool CreateNamespace(const std::string& name) override {
     return !std::ranges::contains(ListNamespaces(), name) &&
-           database_.Execute(
-               "INSERT INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true') ON CONFLICT DO "
-               "NOTHING",
-               {name_, name}) == 1;
+           Change("INSERT INTO iceberg_namespace_properties SELECT ?, ?, 'exists', 'true' WHERE true",
+                  {name_, name}, kUnlessItExists);
   }
 
   void DropNamespace(const std::string& name) override {
-    database_.Execute("DELETE FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ?",
-                      {name_, name});
+    Change("DELETE FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ?",
+           {name_, name});
   }
 
   Strings ListTables(const std::string& name_space) override {
@@ -99,13 +99,10 @@ class SqlCatalog final : public Catalog, public CommitTurns {
         "AND table_name = ? AND coalesce(iceberg_type, '') <> 'VIEW'",
         {name_, name.schema, name.name}));
     if (files.empty()) return std::nullopt;
-    {
-      const std::scoped_lock lock(cache_mutex_);
-      if (const auto cached = cache_.find(name);
-          cached != cache_.end() && cached->second.metadata_file == files[0]) {
-        return cached->second;
-      }
-    }
+    if (auto cached = Cached(name, files[0])) return cached;
+    // All flows of a table ask at once when the server starts, and each would parse a copy.
+    const std::scoped_lock reading(read_mutexes_[std::hash<std::string>()(files[0]) % read_mutexes_.size()]);
+    if (auto cached = Cached(name, files[0])) return cached;
     return Remember(name, files[0], TableMetadata::Parse(io_->Read(files[0])));
   }
 
@@ -116,9 +113,8 @@ class SqlCatalog final : public Catalog, public CommitTurns {
     const std::string location = TableFolder(warehouse_, name, uuid);
     TableMetadata metadata = TableMetadata::Create(definition, uuid, location);
     const std::string file = WriteMetadata(metadata, 0);
-    if (database_.Execute(
-            "INSERT INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE') ON CONFLICT DO NOTHING",
-            {name_, name.schema, name.name, file}) == 0) {
+    if (!Change("INSERT INTO iceberg_tables SELECT ?, ?, ?, ?, NULL, 'TABLE' WHERE true",
+                {name_, name.schema, name.name, file}, kUnlessItExists)) {
       io_->DiscardFolder(location);
       throw Error(kAlreadyExists, "table {} already exists", name.ToString());
     }
@@ -126,9 +122,8 @@ class SqlCatalog final : public Catalog, public CommitTurns {
   }
 
   void DropTable(const Table& table, bool) override {
-    database_.Execute(
-        "DELETE FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?",
-        {name_, table.name.schema, table.name.name});
+    Change("DELETE FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?",
+           {name_, table.name.schema, table.name.name});
     const TableMetadata& metadata = *table.metadata;
     if (metadata.location().starts_with(warehouse_) && metadata.location().ends_with(metadata.uuid()) &&
         EqualsIgnoreCase(metadata.Property("gc.enabled", "true"), "true")) {
@@ -140,7 +135,7 @@ class SqlCatalog final : public Catalog, public CommitTurns {
 
   void RenameTable(const Table& table, const TableName& name) override {
     if (FindTable(name)) throw Error(kAlreadyExists, "table {} already exists", name.ToString());
-    database_.Execute(
+    Change(
         "UPDATE iceberg_tables SET table_namespace = ?, table_name = ? "
         "WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?",
         {name.schema, name.name, name_, table.name.schema, table.name.name});
@@ -151,10 +146,10 @@ class SqlCatalog final : public Catalog, public CommitTurns {
   std::optional<Table> Commit(const Table& base, const TableUpdate& update) override {
     TableMetadata next = base.metadata->Apply(update, base.metadata_file);
     const std::string file = WriteMetadata(next, VersionOf(base.metadata_file) + 1);
-    if (database_.Execute(
+    if (!Change(
             "UPDATE iceberg_tables SET metadata_location = ?1, previous_metadata_location = ?2 "
             "WHERE catalog_name = ?3 AND table_namespace = ?4 AND table_name = ?5 AND metadata_location = ?2",
-            {file, base.metadata_file, name_, base.name.schema, base.name.name}) == 0) {
+            {file, base.metadata_file, name_, base.name.schema, base.name.name})) {
       io_->Discard(file);
       return std::nullopt;
     }
@@ -169,11 +164,29 @@ class SqlCatalog final : public Catalog, public CommitTurns {
   }
 
  private:
+  // Whether it changed a row. `sql` ends with a condition, and `tail` follows that. A node that freezes
+  // loses its locks, and another may then repeat its statement, so the change counts only while they hold.
+  bool Change(const std::string& sql, const Row& parameters, std::string_view tail = "") {
+    while (const std::optional<double> until = Database::Lock::RequireHeld()) {
+      const std::string in_time = fmt::format("date_part('epoch', clock_timestamp()) < {:.3f}", *until);
+      if (database_.Execute(fmt::format("{} AND {} {}", sql, in_time, tail), parameters) > 0) return true;
+      if (!database_.Query("SELECT 1 WHERE " + in_time).empty()) return false;
+    }
+    return database_.Execute(fmt::format("{} {}", sql, tail), parameters) > 0;
+  }
+
   std::string WriteMetadata(const TableMetadata& metadata, int64_t version) {
     std::string file =
         fmt::format("{}/{:05}-{}.metadata.json", metadata.metadata_location(), version, NewUuid());
     io_->Write(file, metadata.Serialize());
     return file;
+  }
+
+  std::optional<Table> Cached(const TableName& name, const std::string& file) {
+    const std::scoped_lock lock(cache_mutex_);
+    const auto cached = cache_.find(name);
+    return cached != cache_.end() && cached->second.metadata_file == file ? std::optional(cached->second)
+                                                                          : std::nullopt;
   }
 
   Table Remember(const TableName& name, const std::string& file, TableMetadata metadata) {
@@ -188,6 +201,7 @@ class SqlCatalog final : public Catalog, public CommitTurns {
   Database database_;
   // A connection of its own, since a slow commit loses the one that holds its lock.
   std::optional<Database> turns_;
+  std::array<std::mutex, 64> read_mutexes_;
   std::mutex cache_mutex_;
   std::map<TableName, Table> cache_;
 };
