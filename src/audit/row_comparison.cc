@@ -107,7 +107,9 @@ class Comparison {
       std::erase_if(buffer.records(), [&](const kafka::Record& record) {
         return std::ranges::binary_search(letters_, std::pair(number, record.offset));
       });
-      if (!buffer.records().empty()) Expect(buffer.records(), partition);
+      transformer_.ApplyInParts(buffer.records(), [&](flow::Records part, const auto& outcome) {
+        Expect(part, outcome, partition);
+      });
       if (partition.rows_compared <= share) continue;
       audit_.not_checked.push_back(fmt::format("partition {} from offset {}, for lack of memory", number,
                                                reader.progress().at(number).next));
@@ -115,8 +117,7 @@ class Comparison {
     }
   }
 
-  void Expect(flow::Records records, PartitionAudit& partition) {
-    const flow::Transformer::Outcome outcome = transformer_.Apply(records);
+  void Expect(flow::Records records, const flow::Transformer::Outcome& outcome, PartitionAudit& partition) {
     for (const auto& [index, reason] : spec_.drops_bad_records ? query::Rejections() : outcome.rejections) {
       if (std::ranges::contains(partition.findings, "LETTER_MISSING", &Finding::status)) break;
       if (++letters_missing_ <= letters_erased_) continue;

@@ -15,11 +15,16 @@ inline constexpr size_t kGeneratedSqlBytes = 32 * kMiB;
 inline constexpr int kSqlDepth = 200;
 inline constexpr size_t kNameBytes = 255;
 inline constexpr size_t kColumns = 2000;
+// Arrow hands no deeper array from one library or process to another.
+inline constexpr int kTypeDepth = 62;
 inline constexpr size_t kResultRows = 1'000'000;
 inline constexpr size_t kResultBytes = 128 * kMiB;
 inline constexpr size_t kValueBytes = 128 * kMiB;
 inline constexpr size_t kSessions = 10'000;
 inline constexpr size_t kConcurrentRequests = 32;
+inline constexpr size_t kWaitingRequests = 256;
+inline constexpr size_t kHttpConnections = 1024;
+inline constexpr std::chrono::seconds kRequestBodyTime{60};
 inline constexpr std::chrono::days kReceiptRetention{7};
 inline constexpr size_t kSessionSettingsBytes = 64 * size_t{1024};
 inline constexpr int64_t kPageItems = 1000;

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/cancellation.h"
+
 // Declared here because simdjson.h takes seconds to compile. It picks a vector kernel at run time.
 namespace simdjson {
 bool validate_utf8(const char* buffer, size_t length) noexcept;
@@ -209,6 +211,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> above;
   std::vector<size_t> two_above;
   for (size_t i = 1; i <= one.size(); ++i) {
+    Cancellation::Check();
     two_above = std::exchange(above, row);
     row[0] = i;
     for (size_t j = 1; j < row.size(); ++j) {

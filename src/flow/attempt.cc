@@ -72,6 +72,7 @@ void Attempt::StandBy() {
   has_succeeded_ = true;
   if (assignment_.is_settled()) reporter_.ClearTrouble();
   Announce(0);
+  committer_.Rest();
   WaitUntil(SteadyClock::now() +
             (assignment_.is_settled() && !spec_.ends ? kIdleProbeInterval : kShortestProbeInterval));
 }
@@ -88,6 +89,7 @@ void Attempt::Alternate() {
 
 // Has no workers until there is something to read, and either room for them or a commit due.
 Attempt::Phase Attempt::Idle() {
+  committer_.Rest();
   Inbox::Requests requests = WaitUntil(SteadyClock::now());
   while (requests.stop == StopRequest::kNone) {
     if (source_->is_drained()) {
@@ -136,6 +138,7 @@ Attempt::Phase Attempt::Load(bool was_idle) {
   while (!slots.is_granted()) {
     if (WaitUntil(SteadyClock::now() + kTurnTime).stop != StopRequest::kNone) return Phase::kOver;
   }
+  if (committer_.Wake() == Committer::Layout::kChanged) return Phase::kOver;
   if (was_idle) source_->RefreshEnds();
   WorkerGroup workers(services_, spec_, committer_.target(), committer_.position(), source_->ends(),
                       WantedWorkers(), notify);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "flow/batch/commit.h"
 #include "flow/position/lineage.h"
+#include "flow/position/position_format.h"
 
 namespace lakepipe::flow {
 namespace {
@@ -99,11 +100,36 @@ Committer::Layout Committer::CheckTable() {
   if (held.lineage.is_inferred) Restate(head, {spec_.position_key});
   if (head.catalog->is_remote()) check_table_at_ = SteadyClock::now() + kRemoteCheckInterval;
 
+  return CompareWith(head);
+}
+
+Committer::Layout Committer::CompareWith(const iceberg::Table& head) const {
   const iceberg::TableMetadata& before = *target_.metadata;
   const bool is_same = head.metadata->schema().id == before.schema().id &&
                        head.metadata->spec().id == before.spec().id &&
                        keys::HaveSameKey(*head.metadata, before);
   return is_same ? Layout::kSame : Layout::kChanged;
+}
+
+void Committer::Rest() {
+  if (std::exchange(is_resting_, true)) return;
+  const iceberg::TableMetadata& whole = *target_.metadata;
+  iceberg::TableUpdate forget{.properties = {{"write.metadata.previous-versions-max", "1"}}};
+  for (const std::string& key : PositionKeys(target_))
+    forget.removed_properties.push_back(PositionProperty(key));
+  for (const iceberg::Snapshot* snapshot : whole.snapshots())
+    forget.removed_snapshots.push_back(snapshot->id);
+  // A copy, since the lists that an update has emptied keep their room.
+  target_.metadata = std::make_shared<const iceberg::TableMetadata>(whole.Apply(forget, "").Apply({}, ""));
+}
+
+Committer::Layout Committer::Wake() {
+  if (!is_resting_) return Layout::kSame;
+  const iceberg::Table head = target_.catalog->Reload(target_);
+  if (CompareWith(head) == Layout::kChanged) return Layout::kChanged;
+  target_ = head;
+  is_resting_ = false;
+  return Layout::kSame;
 }
 
 void Committer::RequireClaim() {

@@ -33,11 +33,16 @@ class Committer {
   // Looks at what others have done to the table, unless a remote catalog was asked lately, and says whether
   // its schema or partitioning has changed. Throws kFenced if the position has been moved.
   Layout CheckTable();
+  // While the flow is idle, it keeps only the table's layout. The rest grows with the table's other flows.
+  void Rest();
+  // Makes target() whole again, unless its layout has changed.
+  Layout Wake();
   // Reads the position again, and throws kFenced if this node's claim has ended.
   void RequireClaim();
 
  private:
   void DeliverLetters();
+  Layout CompareWith(const iceberg::Table& head) const;
   void ReadLettersIfClosed();
   void TellGroup();
 
@@ -53,6 +58,7 @@ class Committer {
   std::optional<int64_t> letters_as_of_;
   bool group_is_behind_ = true;
   SteadyClock::time_point ask_group_at_;
+  bool is_resting_ = false;
   SteadyClock::time_point check_table_at_;
 };
 

@@ -54,12 +54,14 @@ Closing RunAgain(const Services& services, const Spec& spec, const iceberg::Tabl
       std::ranges::move(std::exchange(buffered, {}), std::back_inserter(closing.ids));
       return writer.AddUndecided(std::exchange(buffer, {}));
     }
-    const Transformer::Outcome outcome = transformer.Apply(buffer.records());
-    for (int32_t i = 0; i < std::ssize(buffered); ++i) {
-      if (!outcome.rejections.contains(i)) closing.ids.push_back(buffered[i]);
-    }
-    NoteStillOpen(spec, buffer.records(), outcome.rejections, closing.result);
-    writer.AddLetters(buffer.records(), outcome, buffered);
+    transformer.ApplyInParts(buffer.records(), [&](Records part, const Transformer::Outcome& outcome) {
+      const auto ids = std::span(buffered).subspan(part.data() - buffer.records().data(), part.size());
+      for (int32_t i = 0; i < std::ssize(ids); ++i) {
+        if (!outcome.rejections.contains(i)) closing.ids.push_back(ids[i]);
+      }
+      NoteStillOpen(spec, part, outcome.rejections, closing.result);
+      writer.AddLetters(part, outcome, ids);
+    });
     buffer.Clear();
     buffered.clear();
   };

@@ -3,6 +3,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "kafka/client.h"
@@ -51,6 +52,7 @@ Offsets WithRetries(Deadline deadline, const Request& request) {
       return request();
     } catch (const Error& error) {
       if (!error.is_transient() || deadline.remaining_millis() < kRetryMarginMillis) throw;
+      Cancellation::Check();
       std::this_thread::sleep_for(kRetryPause);
     }
   }
@@ -186,7 +188,7 @@ class LibraryBroker final : public Broker {
   }
 
   Event Await(const Queue& replies, Deadline deadline, std::string_view action) const {
-    Event reply(rd_kafka_queue_poll(replies.get(), deadline.remaining_millis()));
+    Event reply = NextReply(replies, deadline);
     Require(reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, action);
     return reply;
   }
@@ -216,6 +218,7 @@ class LibraryBroker final : public Broker {
       Survey survey = Ask(topic, time, Surveyor::Wait::kForAll, deadline);
       if (survey.outages.empty()) return std::move(survey.offsets);
       if (deadline.remaining_millis() < kRetryMarginMillis) throw OutageError(topic.name, survey.outages);
+      Cancellation::Check();
       std::this_thread::sleep_for(kRetryPause);
     }
   }

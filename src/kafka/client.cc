@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/cancellation.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "kafka/net/sasl.h"
@@ -155,6 +156,14 @@ Error Client::Failure(std::string_view action, rd_kafka_resp_err_t code) const {
   return Error(is_group_denied ? kForbidden : kKafkaUnavailable, "cannot {} at {}: {}", action, brokers_,
                from_broker || last_problem_.empty() ? rd_kafka_err2str(code) : last_problem_)
       .Hint("{}", WayOut(code));
+}
+
+Event NextReply(const Queue& replies, Deadline deadline) {
+  constexpr int kSliceMillis = 250;
+  for (;; Cancellation::Check()) {
+    Event reply(rd_kafka_queue_poll(replies.get(), std::min(kSliceMillis, deadline.remaining_millis())));
+    if (reply || deadline.passed()) return reply;
+  }
 }
 
 }  // namespace lakepipe::kafka

@@ -19,6 +19,9 @@ using Queue = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using Event = Handle<rd_kafka_event_t, rd_kafka_event_destroy>;
 using AdminOptions = Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy>;
 
+// Null if none comes in time. A cancelled statement waits only as long as a healthy broker takes.
+Event NextReply(const Queue& replies, Deadline deadline);
+
 // Assigning needs a group's name, though nothing joins it.
 inline constexpr const char* kReadingGroup = "lakepipe-read";
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/cancellation.h"
 #include "base/ids.h"
 
 namespace lakepipe::kafka {
@@ -93,6 +94,7 @@ Surveyor::Metadata Surveyor::FetchMetadata(const std::string& topic, Deadline de
     code = rd_kafka_metadata(client_.get(), handle ? 0 : 1, handle.get(), &metadata,
                              std::min(slice, deadline.remaining_millis()));
     if (client_.refused() || slice > kShortWaitMillis << 8) break;
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) Cancellation::Check();
   }
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure("reach Kafka", code);
   client_.ForgetProblem();
@@ -121,7 +123,10 @@ Event Surveyor::AskInTurn(const std::string& topic, Deadline deadline) {
     if (asked == brokers.size() && client_.refused()) break;
     if (asked < brokers.size()) SendDescribe(client_, topic, brokers[asked++], replies, deadline);
     Event reply(rd_kafka_queue_poll(replies.get(), std::min(kShortWaitMillis, deadline.remaining_millis())));
-    if (!reply) continue;
+    if (!reply) {
+      Cancellation::Check();
+      continue;
+    }
     code = rd_kafka_event_error(reply.get());
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
       ++failed;
@@ -231,8 +236,7 @@ Survey Surveyor::ListOffsets(const Topic& topic, int64_t time, Wait wait, Deadli
   while (std::ranges::any_of(questions, &Question::is_open)) {
     const bool can_go_on =
         wait == Wait::kForHealthy && !survey.offsets.empty() && std::ranges::none_of(questions, is_awaited);
-    const Event reply(
-        rd_kafka_queue_poll(replies.get(), (can_go_on ? for_suspects : deadline).remaining_millis()));
+    const Event reply = NextReply(replies, can_go_on ? for_suspects : deadline);
     if (!reply) break;
     Question& question = *static_cast<Question*>(rd_kafka_event_opaque(reply.get()));
     question.is_open = false;

@@ -90,21 +90,38 @@ std::shared_ptr<arrow::Schema> ResultSchema(const Plan& plan) {
   return arrow::schema(fields);
 }
 
-Json FetchRows(Engine& engine, const Plan& plan, const TimeZone& zone) {
-  Json rows = Json::array();
-  size_t bytes = 0;
+ResultRows::ResultRows(const Json& rows) {
+  for (const Json& row : rows) Add(row);
+}
+
+void ResultRows::Add(const Json& row) {
+  const std::string text = row.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (size_ == limits::kResultRows || text_.size() + text.size() > limits::kResultBytes) {
+    throw Error(kLimitExceeded, "the result has more than {} rows or {} MiB", limits::kResultRows,
+                limits::kResultBytes / limits::kMiB)
+        .Hint("Add a LIMIT or a filter, or read the table with an Iceberg client");
+  }
+  // The text is copied when it grows, and into the answer.
+  memory_.Add(2 * (text.size() + 1));
+  text_.pop_back();
+  text_.append(size_++ == 0 ? "" : ",").append(text).append("]");
+}
+
+Json ResultRows::Parse() const { return Json::parse(text_); }
+
+std::shared_ptr<const ResultRows> FetchRows(Engine& engine, const Plan& plan, const TimeZone& zone) {
+  // A row is in a batch, then in a document, and then in text.
+  constexpr size_t kCopies = 3;
+  const auto rows = std::make_shared<ResultRows>();
   PreparedQuery(engine, plan.sql, plan.sources, ResultSchema(plan)).Run([&](const auto& batch) {
-    bytes += arrow::util::TotalBufferSize(*batch) + batch->num_rows() * batch->num_columns() * sizeof(Json);
-    if (rows.size() + batch->num_rows() > limits::kResultRows || bytes > limits::kResultBytes) {
-      throw Error(kLimitExceeded, "the result has more than {} rows or {} MiB", limits::kResultRows,
-                  limits::kResultBytes / limits::kMiB)
-          .Hint("Add a LIMIT or a filter, or read the table with an Iceberg client");
-    }
+    const size_t bytes = arrow::util::TotalBufferSize(*batch);
+    const MemoryCharge in_passing(bytes + kCopies * bytes / std::max<int64_t>(batch->num_rows(), 1));
     const arrow::ArrayVector& columns = batch->columns();
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      Json& values = rows.emplace_back(Json::array());
+      Json values = Json::array();
       for (size_t i = 0; i < columns.size(); ++i)
         values.push_back(ToJson(*columns[i], row, plan.columns[i].type, zone));
+      rows->Add(values);
     }
   });
   return rows;

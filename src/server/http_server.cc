@@ -2,8 +2,13 @@
 
 #include <httplib.h>
 
+#include <future>
+#include <list>
+
+#include "base/clock.h"
 #include "base/limits.h"
 #include "base/numbers.h"
+#include "query/working_memory.h"
 #include "server/api/api.h"
 #include "server/iceberg_api.h"
 #include "server/metrics.h"
@@ -12,12 +17,61 @@
 namespace lakepipe::server {
 namespace {
 
-constexpr size_t kQueuedConnections = 1024;
+// A body is held as it came, as a document, and as a statement.
+constexpr size_t kBodyCopies = 4;
 
-void Send(httplib::Response& response, const Reply& reply) {
+// A connection never waits for another, so a probe is answered whatever the others do. The library's pool
+// leaves some of a burst queued behind busy threads.
+class ThreadPerConnection final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> serve) override {
+    threads_.remove_if(
+        [](const auto& thread) { return thread.wait_for(Millis(0)) == std::future_status::ready; });
+    if (threads_.size() == limits::kHttpConnections) return false;
+    try {
+      threads_.push_back(std::async(std::launch::async, std::move(serve)));
+    } catch (const std::system_error&) {
+      return false;  // The system allows no more threads.
+    }
+    return true;
+  }
+
+  void shutdown() override { threads_.clear(); }
+
+ private:
+  std::list<std::future<void>> threads_;
+};
+
+void Send(httplib::Response& response, Reply reply) {
   response.status = reply.status;
   response.set_header("X-Content-Type-Options", "nosniff");
-  response.set_content(reply.body, "application/json");
+  if (!reply.memory) return response.set_content(std::move(reply.body), "application/json");
+  const auto held = std::make_shared<const Reply>(std::move(reply));
+  response.set_content_provider(held->body.size(), "application/json",
+                                [held](size_t offset, size_t length, httplib::DataSink& sink) {
+                                  return sink.write(held->body.data() + offset, length);
+                                });
+}
+
+Reply Busy(const Error& error) { return {503, ErrorReply(error).body}; }
+
+// Nothing if it is incomplete, too large or too slow. Throws kOutOfMemory.
+std::optional<std::string> ReadBody(const httplib::ContentReader& read, query::MemoryCharge& memory) {
+  std::string body;
+  std::exception_ptr shortage;
+  const Deadline deadline(limits::kRequestBodyTime);
+  // After a shortage it reads on, since a client that is still sending would not get the answer.
+  const bool is_whole = read([&](const char* data, size_t size) {
+    try {
+      if (!shortage) memory.Add(kBodyCopies * size);
+      if (!shortage) body.append(data, size);
+    } catch (const Error&) {
+      shortage = std::current_exception();
+    }
+    return body.size() <= limits::kRequestBytes && !deadline.passed();
+  });
+  if (shortage) std::rethrow_exception(shortage);
+  return is_whole ? std::optional(std::move(body)) : std::nullopt;
 }
 
 HttpRequest Plain(const Access& access, const httplib::Request& request, std::string body = "") {
@@ -27,10 +81,6 @@ HttpRequest Plain(const Access& access, const httplib::Request& request, std::st
           request.get_header_value("Idempotency-Key"),
           std::move(body),
           access.UserOf(request.get_header_value("Authorization"))};
-}
-
-Reply Answer(statements::Service& service, const HttpRequest& request) {
-  return request.path.starts_with("/iceberg") ? HandleIceberg(service, request) : HandleApi(service, request);
 }
 
 // A web page must not be able to drive a server on its visitor's machine. Its request would carry the
@@ -103,11 +153,21 @@ HttpServer::HttpServer(Address address, Access access)
   address_.port = port;
 }
 
+Reply HttpServer::Answer(statements::Service& service, const HttpRequest& request) {
+  // It is how a statement's place is freed.
+  if (request.path == "/api/v1/sql/cancel") return HandleApi(service, request);
+  std::optional<Admission::Ticket> ticket;
+  try {
+    ticket.emplace(request.path == "/api/v1/sql" ? statements_ : other_requests_);
+  } catch (const Error& error) {
+    return Busy(error);
+  }
+  return request.path.starts_with("/iceberg") ? HandleIceberg(service, request) : HandleApi(service, request);
+}
+
 void HttpServer::Start(statements::Service& service) {
   using Handled = httplib::Server::HandlerResponse;
-  routes_->new_task_queue = [] {
-    return new httplib::ThreadPool(2, limits::kConcurrentRequests, kQueuedConnections);
-  };
+  routes_->new_task_queue = [] { return new ThreadPerConnection; };
   routes_->set_payload_max_length(limits::kRequestBytes);
   routes_->set_keep_alive_timeout(1);
   routes_->set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
@@ -128,13 +188,15 @@ void HttpServer::Start(statements::Service& service) {
   // Reading the body here keeps the library from taking it for a form, as curl's -d labels it.
   const auto with_body = [this, &service](const httplib::Request& request, httplib::Response& response,
                                           const httplib::ContentReader& read) {
-    std::string body;
-    const auto append = [&](const char* data, size_t size) {
-      return body.append(data, size).size() <= limits::kRequestBytes;
-    };
     const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
-    if (!has_body || request.is_multipart_form_data() || read(append))
-      return Send(response, Answer(service, Plain(access_, request, std::move(body))));
+    query::MemoryCharge memory;
+    std::optional<std::string> body = "";
+    try {
+      if (has_body && !request.is_multipart_form_data()) body = ReadBody(read, memory);
+    } catch (const Error& error) {
+      return Send(response, ErrorReply(error));
+    }
+    if (body) return Send(response, Answer(service, Plain(access_, request, *std::move(body))));
     response.status = 413;
   };
   const auto without_body = [this, &service](const httplib::Request& request, httplib::Response& response) {
@@ -155,9 +217,10 @@ void HttpServer::Start(statements::Service& service) {
         response.status == 404
             ? Error(kNotFound, "there is no {} {}", Excerpt(request.method), Excerpt(request.path))
                   .Hint("SQL goes to POST /api/v1/sql")
-        : response.status == 413 ? Error(kLimitExceeded, "the request is incomplete, or larger than {} MiB",
-                                         limits::kRequestBytes / limits::kMiB)
-                                 : Error(kInvalid, "{}", httplib::status_message(response.status));
+        : response.status == 413
+            ? Error(kLimitExceeded, "the request is incomplete, too slow, or larger than {} MiB",
+                    limits::kRequestBytes / limits::kMiB)
+            : Error(kInvalid, "{}", httplib::status_message(response.status));
     Send(response, {response.status, ErrorReply(error).body});
   });
   service.SetAddress(address_.ToString());

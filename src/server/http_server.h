@@ -4,8 +4,11 @@
 #include <string>
 #include <thread>
 
+#include "base/limits.h"
 #include "server/http/access.h"
 #include "server/http/address.h"
+#include "server/http/admission.h"
+#include "server/http/http.h"
 #include "statements/service.h"
 
 namespace httplib {
@@ -28,8 +31,14 @@ class HttpServer {
   void Stop();
 
  private:
+  // Once it is the request's turn.
+  Reply Answer(statements::Service& service, const HttpRequest& request);
+
   Address address_;
   Access access_;
+  // Apart, so that long queries keep nobody from looking at the flows.
+  Admission statements_{limits::kConcurrentRequests, limits::kWaitingRequests};
+  Admission other_requests_{limits::kConcurrentRequests, limits::kWaitingRequests};
   std::shared_ptr<httplib::Server> routes_;
   std::thread listener_;
 };

@@ -204,6 +204,12 @@ std::vector<Token> Tokenize(std::string_view text) {
   return tokens;
 }
 
+size_t CountTokens(std::string_view text) {
+  size_t count = 0;
+  for (Lexer lexer(IsUtf8(text) ? text : ""); lexer.Next().kind != Token::kEnd;) ++count;
+  return count;
+}
+
 bool IsReserved(std::string_view word) {
   static const Strings kReserved = SplitList(
       "and,anti,as,between,case,cross,distinct,else,end,except,false,from,full,group,having,ilike,in,inner,"

@@ -22,6 +22,8 @@ struct Token {
 // Never fails: what cannot be read becomes a token that says so. The last token is kEnd.
 std::vector<Token> Tokenize(std::string_view text);
 
+size_t CountTokens(std::string_view text);
+
 // Whether a word in lower case ends an expression, and so cannot be an alias without AS.
 bool IsReserved(std::string_view word);
 

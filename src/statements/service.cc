@@ -4,6 +4,8 @@
 
 #include "base/limits.h"
 #include "query/results.h"
+#include "query/working_memory.h"
+#include "sql/lexer.h"
 #include "sql/masking.h"
 #include "statements/core/results.h"
 #include "statements/dispatch.h"
@@ -35,6 +37,13 @@ sql::FlowBody ParsePipelineBody(const std::string& text) {
   // For the plainer error.
   ParseAs<sql::Insert>(text, "one INSERT INTO sink SELECT ... FROM source");
   return sql::ParseFlowBody(text, sql::FlowSpelling::kPipeline);
+}
+
+// A statement's tokens and its tree, as measured.
+size_t ParsingBytes(std::string_view text) {
+  constexpr size_t kBytesPerToken = 240;
+  // The parser refuses a larger one at once.
+  return text.size() > limits::kStatementBytes ? 0 : sql::CountTokens(text) * kBytesPerToken;
 }
 
 Error Stopping() { return {kCancelled, "the server is stopping"}; }
@@ -156,6 +165,7 @@ void Service::Invoke(const Request& request, bool tracked, const std::function<v
   if (std::max(request.session_id.size(), request.operation_id.size()) > limits::kNameBytes)
     throw Error(kLimitExceeded, "a session id or an operation id has at most {} bytes", limits::kNameBytes);
   const Running running(*this, request);
+  const query::MemoryCharge parsed(ParsingBytes(request.sql));
   Receipt receipt(context_->state, context_->receipts, request);
   std::string_view text = request.sql;
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());

@@ -111,3 +111,15 @@ def test_20000_files_of_one_row_are_compacted_in_steps(server):
     table = iceberg_table(server, "t")
     assert max(int(one.summary["deleted-data-files"] or 0) for one in table.snapshots()) == 2000
     assert len(list(table.scan().plan_files())) <= 10 and server.value("SELECT sum(n) FROM t") == 20_000
+
+
+def test_1000_idle_pipes_into_one_table(server, kafka):
+    topic = kafka.create_topic()
+    server.execute("CREATE TABLE t (n INT)")
+    for number in range(1000):
+        source = kafka.read_kafka(topic, f"{topic}_{number}")
+        server.execute(f"CREATE PIPE p{number} AS COPY INTO t FROM (SELECT value::string::int FROM {source})")
+    check_peak(server, 1000)
+    server.restart()
+    until_equal(lambda: server.column("SELECT DISTINCT status FROM (SHOW PIPES)"), ["RUNNING"], timeout=600)
+    check_peak(server, 1000)

@@ -17,10 +17,10 @@ SELECT * FROM t;
 -- => [0, 2, 1.0, "ab", "kafka", 4]
 -- => [0, 3, 1.0, "ab", "kafka", 6]
 -- => [7, 8, 0.5, "cd", "kafka", 16]
-SELECT offset, regexp_extract(error, 'cannot cast|division by zero|Overflow|does not fit TINYINT|too long for the column code', 0) FROM system.dead_letters;
+SELECT offset, regexp_extract(error, 'cannot cast|division by zero|overflows|does not fit TINYINT|too long for the column code', 0) FROM system.dead_letters;
 -- => [1, "cannot cast"]
 -- => [2, "division by zero"]
--- => [3, "Overflow"]
+-- => [3, "overflows"]
 -- => [4, "does not fit TINYINT"]
 -- => [5, "too long for the column code"]
 

@@ -3,8 +3,11 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 
 #include <algorithm>
+
+#include "query/working_memory.h"
 
 namespace lakepipe::flow {
 
@@ -36,8 +39,12 @@ std::unique_ptr<query::PreparedQuery> RecordQuery::Prepare(const std::string& sq
 RowBatches RecordQuery::Run(query::PreparedQuery& query, Records records, query::Rejections& rejections) {
   RowBatches batches;
   input_->set_records(records);
-  query.Run([&](std::shared_ptr<arrow::RecordBatch> batch) { batches.push_back(std::move(batch)); },
-            &rejections);
+  query::MemoryCharge memory;
+  const auto keep = [&](std::shared_ptr<arrow::RecordBatch> batch) {
+    memory.Add(arrow::util::TotalBufferSize(*batch));
+    batches.push_back(std::move(batch));
+  };
+  query.Run(keep, &rejections);
   // These come before whatever the query made of the nulls.
   if (!input_->strays().empty()) RejectUsedStrays(records, rejections);
   for (const auto& [index, reason] : input_->undecodable()) rejections[index] = reason;
@@ -78,6 +85,10 @@ void RecordQuery::Halve(query::PreparedQuery& query, Records all, Records part, 
   try {
     const RowBatches rows = Run(query, part, rejections);
     if (accept) accept(rows, part, rejections);
+  } catch (const query::TooLargeForMemory& error) {
+    // With a join, it may be the other table that is too large.
+    if (part.size() > 1 || plan_.sources.size() > 1) throw;
+    rejections[0] = "for this record alone, " + error.Describe();
   } catch (const Error& error) {
     if (error.code() != kBadValue) throw;
     const auto undecodable = input_->undecodable();

@@ -221,6 +221,25 @@ Transformer::Outcome Transformer::Apply(Records records) {
   return outcome;
 }
 
+void Transformer::ApplyInParts(Records records, const std::function<void(Records, const Outcome&)>& take) {
+  constexpr int kPartsBeforeGrowing = 16;
+  while (!records.empty()) {
+    const Records part = records.first(std::min(records.size(), part_records_));
+    Outcome outcome;
+    try {
+      outcome = Apply(part);
+    } catch (const Error& error) {
+      if (error.code() != kOutOfMemory || part.size() == 1) throw;
+      part_records_ = part.size() / 2;
+      parts_in_a_row_ = 0;
+      continue;
+    }
+    take(part, outcome);
+    records = records.subspan(part.size());
+    if (part.size() == part_records_ && ++parts_in_a_row_ % kPartsBeforeGrowing == 0) part_records_ *= 2;
+  }
+}
+
 std::map<int32_t, StampedKey> Transformer::KeysOf(Records records, const std::vector<int32_t>& chosen) {
   query::Rejections ignored;
   return changes_ ? changes_->KeysOf(records, chosen, ignored) : std::map<int32_t, StampedKey>();

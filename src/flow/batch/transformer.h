@@ -38,6 +38,8 @@ class Transformer {
   void Refresh();
   // Throws for an error that belongs to no record.
   Outcome Apply(Records records);
+  // The same for one part of the records after another, each as large as memory allows.
+  void ApplyInParts(Records records, const std::function<void(Records part, const Outcome&)>& take);
 
  private:
   enum Fate : uint8_t { kFiltered, kLoaded, kRejected };
@@ -60,6 +62,8 @@ class Transformer {
   bool checks_nested_;
   std::unique_ptr<query::PreparedQuery> prepared_;
   std::optional<ChangeReader> changes_;
+  size_t part_records_ = SIZE_MAX;
+  int parts_in_a_row_ = 0;
   std::vector<Fate> fates_;  // Of the records of the last ApplyToRows().
 };
 

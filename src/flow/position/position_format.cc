@@ -32,8 +32,6 @@ constexpr std::string_view kPrefix = "lakepipe.position.";
 // A release that knows only version 1 reads this, and says that it is too old.
 constexpr const char* kPointer = R"({"version":2})";
 
-std::string NameOf(const std::string& key) { return std::string(kPrefix) + key; }
-
 // The members of all parts but two lie side by side in one object.
 Json ToJson(const Position& position) {
   Json json = {{"baseline", position.baseline}, {"letters", position.letters}};
@@ -79,7 +77,7 @@ StoredPosition Decode(const std::string& text) try {
 }
 
 std::optional<StoredPosition> StoredIn(const iceberg::Properties& properties, const std::string& key) {
-  const auto text = properties.find(NameOf(key));
+  const auto text = properties.find(PositionProperty(key));
   if (text == properties.end() || text->second.empty() || text->second == kPointer) return std::nullopt;
   return Decode(text->second);
 }
@@ -107,7 +105,7 @@ std::optional<Position> LastWrittenPosition(const iceberg::Table& table, const s
 }
 
 bool WritesPosition(const iceberg::Snapshot& snapshot, const std::string& key) {
-  return snapshot.summary.contains(NameOf(key));
+  return snapshot.summary.contains(PositionProperty(key));
 }
 
 std::optional<Position> PositionIn(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
@@ -121,9 +119,11 @@ void WritePosition(iceberg::Annotations& annotations, const std::string& key, co
   Json json = ToJson(position);
   json["version"] = kFormatVersion;
   json["sequence_number"] = sequence_number;
-  annotations.notes[NameOf(key)] = annotations.properties[NameOf(key)] = json.dump();
-  annotations.summary[NameOf(key)] = kPointer;
+  annotations.notes[PositionProperty(key)] = annotations.properties[PositionProperty(key)] = json.dump();
+  annotations.summary[PositionProperty(key)] = kPointer;
 }
+
+std::string PositionProperty(const std::string& key) { return std::string(kPrefix) + key; }
 
 std::vector<std::string> PositionKeys(const iceberg::Table& table) {
   std::vector<std::string> keys;
@@ -134,9 +134,9 @@ std::vector<std::string> PositionKeys(const iceberg::Table& table) {
 }
 
 void MarkLost(iceberg::Properties& properties, const iceberg::Table& table, const std::string& key) {
-  Json json = Json::parse(table.metadata->Property(NameOf(key)));
+  Json json = Json::parse(table.metadata->Property(PositionProperty(key)));
   json["lost"] = true;
-  properties[NameOf(key)] = json.dump();
+  properties[PositionProperty(key)] = json.dump();
 }
 
 }  // namespace lakepipe::flow

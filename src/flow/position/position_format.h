@@ -27,6 +27,7 @@ bool WritesPosition(const iceberg::Snapshot& snapshot, const std::string& key);
 std::optional<Position> PositionIn(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
                                    const std::string& key);
 std::vector<std::string> PositionKeys(const iceberg::Table& table);
+std::string PositionProperty(const std::string& key);
 
 // For PositionChange alone.
 void WritePosition(iceberg::Annotations& annotations, const std::string& key, const Position& position,

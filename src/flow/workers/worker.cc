@@ -113,7 +113,8 @@ void Worker::Process() {
     writer_->AddUndecided(std::exchange(buffer_, {}));
   } else if (!buffer_.records().empty()) {
     if (!writer_->started()) transformer_.Refresh();
-    writer_->Add(buffer_.records(), transformer_.Apply(buffer_.records()));
+    transformer_.ApplyInParts(buffer_.records(),
+                              [&](Records part, const auto& outcome) { writer_->Add(part, outcome); });
   }
   buffer_.Clear();
   memory_.Set(0);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/type_depth.h"
 #include "iceberg/spec/manifest_schema.h"
 #include "iceberg/spec/name_mapping.h"
 
@@ -85,6 +86,18 @@ class NameIndex {
   std::vector<Entry> short_paths_;
   std::set<std::string> faults_;
 };
+
+// A map counts twice, for its entries.
+int LevelsBelow(const Field& field) {
+  int levels = 0;
+  for (const Field& child : field.children)
+    levels = std::max(levels, LevelsBelow(child) + (field.type == TypeId::kMap ? 2 : 1));
+  return levels;
+}
+
+void RequireShallow(const Schema& schema) {
+  for (const Field& column : schema.fields) RequireTypeDepth(column.name, LevelsBelow(column));
+}
 
 void RequireNoNewFault(const NameIndex& index, const std::set<std::string>& known) {
   for (const std::string& fault : index.faults()) {
@@ -181,12 +194,14 @@ bool IsReservedColumn(std::string_view name) {
 }
 
 void RequireReadable(const TableDefinition& definition) {
+  RequireShallow(definition.schema);
   RequireNoNewFault(NameIndex(definition.schema, {definition.spec}), {});
   for (const auto& [key, value] : definition.properties) CheckProperty(key, value, definition.schema);
 }
 
 void RequireReadable(const TableMetadata& table, const TableUpdate& update) {
   if (update.schema || update.spec) {
+    if (update.schema && update.last_column_id > table.last_column_id()) RequireShallow(*update.schema);
     std::vector<PartitionSpec> specs = table.specs();
     const NameIndex before(table.schema(), specs);
     if (update.spec) specs.push_back(*update.spec);

@@ -11,7 +11,7 @@ Json Evaluate(const Environment& environment, const query::Settings& settings, c
     throw Error(kInvalid, "this must be a constant");
   };
   const query::Plan plan = query::Compile({.items = {{expr}}}, no_tables, settings);
-  return query::FetchRows(environment.engine, plan, TimeZone::Named(settings.time_zone)).at(0).at(0);
+  return query::FetchRows(environment.engine, plan, TimeZone::Named(settings.time_zone))->Parse().at(0).at(0);
 }
 
 int64_t AsOfMillis(const Environment& environment, const query::Settings& settings, const sql::Expr& time) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/cancellation.h"
 #include "base/limits.h"
 #include "query/functions/function.h"
 #include "query/native/native.h"
@@ -42,6 +43,13 @@ bool PassesOn(const std::string& function) {
       "first_value "
       "last last_value any_value nth_value lag lead collect_list collect_set array_agg",
       ' ');
+  return std::ranges::contains(kNames, function);
+}
+
+// Whether any argument but its first is computed only for some rows.
+bool IsConditional(const std::string& function) {
+  static const Strings kNames =
+      SplitList("and or between case-when case-of if iff decode coalesce nvl ifnull nvl2 assert_true", ' ');
   return std::ranges::contains(kNames, function);
 }
 
@@ -99,6 +107,7 @@ std::string SortDirection(const sql::SortKey& key) {
 }
 
 Value Binder::Bind(const Expr& expr) {
+  Cancellation::Check();
   const auto bind = [&] {
     if (const auto key = MatchGroupKey(expr)) return *key;
     const Override above(past_records_, past_records_ || (window_inputs_ != nullptr && ContainsWindow(expr)));
@@ -133,13 +142,7 @@ Value Binder::BindNode(const Expr& expr) {
     case Expr::kField: return BindName(expr);
     case Expr::kCall: return BindCall(expr);
     case Expr::kSubquery: return BindSubquery(expr);
-    case Expr::kCast: {
-      const bool lenient = expr.text == "try_cast" || (compilation_.settings.tolerant_casts && !deriving_);
-      const OnError on_error = lenient ? OnError::kNull : OnError::kFail;
-      const Value operand = Bind(expr.args[0]);
-      return expr.type.is_time ? ToTime(operand, on_error)
-                               : Cast(operand, WithoutLengths(expr.type), on_error);
-    }
+    case Expr::kCast: return CastAsWritten(expr, Bind(expr.args[0]));
     case Expr::kLambda:
       return {.parameter_count = expr.names.size(), .body = [this, &expr](const Values& parameters) {
                 const Override outer(variables_, variables_);
@@ -206,10 +209,21 @@ Value Binder::BindCall(const Expr& expr) {
   const bool constant =
       function->kind != Function::kVolatile && std::ranges::all_of(call.args, &Value::constant);
   const Override folding(constant_call_, constant);
-  Value result = ApplyNotingComputed(*function, call);
+  Value result = ApplyToShared(*function, call, 0);
   // A volatile function knows best, as the time is fixed for a statement and not for a flow.
   if (function->kind != Function::kVolatile) result.constant = constant;
   return result;
+}
+
+Value Binder::ApplyToShared(const Function& function, Call& call, size_t first) {
+  // Each takes a level of recursion, and functions of many arguments do not multiply them.
+  constexpr size_t kMostShared = 8;
+  const size_t end = std::min(call.args.size(), IsConditional(call.name()) ? 1 : kMostShared);
+  if (first >= end) return ApplyNotingComputed(function, call);
+  return Once(Value(call.args[first]), [&](const Value& shared) {
+    call.args[first] = shared;
+    return ApplyToShared(function, call, first + 1);
+  });
 }
 
 Value Binder::BindAggregate(const Expr& expr, const Function& function) {

@@ -6,6 +6,7 @@
 
 namespace lakepipe::query {
 
+struct Call;
 struct Function;
 
 // The GROUP BY keys and aggregates of a SELECT. They become the columns of a subquery called `alias`.
@@ -38,6 +39,8 @@ class Binder {
   void set_column(std::string name) { column_ = std::move(name); }
 
   Value Bind(const sql::Expr& expr);
+  // For ON, in which an expression of one side must not refer to the other's record if it is to be hashed.
+  void set_joins() { joins_ = true; }
   // For WHERE, ON and HAVING, where NULL is as good as false.
   std::string BindCondition(const sql::Expr& expr);
   std::vector<ScopeColumn> ExpandStar(const sql::Expr& star);
@@ -48,6 +51,7 @@ class Binder {
   Value Derive(std::string_view definition, const Values& args);
 
   Value Cast(const Value& value, const Type& to, OnError on_error = OnError::kFail);
+  Value CastAsWritten(const sql::Expr& cast, const Value& operand);
   // The casts that Spark adds by itself. Throws kInvalid for others.
   Value Coerce(const Value& value, const Type& to);
   // The cast into a column. It fails rather than cut a value, or round one that is only passed on.
@@ -68,6 +72,8 @@ class Binder {
   // A call of a function of ours, with the last argument that says what a failure does.
   std::string Native(std::string_view name, const std::string& args, OnError on_error = OnError::kFail) const;
   std::string ErrorArgument(OnError on_error) const;
+  // Whether a function of ours is worth using only so that a failure rejects its record.
+  bool names_failing_record() const { return at_record() && !constant_call_ && !joins_; }
   // Gives NULL, after failing the row unless `message` is NULL.
   std::string Fail(const std::string& message, OnError on_error = OnError::kFail) const;
   // TRY_CAST, where NULL from a value that was not NULL is an overflow.
@@ -88,6 +94,10 @@ class Binder {
   }
   Value InsideLambda(const std::function<Value()>& body);
 
+  // What `body` makes of `value`, which is computed once however often `body` uses it. So nested expressions
+  // do not multiply in size, and rand() is one number. `value` may be computed for every row.
+  Value Once(const Value& value, const std::function<Value(const Value&)>& body);
+
  private:
   Value BindNode(const sql::Expr& expr);
   std::optional<Value> MatchGroupKey(const sql::Expr& expr);
@@ -99,6 +109,9 @@ class Binder {
   std::string BindWindow(const sql::Window& window, Values& inputs);
   Value BindSubquery(const sql::Expr& expr);
   Value IsAmongRows(const Values& needle, const Relation& rows);
+  Value ApplyToShared(const Function& function, Call& call, size_t first);
+  Value CastShared(const Value& value, const Type& to, OnError on_error);
+  Value StoreShared(const Value& value, const Type& to);
   Value CastParts(const Value& value, const Type& to,
                   const std::function<Value(const Value&, const Type&)>& cast);
   Value CastNumber(const Value& value, const Type& to, OnError on_error);
@@ -121,7 +134,9 @@ class Binder {
   bool past_records_ = false;
   bool constant_call_ = false;
   bool deriving_ = false;
+  bool joins_ = false;
   int lambda_depth_ = 0;
+  int shared_depth_ = 0;
   std::string column_;
   std::vector<std::pair<std::string, Value>> variables_;
 };
@@ -148,5 +163,7 @@ Value StoreInColumn(Binder& binder, const Value& value, const Type& to, const Ta
 std::string SortDirection(const sql::SortKey& key);
 // Whether evaluating it can fail the row, as far as our own functions go.
 bool MayFail(const Value& value);
+// Whether writing it twice does no harm.
+bool IsRepeatable(const Value& value);
 
 }  // namespace lakepipe::query

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "query/compiler/binder.h"
+#include "query/table_columns.h"
+#include "query/types.h"
 
 namespace lakepipe::query {
 namespace {
@@ -72,9 +74,13 @@ Value Binder::CastEpoch(const Value& seconds, OnError on_error) {
 }
 
 Value Binder::Cast(const Value& value, const Type& to, OnError on_error) {
-  const Type& from = value.type;
   if (value.body) throw Error(kInvalid, "a lambda cannot be used here");
-  if (from == to) return value;
+  if (value.type == to) return value;
+  return Once(value, [&](const Value& shared) { return CastShared(shared, to, on_error); });
+}
+
+Value Binder::CastShared(const Value& value, const Type& to, OnError on_error) {
+  const Type& from = value.type;
   if (from.kind == Type::kNull) {
     // It must still be computed if it can fail the row, as raise_error does.
     return MayFail(value)
@@ -119,6 +125,12 @@ Value Binder::Cast(const Value& value, const Type& to, OnError on_error) {
   result.constant = value.constant;
   result.computed = value.computed;
   return result;
+}
+
+Value Binder::CastAsWritten(const sql::Expr& cast, const Value& operand) {
+  const bool lenient = cast.text == "try_cast" || (compilation_.settings.tolerant_casts && !deriving_);
+  const OnError on_error = lenient ? OnError::kNull : OnError::kFail;
+  return cast.type.is_time ? ToTime(operand, on_error) : Cast(operand, WithoutLengths(cast.type), on_error);
 }
 
 Value Binder::ToTime(const Value& value, OnError on_error) {

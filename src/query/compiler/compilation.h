@@ -103,6 +103,7 @@ Block CompileQuery(Compilation& compilation, const sql::Query& query, const Scop
 // `where` is what will filter its rows, if that is known.
 Relation CompileFrom(Compilation& compilation, const sql::TableRef& table, const Scope* outer,
                      const sql::Expr* where = nullptr);
+Relation CompileValues(Compilation& compilation, const sql::TableRef& table, const Scope* outer);
 Block CompileForTarget(Compilation& compilation, const sql::Query& query, const Target& target);
 
 // From values for the target's columns that are not generated, to all of its columns as they are stored.

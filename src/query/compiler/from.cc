@@ -123,44 +123,6 @@ Relation Table(Compilation& compilation, const TableRef& reference, const Scope*
   return Scan(compilation, reference, outer);
 }
 
-Relation Rows(Compilation& compilation, const TableRef& table, const Scope* outer) {
-  const Scope empty{.outer = outer};
-  Binder binder(compilation, empty);
-  std::vector<Values> columns(table.rows[0].size());
-  for (const auto& row : table.rows) {
-    if (row.size() != columns.size())
-      throw Error(kInvalid, "this row has {} values, and the first has {}", row.size(), columns.size())
-          .At(row[0].span);
-    for (size_t i = 0; i < row.size(); ++i) columns[i].push_back(binder.Bind(row[i]));
-  }
-  Block block;
-  Strings names;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    // In INSERT each value goes to its column's type directly: '007' and 7 need no common type.
-    if (&table == compilation.inserted_rows && i < compilation.inserted_columns.size()) {
-      const Column& filled = compilation.inserted_columns[i];
-      binder.set_column(filled.name);
-      for (size_t row = 0; row < columns[i].size(); ++row) {
-        columns[i][row] = Located(table.rows[row][i].span, [&] {
-          return StoreInColumn(binder, columns[i][row], filled.type, *compilation.target);
-        });
-      }
-    }
-    const Computed computed{
-        std::ranges::any_of(columns[i], [](const Value& one) { return one.computed.any; })};
-    block.columns.push_back(
-        {fmt::format("col{}", i + 1), {.type = binder.Unify(columns[i]), .computed = computed}});
-    names.push_back(fmt::format("c{}", i));
-  }
-  Strings rows(table.rows.size());
-  for (size_t row = 0; row < rows.size(); ++row) {
-    for (const Values& column : columns) rows[row] += (rows[row].empty() ? "(" : ", ") + column[row].sql;
-    rows[row] += ")";
-  }
-  block.sql = fmt::format("SELECT * FROM (VALUES {}) AS v({})", Join(rows), Join(names));
-  return compilation.AsRelation(std::move(block), outer);
-}
-
 // USING makes one column of two, and puts it first.
 std::string MergeColumns(Binder& binder, const TableRef& join, Scope& scope, size_t left_width) {
   const auto find = [&](const std::string& name, bool left) -> ScopeColumn* {
@@ -223,6 +185,7 @@ Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope*
   Scope scope{left.scope.columns, left.scope.carrier + right.scope.carrier, outer};
   scope.columns.insert(scope.columns.end(), right.scope.columns.begin(), right.scope.columns.end());
   Binder binder(compilation, scope);
+  binder.set_joins();
   std::string condition = join.expr ? binder.Coerce(binder.Bind(*join.expr), Type::kBoolean).sql
                                     : MergeColumns(binder, join, scope, left.scope.columns.size());
   const bool is_cross = is_inner && !join.expr && !join.natural && join.using_columns.empty();
@@ -253,7 +216,7 @@ Relation Unnamed(Compilation& compilation, const TableRef& table, const Scope* o
     case TableRef::kTable: return Table(compilation, table, outer);
     case TableRef::kSubquery:
       return compilation.AsRelation(CompileQuery(compilation, *table.query, outer), outer);
-    case TableRef::kValues: return Rows(compilation, table, outer);
+    case TableRef::kValues: return CompileValues(compilation, table, outer);
     case TableRef::kJoin: return JoinTables(compilation, table, outer);
     default:
       if (!table.expr || !IsGenerator(*table.expr)) return Scan(compilation, table, outer);

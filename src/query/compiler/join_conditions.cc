@@ -30,6 +30,7 @@ std::vector<sql::Expr> Conjuncts(const sql::Expr& condition) {
 std::string HashableCondition(Compilation& compilation, const sql::Expr& condition, const Scope& both,
                               const Scope& left, const Scope& right) {
   Binder binder(compilation, both);
+  binder.set_joins();
   Strings terms;
   std::map<const Scope*, Value> by_missing_side;
   for (const sql::Expr& conjunct : Conjuncts(condition)) {

@@ -31,8 +31,12 @@ Value Binder::StoreNumber(const Value& value, const Type& to, OnError on_error) 
 }
 
 Value Binder::Store(const Value& value, const Type& to) {
+  if (value.type == to) return value;
+  return Once(value, [&](const Value& shared) { return StoreShared(shared, to); });
+}
+
+Value Binder::StoreShared(const Value& value, const Type& to) {
   const Type& from = value.type;
-  if (from == to) return value;
   RequireCoercible(from, to);
   const OnError on_error = compilation_.settings.tolerant_casts ? OnError::kNull : OnError::kFail;
   const Fidelity fidelity = value.computed.any ? Fidelity::kUncut : Fidelity::kUnrounded;

@@ -9,7 +9,9 @@ Value Text(std::string sql) { return {std::move(sql), Type::kString}; }
 // NULL for a null list.
 std::string Enclose(const std::string& list, std::string_view open, std::string_view separator,
                     std::string_view close) {
-  return fmt::format("('{}' || array_to_string({}, '{}') || '{}')", open, list, separator, close);
+  // DuckDB's array_to_string is a macro that would double the list's expression.
+  return fmt::format("('{}' || substr(list_aggr([''] || {}, 'string_agg', '{}'), {}) || '{}')", open, list,
+                     separator, separator.size() + 1, close);
 }
 
 // Spark prints a struct here as it does a row.

@@ -165,4 +165,13 @@ class Vector {
  public:
   void Dictionary(idx_t dictionary_size, const SelectionVector& selection, idx_t count);
 };
+
+// Where all of its vectors and tables get their memory. We define these.
+struct PrivateAllocatorData;
+class Allocator {
+ public:
+  static uint8_t* DefaultAllocate(PrivateAllocatorData* data, idx_t size);
+  static uint8_t* DefaultReallocate(PrivateAllocatorData* data, uint8_t* memory, idx_t old_size, idx_t size);
+  static void DefaultFree(PrivateAllocatorData* data, uint8_t* memory, idx_t size);
+};
 }  // namespace duckdb

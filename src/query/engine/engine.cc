@@ -1,6 +1,7 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <condition_variable>
 #include <mutex>
@@ -10,7 +11,9 @@
 #include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/type_depth.h"
 #include "query/engine/execution.h"
+#include "query/working_memory.h"
 
 namespace lakepipe::query {
 namespace {
@@ -25,14 +28,43 @@ thread_local Execution* current_execution = nullptr;
 // Executions nest when a source runs a query of its own.
 class ExecutionScope {
  public:
-  explicit ExecutionScope(Execution& execution) : outer_(std::exchange(current_execution, &execution)) {}
+  explicit ExecutionScope(Execution& execution)
+      : outer_(std::exchange(current_execution, &execution)), interrupt_([&execution] {
+          execution.is_interrupted = true;
+          duckdb_interrupt(execution.connection);
+        }) {}
   ExecutionScope(const ExecutionScope&) = delete;
   ExecutionScope& operator=(const ExecutionScope&) = delete;
   ~ExecutionScope() { current_execution = outer_; }
 
  private:
   Execution* outer_;
+  Cancellation::Interrupt interrupt_;
 };
+
+// DuckDB may have hidden these, or given incomplete rows after them.
+void ThrowWhatStopped(const Execution& execution) {
+  Cancellation::Check();
+  if (execution.failure) std::rethrow_exception(execution.failure);
+}
+
+int LevelsBelow(const arrow::DataType& type) {
+  int levels = 0;
+  for (const auto& child : type.fields()) levels = std::max(levels, 1 + LevelsBelow(*child->type()));
+  return levels;
+}
+
+// What DuckDB takes to plan it, as measured. Text in quotes is only copied.
+size_t PlanningBytes(std::string_view sql) {
+  constexpr size_t kForCode = 100;
+  constexpr size_t kForText = 12;
+  size_t bytes = 0;
+  for (bool is_text = false; const char c : sql) {
+    is_text = is_text != (c == '\'');
+    bytes += is_text ? kForText : kForCode;
+  }
+  return bytes;
+}
 
 // DuckDB's text is "Kind Error: what", then lines that quote the generated SQL.
 Error Translate(std::string_view text) {
@@ -40,10 +72,6 @@ Error Translate(std::string_view text) {
   const std::string_view kind = text.substr(0, colon);
   const std::string_view rest = colon == std::string_view::npos ? text : text.substr(colon + 2);
   const std::string what = Excerpt(rest.substr(0, rest.find('\n')), 400);
-  if (kind.starts_with("Out of Memory")) {
-    return Error(kOutOfMemory, "the query needs more memory than it may use")
-        .Hint("Narrow it, or raise --memory-limit");
-  }
   if (what.contains("expression depth"))
     return Error(kLimitExceeded, "the statement nests too deeply").Hint("Simplify it");
 
@@ -60,9 +88,16 @@ Error Translate(std::string_view text) {
           "the query cannot be run: {}", what};
 }
 
+[[noreturn]] void Throw(const Execution& execution, std::string_view problem) {
+  if (problem.starts_with("Out of Memory")) std::rethrow_exception(PoolShortage(execution));
+  throw Translate(problem);
+}
+
 }  // namespace
 
 Execution& CurrentExecution() { return *current_execution; }
+
+Execution* FindExecution() { return current_execution; }
 
 void Check(duckdb_error_data error) {
   if (error == nullptr) return;
@@ -125,14 +160,23 @@ PreparedQuery::PreparedQuery(Engine& engine, const std::string& sql,
                              std::vector<std::shared_ptr<Source>> sources,
                              std::shared_ptr<arrow::Schema> output)
     : state_(new State{*engine.state_, std::move(sources), std::move(output)}) {
+  for (const auto& column : state_->output ? state_->output->fields() : arrow::FieldVector())
+    RequireTypeDepth(column->name(), LevelsBelow(*column->type()));
   if (duckdb_connect(state_->engine.database.get(), state_->connection.address()) != DuckDBSuccess) {
     throw Error(kInternal, "cannot connect to DuckDB");
   }
   duckdb_connection_get_arrow_options(state_->connection.get(), state_->arrow_options.address());
-  Execution execution{state_->connection.get(), &state_->sources};
-  const ExecutionScope scope(execution);
-  if (duckdb_prepare(execution.connection, sql.c_str(), state_->statement.address()) != DuckDBSuccess) {
-    throw Translate(duckdb_prepare_error(state_->statement.get()));
+  const MemoryCharge plan(PlanningBytes(sql));
+  // A large constant is left to the run, unless the plan cannot do without it.
+  for (const auto planning : {Execution::kWithSmallConstants, Execution::kWithAnyConstants}) {
+    Execution execution{
+        .connection = state_->connection.get(), .sources = &state_->sources, .planning = planning};
+    const ExecutionScope scope(execution);
+    duckdb_destroy_prepare(state_->statement.address());
+    const duckdb_state state = duckdb_prepare(execution.connection, sql.c_str(), state_->statement.address());
+    ThrowWhatStopped(execution);
+    if (state == DuckDBSuccess) return;
+    if (!execution.met_large_constant) Throw(execution, duckdb_prepare_error(state_->statement.get()));
   }
 }
 
@@ -140,26 +184,27 @@ PreparedQuery::~PreparedQuery() = default;
 
 void PreparedQuery::Run(const Consume& consume, Rejections* rejections) {
   Execution execution{state_->connection.get(), &state_->sources, rejections, NowMicros()};
-  const Cancellation::Interrupt interrupt([&] { duckdb_interrupt(execution.connection); });
-  Cancellation::Check();
   const ExecutionScope scope(execution);
+  Cancellation::Check();
   Result result;
-  if (duckdb_execute_prepared_streaming(state_->statement.get(), result.address()) == DuckDBSuccess) {
-    while (true) {
+  try {
+    const duckdb_state state = duckdb_execute_prepared_streaming(state_->statement.get(), result.address());
+    while (state == DuckDBSuccess) {
       const DataChunk chunk(duckdb_fetch_chunk(result.get()));
       if (chunk.get() == nullptr) break;
       if (!state_->output) continue;
       ArrowArray array{};
       Check(duckdb_data_chunk_to_arrow(state_->arrow_options.get(), chunk.get(), &array));
+      const CallbackScope callback;
       consume(Unwrap(arrow::ImportRecordBatch(&array, state_->output)));
     }
+  } catch (...) {
+    // Not all of its C interface catches a refusal of memory.
+    ThrowWhatStopped(execution);
+    throw;
   }
-  // Whatever DuckDB reports, the rows of an interrupted query may be incomplete.
-  Cancellation::Check();
-  if (const char* problem = duckdb_result_error(result.address())) {
-    if (execution.failure) std::rethrow_exception(execution.failure);
-    throw Translate(problem);
-  }
+  ThrowWhatStopped(execution);
+  if (const char* problem = duckdb_result_error(result.address())) Throw(execution, problem);
 }
 
 }  // namespace lakepipe::query

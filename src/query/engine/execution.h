@@ -31,6 +31,8 @@ using DataChunk = Owned<duckdb_data_chunk, duckdb_destroy_data_chunk>;
 
 // What DuckDB's callbacks need to know of the query that this thread is running.
 struct Execution {
+  enum Planning { kDone, kWithSmallConstants, kWithAnyConstants };
+
   duckdb_connection connection = nullptr;
   const std::vector<std::shared_ptr<Source>>* sources = nullptr;
   Rejections* rejections = nullptr;
@@ -38,8 +40,26 @@ struct Execution {
   int64_t start_micros = 0;
   // Exceptions must not cross DuckDB, so a callback leaves its own here.
   std::exception_ptr failure;
+  std::atomic<bool> is_interrupted = false;  // Set from any thread.
+  int64_t held_bytes = 0;                    // Of the working memory.
+  bool is_in_callback = false;
+  Planning planning = kDone;
+  bool met_large_constant = false;
 };
 Execution& CurrentExecution();
+// Null if this thread runs no query.
+Execution* FindExecution();
+// For when DuckDB has met its own limit.
+std::exception_ptr PoolShortage(const Execution& execution);
+
+// While it lives, `new` is not refused: a source or a consumer may not survive that.
+class CallbackScope {
+ public:
+  CallbackScope() { CurrentExecution().is_in_callback = true; }
+  CallbackScope(const CallbackScope&) = delete;
+  CallbackScope& operator=(const CallbackScope&) = delete;
+  ~CallbackScope() { CurrentExecution().is_in_callback = false; }
+};
 
 LogicalType ToLogicalType(const Type& type);
 void Check(duckdb_error_data error);

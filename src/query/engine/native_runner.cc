@@ -1,14 +1,21 @@
 #include <cstring>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "query/engine/execution.h"
 #include "query/native/native.h"
+#include "query/working_memory.h"
 
 namespace lakepipe::query {
 namespace {
 
 duckdb_vector AsVector(void* output) { return static_cast<duckdb_vector>(output); }
+
+void RequireValueSize(size_t bytes) {
+  if (bytes > limits::kValueBytes)
+    throw Error(kBadValue, "a value exceeds {} MiB", limits::kValueBytes / limits::kMiB);
+}
 
 uint64_t* WritableValidity(duckdb_vector vector) {
   duckdb_vector_ensure_validity_writable(vector);
@@ -39,25 +46,44 @@ struct NativeRunner {
                          : function.result.kind == Type::kDecimal ? 16
                                                                   : 8;
     uint64_t* output_validity = WritableValidity(output);
+    const Execution& execution = CurrentExecution();
     for (const idx_t rows = duckdb_data_chunk_get_size(input); call.row_ < rows; ++call.row_) {
+      if (execution.is_interrupted) Cancellation::Check();
       uint64_t present = 1;
       for (const uint64_t* validity : validities) present &= validity[call.row_ / 64] >> (call.row_ % 64);
       call.returned_ = false;
       if (present != 0) RunRow(function, call);
       SetValid(output_validity, call.row_, call.returned_);
     }
+  } catch (const Error& error) {
+    duckdb_scalar_function_set_error(info, error.Describe().c_str());
   } catch (...) {
-    duckdb_scalar_function_set_error(info, CurrentError().Describe().c_str());
+    // DuckDB had no room for a result. As text, that would come back as a fault of the value.
+    const Error error = CurrentError();
+    Execution& execution = CurrentExecution();
+    if (execution.planning == Execution::kDone && !execution.failure)
+      execution.failure =
+          error.message().contains("Out of Memory") ? PoolShortage(execution) : std::current_exception();
+    duckdb_scalar_function_set_error(info, error.what());
   }
 
   static void RunRow(const NativeFunction& function, NativeCall& call) {
     try {
       function.run(call);
     } catch (const Error& error) {
+      // Neither of these is the value's fault.
+      Cancellation::Check();
+      if (error.code() == kOutOfMemory) throw;
       call.Fail(error.Describe());
     }
   }
 };
+
+void RequireRoomForValue(size_t bytes) {
+  RequireValueSize(bytes);
+  // It is built, and then copied.
+  RequireMemory(2 * bytes);
+}
 
 std::string_view NativeCall::Text(size_t argument) const {
   auto* text = const_cast<duckdb_string_t*>(static_cast<const duckdb_string_t*>(arguments_[argument]) + row_);
@@ -84,8 +110,7 @@ void NativeCall::ReturnDouble(double value) {
 }
 
 void NativeCall::ReturnText(std::string_view text) {
-  if (text.size() > limits::kValueBytes)
-    return Fail(fmt::format("a value exceeds {} MiB", limits::kValueBytes / limits::kMiB));
+  RequireValueSize(text.size());
   duckdb_unsafe_vector_assign_string_element_len(AsVector(output_), row_, text.empty() ? "" : text.data(),
                                                  text.size());
   returned_ = true;

@@ -120,6 +120,7 @@ void ReferToDictionary(Scan& scan, int column, const arrow::ArrayData& codes, du
 
 void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
   Scan& scan = *static_cast<Scan*>(duckdb_function_get_init_data(info));
+  const CallbackScope callback;
   Cancellation::Check();
   if (!scan.cursor) scan.cursor = scan.binding->source->Open(scan.columns);
   const std::optional<Chunk> chunk = scan.cursor();
@@ -141,7 +142,7 @@ void Produce(duckdb_function_info info, duckdb_data_chunk output) try {
   }
   duckdb_data_chunk_set_size(output, chunk->rows);
 } catch (...) {
-  CurrentExecution().failure = std::current_exception();
+  if (!CurrentExecution().failure) CurrentExecution().failure = std::current_exception();
   duckdb_function_set_error(info, "the source failed");
 }
 

@@ -59,6 +59,21 @@ Value FirstOrLast(Call& call) {
   return {Over(call, ignore_nulls ? "any_value" : last ? "last" : "first", value.sql), value.type};
 }
 
+// These keep all their values. Only in a list do those count towards the memory limit.
+Value OverAllValues(Call& call) {
+  if (call.expr.window) return ApplyOverloads(call);
+  const bool is_discrete = call.name().contains("approx");
+  const bool takes_fraction = call.name().contains("percentile");
+  if (call.args.size() != (takes_fraction ? 2 : 1)) return ApplyOverloads(call);
+  Value& value = call.args[0];
+  if (!is_discrete && call.name() != "mode") value = call.binder.Coerce(value, Type::kDouble);
+  std::string function = fmt::format("'{}'", !takes_fraction ? call.name()
+                                             : is_discrete   ? "quantile_disc"
+                                                             : "quantile_cont");
+  if (takes_fraction) function += ", " + call.binder.Coerce(call.args[1], Type::kDouble).sql;
+  return Typed(fmt::format("list_aggr({}, {})", Over(call, "list", value.sql), function), value.type);
+}
+
 Value Offset(Call& call) {
   Values& args = call.args;
   if (args.size() > 1) args[1] = call.binder.Coerce(args[1], Type::kInt);
@@ -83,7 +98,7 @@ void AddAggregates(FunctionTable& table) {
           {"bool_and every", "boolean -> boolean", "bool_and($1)$W"},
           {"bool_or any some", "boolean -> boolean", "bool_or($1)$W"},
           {"corr", "double double -> double", "nullif(corr($1, $2)$W, 'nan'::DOUBLE)"},
-          {"count_if", "boolean -> bigint", "count($Dnullif($1, false))$W"},
+          {"count_if", "boolean -> bigint", "count($DCASE WHEN $1 THEN true END)$W"},
           {"covar_pop", "double double -> double", "covar_pop($1, $2)$W"},
           {"covar_samp", "double double -> double", "covar_samp($1, $2)$W"},
           {"listagg string_agg", "string -> string", "string_agg($D$1, '')$W"},
@@ -102,6 +117,8 @@ void AddAggregates(FunctionTable& table) {
           {"variance var_samp", "double -> double", "var_samp($D$1)$W"},
       },
       Function::kAggregate);
+  table.Add("median mode percentile percentile_approx approx_percentile", 1, 2, OverAllValues,
+            Function::kAggregate);
   table.Add("lag lead", 1, 3, Offset, Function::kWindow);
   table.Add("nth_value", 2, 2, Offset, Function::kWindow);
   table.Add(

@@ -132,6 +132,11 @@ Value Arithmetic(Binder& binder, char operation, Value left, Value right, OnErro
   } else if (common.is_integer() && operation != '/' && on_error == OnError::kNull) {
     result =
         binder.Narrow(fmt::format("{}::HUGEINT {} {}", left.sql, operation, right.sql), common, on_error);
+  } else if (common.is_integer() && operation != '/' && operation != '%' && binder.names_failing_record()) {
+    // DuckDB's own overflow would not say which record it is in.
+    const std::string_view name = operation == '+' ? "add" : operation == '-' ? "subtract" : "multiply";
+    result = Typed(binder.Native(name, fmt::format("{}, {}, {}", left.sql, right.sql, common.integer_bits())),
+                   common);
   } else {
     const Type type = operation == '/' ? Type::kDouble : common;
     result = Typed(

@@ -217,8 +217,8 @@ void AddCollectionFunctions(FunctionTable& table) {
        "CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda v, n: list_position($1, v) = n AND "
        "list_position($2, v) > 0) END"},
       {"array_join", "array<string> string -> string",
-       "CASE WHEN $1 IS NOT NULL THEN substr(array_to_string(list_transform($1, lambda v: $2 || v) || [''], "
-       "''), length($2) + 1) END"},
+       "CASE WHEN $1 IS NOT NULL THEN substr(list_aggr(list_transform($1, lambda v: $2 || v) || [''], "
+       "'string_agg', ''), length($2) + 1) END"},
       {"array_join", "array<string> string string",
        "if(c IS NULL, NULL, array_join(transform(a, x -> coalesce(x, c)), b))"},
       {"array_max", "array -> element", "list_max($1)"},

@@ -7,16 +7,45 @@
 namespace lakepipe::query {
 namespace {
 
+using Operands = std::span<const Value>;
+
+bool LaterMayFail(Operands operands) { return std::ranges::any_of(operands.subspan(1), MayFail); }
+
+// DuckDB plans one OR in the square of its length, and does not look into a coalesce.
+std::string Chain(Operands operands, bool conjunction) {
+  constexpr size_t kLongest = 64;
+  if (operands.size() <= kLongest || conjunction)
+    return "(" + JoinSql({operands.begin(), operands.end()}, conjunction ? " AND " : " OR ") + ")";
+  Values groups;
+  for (const auto group : operands | std::views::chunk(kLongest))
+    groups.push_back({"coalesce(" + Chain(group, false) + ", NULL)"});
+  return Chain(groups, false);
+}
+
+// Spark stops at the first operand that decides the result, so that x <> 0 AND y / x > 1 is safe.
+Value Connect(Binder& binder, Operands operands, bool conjunction) {
+  if (operands.size() == 1) return operands[0];
+  const auto deciding = [&](const Value& operand) {
+    return fmt::format(" WHEN {}{} THEN {}", conjunction ? "NOT " : "", operand.sql, !conjunction);
+  };
+  if (!LaterMayFail(operands)) return {Chain(operands, conjunction), Type::kBoolean};
+  if (std::ranges::all_of(operands, IsRepeatable)) {
+    std::string text = "CASE";
+    for (const Value& operand : operands) text += deciding(operand);
+    return {fmt::format("{} ELSE {} END", text, Chain(operands, conjunction)), Type::kBoolean};
+  }
+  const size_t half = operands.size() / 2;
+  const Value later = Connect(binder, operands.subspan(half), conjunction);
+  return binder.Once(Connect(binder, operands.first(half), conjunction), [&](const Value& earlier) {
+    return Value{
+        fmt::format("CASE{} ELSE {} END", deciding(earlier), Chain(Values{earlier, later}, conjunction)),
+        Type::kBoolean};
+  });
+}
+
 Value Logical(Call& call) {
   for (Value& arg : call.args) arg = call.binder.Coerce(arg, Type::kBoolean);
-  const bool conjunction = call.name() == "and";
-  const std::string combined = "(" + JoinSql(call.args, conjunction ? " AND " : " OR ") + ")";
-  if (std::ranges::none_of(call.args | std::views::drop(1), MayFail)) return {combined, Type::kBoolean};
-  // Spark stops at the first operand that decides the result, so that x <> 0 AND y / x > 1 is safe.
-  std::string text = "CASE";
-  for (const Value& arg : call.args)
-    text += fmt::format(" WHEN {}{} THEN {}", conjunction ? "NOT " : "", arg.sql, !conjunction);
-  return {fmt::format("{} ELSE {} END", text, combined), Type::kBoolean};
+  return Connect(call.binder, call.args, call.name() == "and");
 }
 
 // Condition, result, ..., and the result otherwise.
@@ -49,15 +78,25 @@ Value Decode(Call& call) {
   return Choose(call.binder, args);
 }
 
+Value FirstPresent(Binder& binder, Operands operands) {
+  const Type& type = operands[0].type;
+  if (!LaterMayFail(operands)) return {"coalesce(" + JoinSql({operands.begin(), operands.end()}) + ")", type};
+  const Operands tested = operands.first(operands.size() - 1);
+  if (std::ranges::all_of(tested, IsRepeatable)) {
+    // DuckDB may compute a repeated operand of COALESCE ahead of time, but never one of CASE.
+    std::string text = "CASE";
+    for (const Value& operand : tested) text += fmt::format(" WHEN {0} IS NOT NULL THEN {0}", operand.sql);
+    return {fmt::format("{} ELSE {} END", text, operands.back().sql), type};
+  }
+  const size_t half = operands.size() / 2;
+  const Value later = FirstPresent(binder, operands.subspan(half));
+  return binder.Once(FirstPresent(binder, operands.first(half)),
+                     [&](const Value& earlier) { return FirstPresent(binder, Values{earlier, later}); });
+}
+
 Value Coalesce(Call& call) {
-  const Type type = call.binder.Unify(call.args);
-  if (std::ranges::none_of(call.args | std::views::drop(1), MayFail))
-    return {"coalesce(" + JoinSql(call.args) + ")", type};
-  // DuckDB may compute a repeated operand of COALESCE ahead of time, but never one of CASE.
-  std::string text = "CASE";
-  for (const Value& arg : call.args | std::views::take(call.args.size() - 1))
-    text += fmt::format(" WHEN {0} IS NOT NULL THEN {0}", arg.sql);
-  return {fmt::format("{} ELSE {} END", text, call.args.back().sql), type};
+  call.binder.Unify(call.args);
+  return FirstPresent(call.binder, call.args);
 }
 
 Value In(Call& call) {

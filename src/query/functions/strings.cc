@@ -44,6 +44,15 @@ Value Pick(Call& call) {
                                          call.binder.Coerce(call.args[0], Type::kInt)});
 }
 
+// DuckDB is quick while there is at most one % to go back to.
+Value Like(Call& call) {
+  if (const auto& pattern = call.args[1].literal; pattern && std::ranges::count(*pattern, '%') <= 2)
+    return ApplyOverloads(call);
+  if (call.args.size() == 2) call.args.push_back(TextLiteral("\\"));
+  for (Value& arg : call.args) arg = call.binder.Coerce(arg, Type::kString);
+  return {call.binder.Native("like", JoinSql(call.args)), Type::kBoolean};
+}
+
 // A plain separator needs no regular expression.
 Value Split(Call& call) {
   const auto& pattern = call.args[1].literal;
@@ -152,6 +161,7 @@ void AddStringFunctions(FunctionTable& table) {
   table.Add("concat", 0, kAny, Concat);
   table.Add("concat_ws", 1, kAny, ConcatWithSeparator);
   table.Add("elt", 2, kAny, Pick);
+  table.Add("like", 2, 3, Like);
   table.Add("split", 2, 3, Split);
   table.Add("format_string printf", 1, kAny, FormatString);
   table.Add("format_number", 2, 2, FormatNumber);
@@ -176,7 +186,7 @@ void AddStringFunctions(FunctionTable& table) {
       {"hex", "binary -> string", "hex($1)"},
       {"hex", "integral -> string", "hex($1::BIGINT)"},
       {"ilike", "string string", "lower(a) LIKE lower(b)"},
-      {"ilike", "string string string -> boolean", "ilike_escape($1, $2, $3)"},
+      {"ilike", "string string string", "like(lower(a), lower(b), lower(c))"},
       {"initcap", "string -> string", "lp_initcap($1, $E)"},
       {"instr", "string string -> int", "instr($1, $2)"},
       {"is_valid_utf8", "binary -> boolean", "CASE WHEN $1 IS NOT NULL THEN lp_utf8($1, $N) IS NOT NULL END"},
@@ -215,7 +225,7 @@ void AddStringFunctions(FunctionTable& table) {
       {"regexp_substr", "string regex", "nullif(regexp_extract(a, b, 0), '')"},
       {"repeat", "string int -> string", "lp_repeat($1, $2, $E)"},
       {"replace", "string string", "replace(a, b, '')"},
-      {"replace", "string string string -> string", "replace($1, $2, $3)"},
+      {"replace", "string string string -> string", "lp_replace($1, $2, $3, $E)"},
       {"reverse", "string -> string", "lp_reverse($1, $E)"},
       {"right", "string int", "if(b <= 0, left(a, 0), substr(a, -b))"},
       {"rpad", "string int", "rpad(a, b, ' ')"},

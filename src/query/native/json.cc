@@ -19,6 +19,9 @@ using formats::JsonStep;
 using formats::JsonValue;
 using Steps = std::span<const JsonStep>;
 
+// What reading JSON takes for each of its bytes: a copy, an index and a tree.
+constexpr size_t kReadingFactor = 8;
+
 JsonReader& Reader() {
   thread_local JsonReader reader;
   reader.WatchMembers();
@@ -27,6 +30,7 @@ JsonReader& Reader() {
 
 // Null when the first argument is malformed, which fails the call.
 const JsonValue* ReadArgument(NativeCall& call) {
+  RequireMemory(call.Text(0).size() * kReadingFactor);
   JsonReader& reader = Reader();
   if (reader.Read(call.Text(0))) return &reader.value(JsonReader::kRoot);
   if (call.wants_reason()) call.Fail(formats::ExplainMalformed(call.Text(0), reader.problem()));
@@ -44,6 +48,7 @@ struct Members {
   std::vector<std::pair<std::string, std::string>> items;
 
   explicit Members(std::string_view json) {
+    RequireMemory(json.size() * kReadingFactor);
     JsonReader& reader = Reader();
     if (!reader.Read(json)) return;
     kind = reader.value(JsonReader::kRoot).kind;

@@ -12,6 +12,18 @@ namespace {
 
 using arrow::Decimal256;
 
+// The arguments are the operands, and the bits of the result's type.
+template <char kOperation>
+void IntegerArithmetic(NativeCall& call) {
+  const Int128 left = call.Long(0);
+  const Int128 right = call.Long(1);
+  const Int128 result = kOperation == '+' ? left + right : kOperation == '-' ? left - right : left * right;
+  const Int128 bound = Int128{1} << (call.Long(2) - 1);
+  if (result >= -bound && result < bound) return call.ReturnInteger(result);
+  call.Fail(fmt::format("{} {} {} overflows an integer of {} bits; cast an operand to a wider type",
+                        call.Long(0), kOperation, call.Long(1), call.Long(2)));
+}
+
 struct Wide {
   Decimal256 unscaled;
   int32_t scale = 0;
@@ -96,6 +108,9 @@ void ConvertBase(NativeCall& call) {
 }  // namespace
 
 void AddMathNatives(NativeFunctions& functions) {
+  functions.push_back({"add", {kLong, kLong, kLong}, kLong, IntegerArithmetic<'+'>});
+  functions.push_back({"subtract", {kLong, kLong, kLong}, kLong, IntegerArithmetic<'-'>});
+  functions.push_back({"multiply", {kLong, kLong, kLong}, kLong, IntegerArithmetic<'*'>});
   functions.push_back({"conv", {kText, kLong, kLong}, kText, ConvertBase});
   functions.push_back({"decimal_arithmetic", {kText, kText, kText, kLong}, kText, DecimalArithmetic});
   functions.push_back({"round", {kText, kLong, kLong}, kText, Round});

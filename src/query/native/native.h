@@ -6,6 +6,7 @@
 #include "base/calendar.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "query/working_memory.h"
 #include "sql/type.h"
 
 // Functions that we add to DuckDB, where its own would not give Spark's result.
@@ -49,6 +50,9 @@ class NativeCall {
   size_t row_ = 0;
   bool returned_ = false;
 };
+
+// Before making a text that can be far larger than the arguments. Throws kBadValue or kOutOfMemory.
+void RequireRoomForValue(size_t bytes);
 
 struct NativeFunction {
   std::string name;  // SQL calls it with the prefix lp_.

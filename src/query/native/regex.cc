@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "base/handle.h"
 #include "query/native/native.h"
@@ -60,6 +61,7 @@ class Matcher {
   }
 
   bool Next() {
+    Cancellation::Check();
     const bool found = uregex_findNext(regex_, &status_) != 0;
     if (U_FAILURE(status_) != 0)
       throw Error(kBadValue, "the regular expression takes too long on '{}'", Excerpt(subject_));
@@ -102,6 +104,7 @@ class Matcher {
       }
       if (group < 0 || U_FAILURE(status_) != 0)
         throw Error(kBadValue, "a $ in the replacement names no group").Hint("Escape it with a backslash");
+      RequireRoomForValue(out.size() + Group(group).size());
       out += Group(group);
     }
   }
@@ -123,9 +126,16 @@ void Replace(NativeCall& call) {
   size_t copied = 0;
   for (; matcher.Next(); copied = matcher.end()) {
     out += subject.substr(copied, matcher.begin() - copied);
+    RequireRoomForValue(out.size() + call.Text(2).size());
     matcher.Expand(call.Text(2), out);
   }
   call.ReturnText(out.append(subject.substr(copied)));
+}
+
+void AddPart(std::vector<std::string_view>& parts, std::string_view part) {
+  // The list moves to one of twice the size.
+  if (parts.size() == parts.capacity()) RequireMemory(3 * parts.size() * sizeof part);
+  parts.push_back(part);
 }
 
 void Split(NativeCall& call) {
@@ -136,7 +146,7 @@ void Split(NativeCall& call) {
   size_t from = 0;
   while ((limit <= 0 || std::ssize(parts) + 1 < limit) && matcher.Next()) {
     if (matcher.end() == 0 || (call.Text(1).empty() && matcher.end() == subject.size())) continue;
-    parts.push_back(subject.substr(from, matcher.begin() - from));
+    AddPart(parts, subject.substr(from, matcher.begin() - from));
     from = matcher.end();
   }
   parts.push_back(subject.substr(from));
@@ -181,7 +191,7 @@ void AddRegexNatives(NativeFunctions& functions) {
            kTexts,
            [](NativeCall& call) {
              std::vector<std::string_view> found;
-             for (Matcher matcher(call); matcher.Next();) found.push_back(matcher.Group(call.Long(2)));
+             for (Matcher matcher(call); matcher.Next();) AddPart(found, matcher.Group(call.Long(2)));
              call.ReturnList(found);
            }},
           {"regex_replace", {kText, kText, kText, kLong}, kText, Replace},

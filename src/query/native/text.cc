@@ -6,8 +6,8 @@
 #include <charconv>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
-#include "base/limits.h"
 #include "query/native/native.h"
 
 namespace lakepipe::query {
@@ -24,7 +24,14 @@ std::string MapCase(std::string_view text, bool upper) {
   return out;
 }
 
+// For work that lists a text's characters.
+void RequireRoomForCharacters(std::string_view text) {
+  constexpr size_t kBytesEach = 48;
+  RequireMemory(text.size() * kBytesEach);
+}
+
 void Capitalize(NativeCall& call) {
+  RequireRoomForCharacters(call.Text(0));
   const std::string lower = MapCase(call.Text(0), false);
   std::string out;
   for (const std::string_view character : Characters(lower)) {
@@ -68,9 +75,9 @@ void SubstringIndex(NativeCall& call) {
 
 std::string Repeat(std::string_view text, int64_t times) {
   if (times <= 0 || text.empty()) return "";
-  if (text.size() * times > limits::kValueBytes)
-    throw Error(kBadValue, "a value exceeds {} MiB", limits::kValueBytes / limits::kMiB);
+  RequireRoomForValue(text.size() * times);
   std::string out;
+  out.reserve(text.size() * times);
   while (times-- > 0) out += text;
   return out;
 }
@@ -80,12 +87,74 @@ auto Pad(bool left) {
     const int64_t length = std::max<int64_t>(call.Long(1), 0);
     const std::string text(FirstCodePoints(call.Text(0), length));
     const auto missing = length - static_cast<int64_t>(CountCodePoints(text));
-    const std::string filler(FirstCodePoints(Repeat(call.Text(2), missing), missing));
+    const int64_t times =
+        missing / std::max<int64_t>(static_cast<int64_t>(CountCodePoints(call.Text(2))), 1) + 1;
+    const std::string filler(FirstCodePoints(Repeat(call.Text(2), times), missing));
     call.ReturnText(left ? filler + text : text + filler);
   };
 }
 
+void ReplaceText(NativeCall& call) {
+  const std::string_view text = call.Text(0);
+  const std::string_view old_part = call.Text(1);
+  const std::string_view new_part = call.Text(2);
+  if (old_part.empty()) return call.ReturnText(text);
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(old_part, at)) != std::string_view::npos; at += old_part.size())
+    ++count;
+  RequireRoomForValue(text.size() - count * old_part.size() + count * new_part.size());
+  count == 0 ? call.ReturnText(text) : call.ReturnText(ReplaceAll(text, old_part, new_part));
+}
+
+// Only the last % is ever tried again. DuckDB tries them all, which takes a power of the text's length.
+void Like(NativeCall& call) {
+  std::string_view text = call.Text(0);
+  std::string_view pattern = call.Text(1);
+  const std::string_view escape = call.Text(2);
+  if (CountCodePoints(escape) > 1) return call.Fail("an escape must be one character");
+  const auto take = [](std::string_view& rest) {
+    const std::string_view first = FirstCodePoints(rest, 1);
+    rest.remove_prefix(first.size());
+    return first;
+  };
+  std::optional<std::pair<std::string_view, std::string_view>> after_percent;
+  while (!text.empty() || !pattern.empty()) {
+    std::string_view wanted = take(pattern);
+    const bool is_escaped = !wanted.empty() && wanted == escape;
+    if (is_escaped && (wanted = take(pattern)).empty()) return call.Fail("the pattern ends with its escape");
+    if (!is_escaped && wanted == "%") {
+      after_percent = {text, pattern};
+      continue;
+    }
+    if (text.empty()) return call.ReturnInteger(0);
+    if (take(text) == wanted || (!is_escaped && wanted == "_")) continue;
+    if (!after_percent) return call.ReturnInteger(0);
+    Cancellation::Check();
+    take(after_percent->first);
+    std::tie(text, pattern) = *after_percent;
+  }
+  call.ReturnInteger(1);
+}
+
+void Reverse(NativeCall& call) {
+  std::string out(call.Text(0));
+  size_t end = out.size();
+  for (std::string_view rest = call.Text(0); !rest.empty();) {
+    const std::string_view character = FirstCodePoints(rest, 1);
+    out.replace(end -= character.size(), character.size(), character);
+    rest.remove_prefix(character.size());
+  }
+  call.ReturnText(out);
+}
+
+void Levenshtein(NativeCall& call) {
+  RequireRoomForCharacters(
+      std::max(call.Text(0), call.Text(1), [](auto a, auto b) { return a.size() < b.size(); }));
+  call.ReturnInteger(EditDistance(call.Text(0), call.Text(1)));
+}
+
 void Mask(NativeCall& call) {
+  RequireRoomForCharacters(call.Text(0));
   std::string out;
   for (const std::string_view character : Characters(call.Text(0))) {
     const int8_t category = u_charType(static_cast<UChar32>(FirstCodePoint(character)));
@@ -93,6 +162,7 @@ void Mask(NativeCall& call) {
                                                    : category == U_LOWERCASE_LETTER     ? 2
                                                    : category == U_DECIMAL_DIGIT_NUMBER ? 3
                                                                                         : 4);
+    if (replacement.size() > character.size()) RequireRoomForValue(out.size() + replacement.size());
     out += replacement.empty() ? character : replacement;
   }
   call.ReturnText(out);
@@ -132,6 +202,7 @@ void Unbase64(NativeCall& call) {
 
 void Base64Lines(NativeCall& call) {
   constexpr size_t kLine = 76;
+  RequireRoomForValue(call.Text(0).size() / 3 * 4);
   const std::string encoded = Base64(call.Text(0));
   Strings lines;
   for (size_t at = 0; at < encoded.size(); at += kLine) lines.push_back(encoded.substr(at, kLine));
@@ -210,20 +281,13 @@ void AddTextNatives(NativeFunctions& functions) {
            {kText, kLong},
            kText,
            [](NativeCall& call) { call.ReturnText(Repeat(call.Text(0), call.Long(1))); }},
-          {"reverse",
-           {kText},
-           kText,
-           [](NativeCall& call) {
-             const auto characters = Characters(call.Text(0));
-             call.ReturnText(Join({characters.rbegin(), characters.rend()}, ""));
-           }},
+          {"replace", {kText, kText, kText}, kText, ReplaceText},
+          {"like", {kText, kText, kText}, Type::kBoolean, Like},
+          {"reverse", {kText}, kText, Reverse},
           {"lpad", {kText, kLong, kText}, kText, Pad(true)},
           {"rpad", {kText, kLong, kText}, kText, Pad(false)},
           {"mask", {kText, kText, kText, kText, kText}, kText, Mask},
-          {"levenshtein",
-           {kText, kText},
-           kLong,
-           [](NativeCall& call) { call.ReturnInteger(EditDistance(call.Text(0), call.Text(1))); }},
+          {"levenshtein", {kText, kText}, kLong, Levenshtein},
           {"unhex", {kText}, kBytes, Unhex},
           {"base64", {kBytes}, kText, Base64Lines},
           {"unbase64", {kText}, kBytes, Unbase64},

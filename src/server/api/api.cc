@@ -23,11 +23,14 @@ Json ColumnsOf(const std::vector<query::Column>& columns) {
   return list;
 }
 
-// The rows can be many, so they are not copied into a new document.
-std::string RowsText(const statements::Result& result) {
-  return fmt::format(R"({{"columns":{},"rows":{}{}}})", Dump(ColumnsOf(result.columns)),
-                     result.rows ? Dump(*result.rows) : "[]",
-                     result.warnings.empty() ? "" : R"(,"warnings":)" + Dump(result.warnings));
+Reply RowsReply(const statements::Result& result) {
+  const std::string head = fmt::format(R"({{"columns":{},"rows":)", Dump(ColumnsOf(result.columns)));
+  const std::string_view rows = result.rows ? std::string_view(result.rows->text()) : "[]";
+  const std::string tail = result.warnings.empty() ? "}" : R"(,"warnings":)" + Dump(result.warnings) + "}";
+  Reply reply{.memory = result.rows};
+  reply.body.reserve(head.size() + rows.size() + tail.size());
+  reply.body.append(head).append(rows).append(tail);
+  return reply;
 }
 
 int64_t CheckedLimit(std::optional<int64_t> limit) {
@@ -45,6 +48,9 @@ class ApiCall {
     for (const char* key : {"sql", "query"}) {
       if (route_.body.contains(key)) sql_ = route_.body[key];
     }
+    if (route_.operation == "runSql") return RowsReply(service_.Execute(Request()));
+    if (route_.operation == "previewQuery")
+      return RowsReply(service_.Preview(Request(), CheckedLimit(route_.body.value("limit", kDefaultItems))));
     return {200, Dispatch()};
   } catch (...) {
     Error error = CurrentError();
@@ -177,13 +183,10 @@ class ApiCall {
   std::string Dispatch() {
     const std::string& operation = route_.operation;
     if (operation == "getOpenApi") return std::string(OpenApiText());
-    if (operation == "runSql") return RowsText(service_.Execute(Request()));
     if (auto change = ChangeFor(route_)) return Dump(Apply(*std::move(change)));
     if (const auto answer = Observe()) return Dump(*answer);
     if (const auto answer = Assist()) return Dump(*answer);
     if (operation == "validateQuery") return Dump(Validate());
-    if (operation == "previewQuery")
-      return RowsText(service_.Preview(Request(), CheckedLimit(route_.body.value("limit", kDefaultItems))));
     if (operation.ends_with("Checkpoints")) return Dump(Page(resources_.Checkpoints(kind(), route_.id)));
     if (operation.ends_with("Errors")) return Dump(Page(resources_.Errors(kind(), route_.id)));
     if (!operation.starts_with("list")) return Dump(One(route_.id));

@@ -3,7 +3,9 @@
 #include <deque>
 
 #include "base/limits.h"
+#include "query/working_memory.h"
 #include "server/api/browse.h"
+#include "sql/lexer.h"
 #include "sql/script.h"
 #include "statements/flows/dry_run.h"
 
@@ -48,6 +50,8 @@ Json SplitScript(const std::string& script) {
   if (script.size() > limits::kStatementBytes)
     throw Error(kLimitExceeded, "the script is larger than {} MiB", limits::kStatementBytes / limits::kMiB)
         .Hint("Run it with lakepipe sql -f");
+  // The list of tokens is made twice at once, and moves as it grows.
+  const query::MemoryCharge tokens(4 * sizeof(sql::Token) * sql::CountTokens(script));
   const std::vector<Span> spans = sql::SplitScript(script).statements;
   RequireOnePage(spans.size(), "statements");
   Json statements = Json::array();
@@ -72,7 +76,7 @@ Json PreviewFlow(statements::Invocation& call, const Json& records) {
   for (const Json& record : records) AddRecord(record, buffer);
   const statements::DryRun run = statements::RunDry(call, buffer.records());
   Json json = {{"columns", Json::array()},
-               {"rows", *run.rows.rows},
+               {"rows", run.rows.rows->Parse()},
                {"records_filtered", run.filtered},
                {"rejections", Json::array()}};
   for (const query::Column& column : run.rows.columns)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -20,6 +21,7 @@ struct HttpRequest {
 struct Reply {
   int status = 200;
   std::string body;
+  std::shared_ptr<const void> memory;  // What counts the body towards the memory limit, until it is sent.
 };
 
 // With a line and column, if the error has a position in `sql`.

@@ -87,7 +87,7 @@ std::string EncodeRows(const statements::Result& result) {
   if (result.columns.empty()) return EncodeRows({}, {});
   const auto builder = Unwrap(arrow::RecordBatchBuilder::Make(
       arrow::schema(SparkType(RowType(result.columns))->fields()), arrow::default_memory_pool()));
-  for (const Json& row : *result.rows) {
+  for (const Json& row : result.rows->Parse()) {
     for (int i = 0; const Json& value : row) {
       arrow::ArrayBuilder& column = *builder->GetField(i++);
       Check(value.is_null() ? column.AppendNull()

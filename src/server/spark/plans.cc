@@ -118,7 +118,7 @@ std::string ShowString(Service& service, const Request& caller, const wire::Rela
   request.sql = fmt::format("SELECT {} FROM ({}) AS shown({}) LIMIT {}", Join(cells), request.sql,
                             Join(names), most + 1);
   const statements::Result result = service.Execute(request);
-  for (const Json& row : *result.rows) {
+  for (const Json& row : result.rows->Parse()) {
     if (rows.size() > most) break;
     Strings& texts = rows.emplace_back();
     for (const Json& cell : row) texts.push_back(cell.is_null() ? "NULL" : cell.get<std::string>());
@@ -134,9 +134,9 @@ void RespondWithResult(const statements::Result& result, const Respond& respond)
 void RunRelation(Service& service, Request caller, const wire::Relation& root, const Respond& respond) {
   if (root.has_show()) {
     const Json row = Json::array({ShowString(service, caller, root.show())});
-    return RespondWithResult(
-        {{query::Column{"show_string", Type::kString}}, std::make_shared<const Json>(Json::array({row}))},
-        respond);
+    return RespondWithResult({{query::Column{"show_string", Type::kString}},
+                              std::make_shared<const query::ResultRows>(Json::array({row}))},
+                             respond);
   }
   if (root.catalog().has_set_current_database()) {
     caller.sql = "USE SCHEMA " + QuotePath(SplitName(root.catalog().set_current_database().value()));

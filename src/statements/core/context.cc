@@ -7,6 +7,7 @@
 #include "planning/core/warehouse.h"
 #include "planning/flow_spec.h"
 #include "planning/tables/names.h"
+#include "query/working_memory.h"
 #include "store/database_place.h"
 #include "store/directory/directory_place.h"
 #include "store/stored_definition.h"
@@ -14,8 +15,9 @@
 namespace lakepipe::statements {
 namespace {
 
-// Of the memory limit. The rest is for results, and copies in passing.
-constexpr int64_t kQueryDivisor = 3;
+// Of the memory limit.
+constexpr int64_t kWorkingDivisor = 2;
+constexpr int64_t kSpillDivisor = 3;  // Part of the working memory.
 constexpr int64_t kWriterDivisor = 4;
 constexpr int64_t kFetchDivisor = 8;
 constexpr int64_t kJoinedTablesDivisor = 8;
@@ -61,7 +63,7 @@ Context::Context(const ServiceSettings& settings)
       state(directory ? directory->path() + "/state.db" : settings.state),
       nodes(state.is_shared() ? store::NewPostgresNodes(state) : nullptr, settings.virtual_clusters),
       jobs(directory ? directory->path() + "/jobs.db" : settings.state, nodes.own_id()),
-      engine(settings.memory_limit / kQueryDivisor, EmptySpillDirectory(directory.get())),
+      engine(settings.memory_limit / kSpillDivisor, EmptySpillDirectory(directory.get())),
       memory(settings.memory_limit / kWriterDivisor),
       read_ahead(settings.memory_limit / kReadAheadDivisor),
       joined_tables(settings.memory_limit / kJoinedTablesDivisor),
@@ -80,6 +82,7 @@ Context::Context(const ServiceSettings& settings)
     store::RequireOwnDatabase(state);
     store::SealStoredDefinitions(state);
   }
+  query::SetWorkingMemory(settings.memory_limit / kWorkingDivisor);
   kafka::SetFetchBudget(settings.memory_limit / kFetchDivisor);
 }
 

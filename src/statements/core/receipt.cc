@@ -20,7 +20,7 @@ Json Encode(const Result& result) {
     columns.push_back({{"name", column.name}, {"type", column.type.ToString()}});
   return {{"version", kFormatVersion},
           {"columns", columns},
-          {"rows", result.rows ? *result.rows : Json()},
+          {"rows", result.rows ? result.rows->Parse() : Json()},
           {"warnings", result.warnings},
           {"resource_id", result.resource_id}};
 }
@@ -29,7 +29,7 @@ Result Decode(const Json& json) {
   Result result{.warnings = json.at("warnings"), .resource_id = json.at("resource_id")};
   for (const Json& column : json.at("columns"))
     result.columns.push_back({column.at("name"), sql::ParseType(column.at("type").get<std::string>())});
-  if (!json.at("rows").is_null()) result.rows = std::make_shared<const Json>(json["rows"]);
+  if (!json.at("rows").is_null()) result.rows = std::make_shared<const query::ResultRows>(json["rows"]);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include "base/cancellation.h"
 #include "base/json.h"
 #include "query/compile.h"
+#include "query/result_rows.h"
 
 // What goes into the Service, and what comes out.
 namespace lakepipe::statements {
@@ -21,7 +22,7 @@ struct Request {
 
 struct Result {
   std::vector<query::Column> columns;
-  std::shared_ptr<const Json> rows;  // An array of arrays, or null if the statement has no result.
+  std::shared_ptr<const query::ResultRows> rows;  // Null if the statement has no result.
   Strings warnings;
   std::string resource_id;  // Of the definition that was changed.
 };

@@ -10,8 +10,7 @@
 namespace lakepipe::statements {
 
 Result RunQuery(query::Engine& engine, const query::Plan& plan, const query::Settings& settings) {
-  return {plan.columns,
-          std::make_shared<const Json>(query::FetchRows(engine, plan, TimeZone::Named(settings.time_zone)))};
+  return {plan.columns, query::FetchRows(engine, plan, TimeZone::Named(settings.time_zone))};
 }
 
 Result Rows(std::vector<query::Column> columns, const std::vector<Row>& rows) {
@@ -24,7 +23,7 @@ Result Rows(std::vector<query::Column> columns, const std::vector<Row>& rows) {
       values.push_back(text != nullptr ? Json(*text) : number != nullptr ? Json(*number) : Json());
     }
   }
-  return {std::move(columns), std::make_shared<const Json>(std::move(all))};
+  return {std::move(columns), std::make_shared<const query::ResultRows>(all)};
 }
 
 ResolvedTable InfoTable(const Info& entries) {

@@ -23,7 +23,7 @@ class InProcess {
 
   Json Rows(const std::string& sql, const std::string& session = "test") {
     const statements::Result result = service_->Execute({.sql = sql, .session_id = session, .user = "admin"});
-    return result.rows ? *result.rows : Json::array();
+    return result.rows ? result.rows->Parse() : Json::array();
   }
 
  private:
