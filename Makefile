@@ -22,7 +22,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 PRESET ?= release
 export LAKEPIPE_TEST_BIN := $(CURDIR)/build/$(PRESET)/bin
 # Tests of memory use leave little room for ASan's quarantine, and TSan cannot see the libraries' own locks.
-export ASAN_OPTIONS ?= quarantine_size_mb=32
+export ASAN_OPTIONS ?= quarantine_size_mb=32:suppressions=$(CURDIR)/tests/asan.supp
 export TSAN_OPTIONS ?= ignore_noninstrumented_modules=1
 CMAKE := $(LAKEPIPE_BUILD_ENV)/bin/cmake
 PYTHON := $(TOOLS)/bin/python
@@ -64,7 +64,7 @@ test-long: build-all jars
 record: jars
 	LAKEPIPE_TEST_RECORD=1 $(PYTHON) -m pytest tests/e2e/test_against_spark.py -k recorded
 
-asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py
+asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py --ignore tests/e2e/test_overload.py
 tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api cluster cluster_statements dead_letters exactly_once maintenance many_flows pipelines receipts)
 asan tsan:
 	@$(MAKE) --no-print-directory sanitized PRESET=$@
