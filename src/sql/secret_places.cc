@@ -1,6 +1,8 @@
 #include "sql/secret_places.h"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 #include <span>
 
 #include "base/secrets/secrets.h"
@@ -132,15 +134,33 @@ bool HoldsKeyAndValue(const std::vector<Token>& tokens, size_t at, Place place) 
                   token.text);
 }
 
+// A letter is missing, added or out of place. Such an option is refused, but is in the history all the same.
+bool HasMistypedSecret(std::string_view lower) {
+  constexpr std::array<std::string_view, 5> kWords = {"token", "secret", "password", "credential",
+                                                      "credentials"};
+  for (const auto letters :
+       lower | std::views::chunk_by([](char a, char b) { return IsLetter(a) && IsLetter(b); })) {
+    const std::string_view typed(letters);
+    const auto is_meant = [&](std::string_view word) {
+      if (typed.size() + 1 == word.size() || typed.size() == word.size() + 1)
+        return EditDistance(typed, word) == 1;
+      return typed[0] == word[0] && std::ranges::is_permutation(typed, word);
+    };
+    if (std::ranges::any_of(kWords, is_meant)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool MentionsSecret(std::string_view text) {
   static const Strings kWords = SplitList(
       "passw,passphrase,pasw,pwd,secret,jaas,key.pem,keystore.key,private "
       "key,token,credential,api_key,api.key,auth.pass,user.info,authorization,header.,"
-      "adls.account-key,adls.account_key,account.key,accountkey=,adls.connection,sse.key");
+      "count-key,count_key,account.key,accountkey,adls.con,adls.sas,sse.key");
   const std::string lower = Lower(text);
-  return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); });
+  return std::ranges::any_of(kWords, [&](const std::string& word) { return lower.contains(word); }) ||
+         HasMistypedSecret(lower);
 }
 
 bool IsSecretKey(std::string_view key) {

@@ -31,7 +31,9 @@ void Attempt(std::string_view verb, const ObjectUri& object, const std::function
   const Error error = CurrentError();
   if (error.code() == kInvalid) throw;
   // Arrow takes a store's "slow down" for a limit, and some of its outages for a fault of the caller's.
-  const std::string reason = Join(SplitList(WithoutQueries(error.message()), '\n'), " ");
+  std::string reason = Join(SplitList(WithoutQueries(error.message()), '\n'), " ");
+  // Google's library goes on to list its own retry settings.
+  reason.resize(std::min(reason.size(), reason.find(" error_info={")));
   throw Error(kStorage, "cannot {} {}: {}", verb, object.ToString(), Excerpt(reason, kLongestReason));
 }
 

@@ -26,6 +26,15 @@ int64_t LifetimeMillis(const Properties& settings) {
   return first ? *first - NowMillis() : kUnknownLifetime.count();
 }
 
+// Some libraries put a value into a header as it is, where a line break would cut the request short.
+std::string Cleaned(const std::string& name, std::string_view value) {
+  value = Trim(value);
+  const bool is_document = name.ends_with("-json");
+  if (!is_document && std::ranges::any_of(value, [](unsigned char c) { return c < ' '; }))
+    throw Error(kInvalid, "{} holds a line break or another control character", name);
+  return std::string(value);
+}
+
 }  // namespace
 
 StoreSettings::StoreSettings(Properties settings, std::function<void()> renew) : renew_(std::move(renew)) {
@@ -57,10 +66,11 @@ std::shared_ptr<const Properties> StoreSettings::Get() {
 
 std::string FirstOf(const Properties& settings, const Strings& names, const Strings& variables) {
   for (const std::string& name : names) {
-    if (settings.contains(name) && !settings.at(name).empty()) return settings.at(name);
+    if (settings.contains(name) && !Trim(settings.at(name)).empty()) return Cleaned(name, settings.at(name));
   }
   for (const std::string& name : variables) {
-    if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0') return value;
+    if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0')
+      return Cleaned(name, value);
   }
   return "";
 }

@@ -15,8 +15,13 @@ bool HasAnyOf(std::string_view text, std::string_view characters) {
 
 // A login or a query would put a secret into every file's name.
 bool IsPlain(const iceberg::ObjectUri& uri) {
-  return !uri.bucket.empty() && !HasAnyOf(uri.bucket + uri.host, "?#@:") && !HasAnyOf(uri.key, "?#@") &&
-         !("/" + uri.key).contains("//");
+  return !uri.bucket.empty() && !HasAnyOf(uri.bucket + uri.host, "?#@:") && !HasAnyOf(uri.key, "?#@");
+}
+
+// An object store takes these as they are, and other engines' clients do not.
+bool HasOddSegment(const iceberg::ObjectUri& uri) {
+  const std::string path = "/" + uri.key + "/";
+  return !uri.key.empty() && (path.contains("//") || path.contains("/./") || path.contains("/../"));
 }
 
 }  // namespace
@@ -28,9 +33,11 @@ std::string CheckedWarehouse(std::string_view text) {
   const auto remote = iceberg::ObjectUri::Parse(text);
   if (remote ? !IsPlain(*remote) : text.empty() || HasAnyOf(text, "?#@:")) {
     throw Error(kInvalid,
-                "a warehouse is a folder, s3://bucket/prefix, gs://bucket/prefix or "
+                "a place for tables is a folder, s3://bucket/prefix, gs://bucket/prefix or "
                 "abfss://container@account.dfs.core.windows.net/prefix, without ?, # or any other @");
   }
+  if (remote && HasOddSegment(*remote))
+    throw Error(kInvalid, "a path in an object store cannot have two slashes in a row, or a folder . or ..");
   if (!remote) return "file://" + std::filesystem::weakly_canonical(std::filesystem::absolute(text)).string();
   // Azure's schemes go with different hosts.
   if (remote->store == iceberg::ObjectUri::kAzure) return std::string(text);

@@ -110,6 +110,9 @@ TEST(Masking, WhatHidesASecretCannotRun) {
            "CREATE CATALOG c WITH (uri = 'https://me:hunter2@example.com')",
            "CREATE TABLE t WITH (client_configs = 'a=b,sasl.password=hunter2')",
            "CREATE TABLE t WITH ('catalog.rest.token' = hunter2)",
+           "CREATE TABLE t WITH (adls.acount-key = 'hunter2')",
+           "CREATE TABLE t WITH (gcs.oauth2.tokn = 'hunter2', s3.secert-access-key = 'hunter2')",
+           "CREATE CATALOG c WITH (credentail = 'hunter2')",
            "SELECT 1; CREATE TABLE t WITH (sasl.password = 'hunter2",
        }) {
     const std::string masked = MaskSecrets(text);

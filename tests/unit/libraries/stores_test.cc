@@ -35,6 +35,8 @@ TEST(Stores, TakeJavasAndPyIcebergsNamesForAzure) {
         {"adls.sas-token", "any"},
         {"adls.sas-token.acct.dfs.core.windows.net", "own"}},
        "https://acct.blob.core.windows.net own"},
+      {{{"adls.account-key", " key \r\n"}}, "https://acct.blob.core.windows.net key"},
+      {{{"adls.sas-token", "cut\nshort"}}, "adls.sas-token holds a line break or another control character"},
       {{{"adls.sas-token.acct", "own"}}, "https://acct.blob.core.windows.net own"},
       {{{"adls.connection-string.acct.dfs.core.windows.net", "http://127.0.0.1:1/acct?sig=s"}},
        "http://127.0.0.1:1/acct ?sig=s"},
