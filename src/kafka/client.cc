@@ -152,6 +152,15 @@ Error Client::Failure(std::string_view action, rd_kafka_resp_err_t code) const {
     return Error(kKafkaUnavailable, "cannot {} at {}: {}", action, brokers_, token_failure_->message())
         .Hint("{}", token_failure_->hint());
   }
+  if (!from_broker && last_problem_.contains("SASL authentication error")) {
+    return Error(kKafkaUnavailable, "cannot log in to Kafka at {}: {}", brokers_, last_problem_)
+        .Hint("{}", tokens_ ? "Check the keys, their rights and, for MSK, aws.region"
+                            : "Check the user, the password and sasl.mechanism");
+  }
+  if (!from_broker && last_problem_.contains("not valid in current SASL state")) {
+    return Error(kKafkaUnavailable, "cannot log in to Kafka at {}: that port takes no SASL login", brokers_)
+        .Hint("Give the port of a SASL listener, or change security.protocol");
+  }
   const bool is_group_denied = code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
   return Error(is_group_denied ? kForbidden : kKafkaUnavailable, "cannot {} at {}: {}", action, brokers_,
                from_broker || last_problem_.empty() ? rd_kafka_err2str(code) : last_problem_)

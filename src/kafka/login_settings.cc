@@ -47,6 +47,18 @@ Strings JaasWords(std::string_view text) {
   return words;
 }
 
+// From the module's name on. People also paste a property's name, a JAAS file's section, or quotes around it.
+Strings ModuleEntry(std::string_view text) {
+  text = Trim(text);
+  if (text.size() > 1 && (text.front() == '"' || text.front() == '\'') && text.back() == text.front())
+    text = text.substr(1, text.size() - 2);
+  const Strings words = JaasWords(text);
+  const auto is_module = [](const std::string& word) { return word.ends_with("LoginModule"); };
+  if (std::ranges::count_if(words, is_module) > 1)
+    throw Error(kInvalid, "sasl.jaas.config names more than one login module").Hint("Give only the client's");
+  return {std::ranges::find_if(words, is_module), words.end()};
+}
+
 void AddExtension(const std::string& extension, Options& options) {
   std::string& all = options[kExtensions];
   all += (all.empty() ? "" : ",") + extension;
@@ -103,11 +115,14 @@ void CompleteMsk(ClientSettings& settings) {
   options["aws.region"] = MskRegion(settings);
   for (const char* key : {"aws.region", "aws.sts_region"}) {
     const auto is_allowed = [](char c) { return (c >= 'a' && c <= 'z') || IsDigit(c) || c == '-'; };
-    if (!std::ranges::all_of(settings.Text(key), is_allowed))
+    const std::string region = settings.Text(key);
+    // With a letter at its end it is a zone.
+    if (!std::ranges::all_of(region, is_allowed) || (!region.empty() && !IsDigit(region.back())))
       throw Error(kInvalid, "{} cannot be '{}'", key, Excerpt(options[key])).Hint("Write it as eu-west-1");
   }
   const bool has_id = options.contains("aws.access_key_id");
-  if (has_id != options.contains("aws.secret_access_key"))
+  if (has_id != options.contains("aws.secret_access_key") ||
+      (has_id && options["aws.secret_access_key"].empty()))
     throw Error(kInvalid, "aws.access_key_id and aws.secret_access_key go together");
   if (!has_id && options.contains("aws.session_token"))
     throw Error(kInvalid, "aws.session_token needs aws.access_key_id and aws.secret_access_key");
@@ -146,7 +161,7 @@ void CompleteTokenLogin(ClientSettings& settings) {
 }  // namespace
 
 void TranslateJaas(const std::string& text, Options& options) {
-  const Strings words = JaasWords(text);
+  const Strings words = ModuleEntry(text);
   Options given;
   for (size_t i = 2; i + 1 < words.size(); i += 2) given[words[i]] = words[i + 1];
   // Flink and Spark put a prefix before the names of their copies.

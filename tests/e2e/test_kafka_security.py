@@ -123,13 +123,14 @@ def test_named_sasl_options_and_a_masked_definition(server, kafka, load):
 @pytest.mark.parametrize(
     ("listener", "options", "cause"),
     [
-        ("SASL", CASES["plain"][1] | {"sasl.password": PASSWORD + "x"}, "Authentication failed"),
+        ("SASL", CASES["plain"][1] | {"sasl.password": PASSWORD + "x"}, "Check the user, the password"),
         (
             "TLS",
             {"security.protocol": "SSL", "ssl.ca.location": "@stranger.pem"},
             "certificate verify failed",
         ),
         ("MUTUAL", CASES["tls"][1], "cannot reach Kafka"),
+        ("PLAIN", CASES["plain"][1], "takes no SASL login"),
         ("TLS", {"security.protocol": "SSL", "ssl.truststore.location": "/certs/trust.jks"}, "keytool"),
         ("PLAIN", {"plugin.library.paths": "/tmp/none.so"}, "loads or runs code"),
         ("PLAIN", {"kafka.sasl.kerberos.kinit.cmd": "true"}, "loads or runs code"),

@@ -56,6 +56,19 @@ TEST(Settings, MsksRegionIsThatOfTheBrokersName) {
             "cn-north-1");
 }
 
+TEST(Settings, AJaasEntryIsFoundInWhatPeoplePaste) {
+  const std::string entry =
+      R"(org.apache.kafka.common.security.plain.PlainLoginModule required username='u' password='p';)";
+  const auto password_in = [](const std::string& text) {
+    return MakeSettings("b:1", "", {{"security.protocol", "SASL_SSL"}, {"sasl.jaas.config", text}})
+        .Text("sasl.password");
+  };
+  for (const std::string& text :
+       {"sasl.jaas.config=" + entry, "KafkaClient {\n  " + entry + "\n};", '"' + entry + '"'})
+    EXPECT_EQ(password_in(text), "p") << text;
+  EXPECT_THROW(password_in("KafkaServer {" + entry + "}; KafkaClient {" + entry + "};"), Error);
+}
+
 class BrokerTest : public testing::Test {
  protected:
   BrokerTest() {
