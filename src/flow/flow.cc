@@ -1,5 +1,6 @@
 #include "flow/flow.h"
 
+#include "base/log.h"
 #include "flow/attempt.h"
 
 namespace lakepipe::flow {
@@ -9,6 +10,8 @@ constexpr Millis kFirstBackoff{200};
 constexpr Millis kLongestBackoff{5000};
 // For a batch that was due already.
 constexpr Millis kOverdueCut{2000};
+// Within the 30 s that Kubernetes gives a pod to end.
+constexpr Millis kStopTime{15'000};
 
 }  // namespace
 
@@ -19,21 +22,22 @@ Flow::Flow(const Services& services, Spec spec, std::function<void()> on_end)
       spec_(std::move(spec)),
       thread_([this, on_end = std::move(on_end)] {
         const Event end = RunAttempts();
+        watchdog_.NoteEnd();
         assignment_.Leave();
         reporter_.Apply(end);
         on_end();
       }) {}
 
 // The state comes first, so that the thread never ends in one that does not allow it.
-void Flow::RequestStop() {
-  reporter_.Apply(Event::kStop);
-  inbox_.RequestStop(StopRequest::kAfterCommit);
+void Flow::AskToEnd(Event event, StopRequest stop) {
+  reporter_.Apply(event);
+  inbox_.RequestStop(stop);
+  watchdog_.Start(kStopTime, {kCancelled, "the flow is stopping"});
 }
 
-void Flow::RequestStopAtOnce() {
-  reporter_.Apply(Event::kStopAtOnce);
-  inbox_.RequestStop(StopRequest::kAtOnce);
-}
+void Flow::RequestStop() { AskToEnd(Event::kStop, StopRequest::kAfterCommit); }
+
+void Flow::RequestStopAtOnce() { AskToEnd(Event::kStopAtOnce, StopRequest::kAtOnce); }
 
 void Flow::Stop() {
   RequestStop();
@@ -48,6 +52,7 @@ Report Flow::report() const {
 }
 
 Event Flow::RunAttempts() {
+  const Cancellation::Scope scope(cancellation_);
   inbox_.DelayStart(Millis(std::max<int64_t>(spec_.start_at_ms - NowMillis(), 0)));
   Millis backoff{0};
   Millis first_cut = spec_.interval;
@@ -62,6 +67,11 @@ Event Flow::RunAttempts() {
       attempt->Run(first_cut);
     } catch (...) {
       error = CurrentError();
+    }
+    if (error && cancellation_.cancelled()) {
+      LogWarning(
+          fmt::format("{} stops without its batch, which takes too long and will be read again", spec_.name));
+      break;
     }
     const bool has_succeeded = attempt && attempt->has_succeeded();
     if (has_succeeded) backoff = {};

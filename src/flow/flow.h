@@ -4,6 +4,7 @@
 #include "flow/partition_assignment.h"
 #include "flow/report.h"
 #include "flow/reporter.h"
+#include "flow/watchdog.h"
 
 namespace lakepipe::flow {
 
@@ -16,7 +17,8 @@ class Flow {
   Flow(const Services& services, Spec spec, std::function<void()> on_end);
   ~Flow() { Stop(); }
 
-  // These ask it to end: after committing the batch in hand, or leaving that to be read again.
+  // These ask it to end: after committing the batch in hand, or leaving that to be read again. The first
+  // becomes the second if it takes too long.
   void RequestStop();
   void RequestStopAtOnce();
   // Also waits for the end.
@@ -27,6 +29,7 @@ class Flow {
   Report report() const;
 
  private:
+  void AskToEnd(Event event, StopRequest stop);
   // Returns the event that ends it.
   Event RunAttempts();
 
@@ -36,6 +39,8 @@ class Flow {
   Inbox inbox_;
   Reporter reporter_{spec_, services_.jobs};
   PartitionAssignment assignment_{spec_, [this] { inbox_.Notify(); }};
+  Cancellation cancellation_;
+  Watchdog watchdog_{cancellation_};
   std::mutex join_mutex_;
   std::thread thread_;
 };

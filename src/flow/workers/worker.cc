@@ -42,6 +42,7 @@ bool Worker::Step() {
   if (full_ || finished_ || failure_) return false;
   bool more = false;
   try {
+    const Cancellation::Scope scope(cancellation_);
     more = Read();
   } catch (...) {
     failure_ = CurrentError();

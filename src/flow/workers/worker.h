@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/cancellation.h"
 #include "flow/batch/batch.h"
 #include "flow/workers/worker_pool.h"
 #include "kafka/range_reader.h"
@@ -70,6 +71,9 @@ class Worker {
   bool is_dry_ = true;
   SteadyClock::time_point dry_until_;
   std::optional<Error> failure_;
+  // Cancelling the flow's thread also ends the steps on the pool's.
+  Cancellation cancellation_;
+  Cancellation::Interrupt on_cancel_{[this] { cancellation_.Cancel({kCancelled, "the flow is stopping"}); }};
   // The reader wakes the task, so it must go first.
   WorkerPool::Task task_;
   std::optional<kafka::RangeReader> reader_;

@@ -40,9 +40,20 @@ void WorkerPool::Configure(const Settings& settings) {
   settings_ = settings;
   last_active_ = SteadyClock::now();
   // Threads beyond a smaller size stay, asleep.
-  while (std::ssize(threads_) < settings.threads)
-    threads_.emplace_back(&WorkerPool::Work, this, static_cast<int>(threads_.size()));
+  AddThreads(settings.threads + 1);
   work_available_.notify_all();
+}
+
+void WorkerPool::AddThreads(int count) {
+  while (std::ssize(threads_) < count)
+    threads_.emplace_back(&WorkerPool::Work, this, static_cast<int>(threads_.size()));
+}
+
+// Otherwise a few slow records would keep every other flow from loading.
+bool WorkerPool::MayRun(int index) const {
+  if (ready_.empty() || settings_.suspended) return false;
+  const auto is_long = [&](auto start) { return SteadyClock::now() - start >= settings_.long_step; };
+  return index < settings_.threads || index < settings_.threads + std::ranges::count_if(steps_, is_long);
 }
 
 int WorkerPool::threads() const {
@@ -57,21 +68,28 @@ bool WorkerPool::is_suspended() const {
 
 WorkerPool::Load WorkerPool::load() const {
   const std::scoped_lock lock(mutex_);
-  return {settings_.suspended || IdleTooLong(), running_, static_cast<int>(ready_.size())};
+  return {settings_.suspended || IdleTooLong(), static_cast<int>(steps_.size()),
+          static_cast<int>(ready_.size())};
 }
 
 bool WorkerPool::IdleTooLong() const {
-  return settings_.auto_suspend.count() > 0 && running_ == 0 && ready_.empty() &&
+  return settings_.auto_suspend.count() > 0 && steps_.empty() && ready_.empty() &&
          SteadyClock::now() - last_active_ > settings_.auto_suspend;
 }
 
 void WorkerPool::Work(int index) {
   std::unique_lock lock(mutex_);
   while (true) {
-    work_available_.wait(lock, [&] {
-      return closing_ || (!ready_.empty() && !settings_.suspended && index < settings_.threads);
-    });
+    while (!closing_ && !MayRun(index)) {
+      // Nobody says when a step has become long.
+      if (ready_.empty() || settings_.suspended) {
+        work_available_.wait(lock);
+      } else {
+        work_available_.wait_for(lock, settings_.long_step / 5);
+      }
+    }
     if (closing_) return;
+    AddThreads(index + 2);
     const auto next = std::ranges::min_element(
         ready_, {}, [](const Task* task) { return std::pair(task->account_.is_spare, task->account_.used); });
     Task& task = **next;
@@ -79,10 +97,10 @@ void WorkerPool::Work(int index) {
     if (!task.account_.is_spare) least_used_ = std::max(least_used_, task.account_.used);
     task.wanted_ = false;
     task.running_ = true;
-    ++running_;
+    const auto start = SteadyClock::now();
+    const auto step = steps_.insert(steps_.end(), start);
 
     lock.unlock();
-    const auto start = SteadyClock::now();
     const bool more = task.step_();
     lock.lock();
 
@@ -90,7 +108,7 @@ void WorkerPool::Work(int index) {
     if (!task.account_.is_spare) last_active_ = end;
     task.account_.used += end - start;
     task.running_ = false;
-    --running_;
+    steps_.erase(step);
     task.wanted_ |= more;
     if (task.wanted_ && !task.retired_) ready_.push_back(&task);
     step_ended_.notify_all();

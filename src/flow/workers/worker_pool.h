@@ -12,7 +12,7 @@
 namespace lakepipe::flow {
 
 // The threads of one virtual cluster, which take turns between flows. The next turn goes to the flow that has
-// had the least time. Thread-safe.
+// had the least time. A step that takes very long no longer counts against the size. Thread-safe.
 class WorkerPool {
  public:
   struct Settings {
@@ -21,6 +21,7 @@ class WorkerPool {
     // After this long without work it counts as suspended, and new work resumes it only if `auto_resume`.
     std::chrono::seconds auto_suspend{0};
     bool auto_resume = true;
+    Millis long_step{5000};
   };
   struct Load {
     bool suspended = false;
@@ -71,6 +72,8 @@ class WorkerPool {
 
  private:
   void Work(int index);
+  bool MayRun(int index) const;
+  void AddThreads(int count);
   bool IdleTooLong() const;
 
   mutable std::mutex mutex_;
@@ -78,7 +81,7 @@ class WorkerPool {
   std::condition_variable step_ended_;
   Settings settings_;
   bool closing_ = false;
-  int running_ = 0;
+  std::list<SteadyClock::time_point> steps_;  // When each running one began.
   SteadyClock::time_point last_active_;
   SteadyClock::duration least_used_{0};
   std::list<Task*> ready_;

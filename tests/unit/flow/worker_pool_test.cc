@@ -10,7 +10,7 @@ namespace lakepipe::flow {
 namespace {
 
 TEST(WorkerPool, RunsAsManyTasksAtOnceAsItHasThreads) {
-  WorkerPool pool({.threads = 3});
+  WorkerPool pool({.threads = 3, .long_step = std::chrono::hours(1)});
   WorkerPool::Account account;
   std::latch all_inside(3);
   std::latch release(1);
@@ -27,6 +27,21 @@ TEST(WorkerPool, RunsAsManyTasksAtOnceAsItHasThreads) {
   EXPECT_EQ(pool.load().running, 3);
   EXPECT_EQ(pool.load().queued, 1);
   release.count_down();
+}
+
+TEST(WorkerPool, LongStepsKeepNoOtherFromRunning) {
+  WorkerPool pool({.threads = 1, .long_step = Millis(20)});
+  WorkerPool::Account account;
+  std::latch all_inside(3);
+  std::list<WorkerPool::Task> tasks;
+  const auto step = [&] {
+    all_inside.arrive_and_wait();
+    return false;
+  };
+  for (int i = 0; i < 3; ++i) tasks.emplace_back(pool, account, step).Wake();
+  all_inside.wait();
+  tasks.clear();
+  EXPECT_EQ(pool.load().running, 0);
 }
 
 TEST(WorkerPool, TheFlowThatHasHadLeastGoesFirstHoweverManyTasksOthersHave) {
