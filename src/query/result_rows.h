@@ -13,8 +13,8 @@ class ResultRows {
   ResultRows() = default;
   explicit ResultRows(const Json& rows);
 
-  // Throws kLimitExceeded or kOutOfMemory.
-  void Add(const Json& row);
+  // The text of one row. Throws kLimitExceeded or kOutOfMemory.
+  void Add(std::string_view text);
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }

@@ -36,7 +36,7 @@ Json Real(double value, const std::string& text) {
   return std::isfinite(value) ? Json(*ParseDouble(text)) : Json(text);
 }
 
-Json ToJson(const arrow::Array& array, int64_t row, const Type& type, const TimeZone& zone) {
+Json ScalarAt(const arrow::Array& array, int64_t row, const Type& type, const TimeZone& zone) {
   if (array.IsNull(row)) return nullptr;
   switch (type.kind) {
     case Type::kBoolean: return static_cast<const arrow::BooleanArray&>(array).Value(row);
@@ -56,30 +56,64 @@ Json ToJson(const arrow::Array& array, int64_t row, const Type& type, const Time
     case Type::kTimestampNtz: return FormatTimestamp(ValueAt<int64_t>(array, row));
     case Type::kMonthInterval:
     case Type::kDayInterval: return FormatInterval(ValueAt<int64_t>(array, row), type.kind);
-    default: break;
+    default: std::unreachable();
   }
-  Json result = type.kind == Type::kArray ? Json::array() : Json::object();
-  if (type.kind == Type::kStruct) {
-    for (size_t i = 0; i < type.names.size(); ++i) {
-      result[type.names[i]] =
-          ToJson(*static_cast<const arrow::StructArray&>(array).field(static_cast<int>(i)), row,
-                 type.children[i], zone);
-    }
-    return result;
-  }
-  const auto& list = static_cast<const arrow::ListArray&>(array);
-  for (int64_t i = list.value_offset(row); i < list.value_offset(row + 1); ++i) {
-    if (type.kind == Type::kArray) {
-      result.push_back(ToJson(*list.values(), i, type.children[0], zone));
-      continue;
-    }
-    const auto& map = static_cast<const arrow::MapArray&>(array);
-    const Json key = ToJson(*map.keys(), i, type.children[0], zone);
-    result[key.is_string() ? key.get<std::string>() : key.dump()] =
-        ToJson(*map.items(), i, type.children[1], zone);
-  }
-  return result;
 }
+
+std::string TextOf(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// Writes JSON with no document in between, which for a large array would take ten times the memory.
+class JsonText {
+ public:
+  explicit JsonText(const TimeZone& zone) : zone_(zone) {}
+
+  const std::string& text() const { return text_; }
+  void Clear() { text_.clear(); }
+
+  void Append(std::string_view piece) {
+    if (const size_t needed = text_.size() + piece.size(); needed > text_.capacity()) {
+      const size_t capacity = std::max(needed, 2 * text_.capacity());
+      memory_.Add(capacity - text_.capacity());
+      text_.reserve(capacity);
+    }
+    text_ += piece;
+  }
+
+  void AppendValue(const arrow::Array& array, int64_t row, const Type& type) {
+    if (array.IsNull(row) || !type.is_nested()) return Append(TextOf(ScalarAt(array, row, type, zone_)));
+    Append(type.kind == Type::kArray ? "[" : "{");
+    type.kind == Type::kStruct ? AppendFields(static_cast<const arrow::StructArray&>(array), row, type)
+                               : AppendElements(static_cast<const arrow::ListArray&>(array), row, type);
+    Append(type.kind == Type::kArray ? "]" : "}");
+  }
+
+ private:
+  void AppendFields(const arrow::StructArray& array, int64_t row, const Type& type) {
+    for (int i = 0; i < array.num_fields(); ++i) {
+      Append((i > 0 ? "," : "") + TextOf(type.names[i]) + ":");
+      AppendValue(*array.field(i), row, type.children[i]);
+    }
+  }
+
+  void AppendElements(const arrow::ListArray& list, int64_t row, const Type& type) {
+    for (int64_t i = list.value_offset(row); i < list.value_offset(row + 1); ++i) {
+      if (i > list.value_offset(row)) Append(",");
+      if (type.kind == Type::kArray) {
+        AppendValue(*list.values(), i, type.children[0]);
+        continue;
+      }
+      const auto& map = static_cast<const arrow::MapArray&>(list);
+      JsonText key(zone_);
+      key.AppendValue(*map.keys(), i, type.children[0]);
+      Append((key.text().starts_with('"') ? key.text() : TextOf(key.text())) + ":");
+      AppendValue(*map.items(), i, type.children[1]);
+    }
+  }
+
+  const TimeZone& zone_;
+  std::string text_;
+  MemoryCharge memory_;
+};
 
 }  // namespace
 
@@ -91,11 +125,10 @@ std::shared_ptr<arrow::Schema> ResultSchema(const Plan& plan) {
 }
 
 ResultRows::ResultRows(const Json& rows) {
-  for (const Json& row : rows) Add(row);
+  for (const Json& row : rows) Add(TextOf(row));
 }
 
-void ResultRows::Add(const Json& row) {
-  const std::string text = row.dump(-1, ' ', false, Json::error_handler_t::replace);
+void ResultRows::Add(std::string_view text) {
   if (size_ == limits::kResultRows || text_.size() + text.size() > limits::kResultBytes) {
     throw Error(kLimitExceeded, "the result has more than {} rows or {} MiB", limits::kResultRows,
                 limits::kResultBytes / limits::kMiB)
@@ -110,18 +143,22 @@ void ResultRows::Add(const Json& row) {
 Json ResultRows::Parse() const { return Json::parse(text_); }
 
 std::shared_ptr<const ResultRows> FetchRows(Engine& engine, const Plan& plan, const TimeZone& zone) {
-  // A row is in a batch, then in a document, and then in text.
-  constexpr size_t kCopies = 3;
+  // A long string is copied, and then escaped.
+  constexpr size_t kCopies = 2;
   const auto rows = std::make_shared<ResultRows>();
   PreparedQuery(engine, plan.sql, plan.sources, ResultSchema(plan)).Run([&](const auto& batch) {
     const size_t bytes = arrow::util::TotalBufferSize(*batch);
     const MemoryCharge in_passing(bytes + kCopies * bytes / std::max<int64_t>(batch->num_rows(), 1));
     const arrow::ArrayVector& columns = batch->columns();
+    JsonText values(zone);
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      Json values = Json::array();
-      for (size_t i = 0; i < columns.size(); ++i)
-        values.push_back(ToJson(*columns[i], row, plan.columns[i].type, zone));
-      rows->Add(values);
+      values.Clear();
+      for (size_t i = 0; i < columns.size(); ++i) {
+        values.Append(i == 0 ? "[" : ",");
+        values.AppendValue(*columns[i], row, plan.columns[i].type);
+      }
+      values.Append("]");
+      rows->Add(values.text());
     }
   });
   return rows;

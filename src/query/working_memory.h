@@ -16,7 +16,8 @@ class TooLargeForMemory : public Error {
   explicit TooLargeForMemory(Error error) : Error(std::move(error)) {}
 };
 
-// Throws kOutOfMemory unless the query that this thread runs has room for that much more.
+// Throws kOutOfMemory unless the query that this thread runs has room for that much more. It counts until the
+// next call, or until the native function that asks has given its values.
 void RequireMemory(size_t bytes);
 
 // Counts memory that a query holds outside DuckDB, for as long as it lives. Not thread-safe.

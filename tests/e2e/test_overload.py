@@ -34,6 +34,7 @@ TOO_LARGE = [
     rows_of(2000, "max(size(array_repeat(i, 1000000)))"),
     rows_of(2000, "max(length(lpad(i::string, 1000000, 'ab')))"),
     "SELECT length(repeat('a', 100000000))",
+    rows_of(6, "array_repeat(named_struct('customer_shipping_address', i), 900000)"),
     "SELECT replace(repeat('a', 40000), 'a', repeat('b', 40000))",
     "SELECT regexp_replace(repeat('a', 40000), 'a', repeat('b', 40000))",
     "SELECT mask(repeat('a', 40000), 'X', repeat('b', 40000))",
@@ -53,6 +54,34 @@ def test_what_outgrows_the_limit_is_refused(limited):
         assert "MiB" in refused.text or "--memory-limit" in refused.text, sql[:100]
         assert limited.peak_memory() <= 1.25 * LIMIT, sql[:100]
     assert limited.value(rows_of(2000, "sum(length(repeat('ab', i)))")) == 2000 * 2001
+
+
+def test_many_large_values_at_once_are_refused(limited):
+    with ThreadPoolExecutor(24) as pool:
+        refusals = pool.map(limited.refusal, [rows_of(3, "repeat('x', 20000000 + i)")] * 72)
+        assert {refused.error["code"] for refused in refusals} == {"out_of_memory"}
+
+
+def test_what_planning_cannot_bear_is_refused(limited):
+    doubled = ", ".join(f"c{n + 1} AS (SELECT struct(i AS a, i AS b) i FROM c{n})" for n in range(30))
+    nested = "".join(f"aggregate(array(1, 2), 0, (a{n}, x{n}) -> " for n in range(40)) + "i" + ")" * 40
+    joins = " ".join(f"JOIN (SELECT 1 i) t{n} ON t.i = t{n}.i" for n in range(150))
+    for sql, limit in [
+        (f"WITH c0 AS (SELECT 0 i), {doubled} SELECT count(i) FROM c30", "10000 fields"),
+        (rows_of(10, nested), "8 levels"),
+        (f"SELECT count(*) FROM (SELECT 1 i) t {joins}", "64 tables"),
+        (rows_of(10, ", ".join(f"sum(i) OVER (ORDER BY i + {n})" for n in range(1900))), "200 different"),
+    ]:
+        assert limit in limited.refusal(sql).text
+
+
+def test_a_long_text_is_searched_for_in_linear_time(server):
+    text, part = "repeat('a', 5000000 * i) || 'bc'", "repeat('a', 1000000) || 'b'"
+    searches = (
+        "instr(t, p), contains(t, p), length(replace(t, p)), split_part(t, p, -1), substring_index(t, p, -1)"
+    )
+    found = server.rows(f"SELECT {searches} FROM ({rows_of(1, f'{text} t, {part} p')})")
+    assert found == [[4_000_001, True, 4_000_001, "c", "c"]]
 
 
 def test_a_million_rows_and_a_long_list_of_values_fit(limited):
@@ -105,6 +134,18 @@ def test_records_that_all_overflow_are_rejected(limited, kafka):
     assert "2147483647 + 7 overflows" in limited.value(
         "SELECT error FROM system.dead_letters WHERE offset = 7"
     )
+
+
+def test_an_endless_record_holds_up_neither_other_flows_nor_a_stop(server, kafka, load):
+    server.execute("ALTER VCLUSTER DEFAULT SET VCLUSTER_SIZE = 1")
+    slow, quick = kafka.create_topic(), kafka.create_topic()
+    kafka.send(slow, [1_000_000] * 10_000)
+    create_pipe(server, kafka, slow, "levenshtein(repeat('a', n), repeat('b', n))")
+    kafka.send(quick, ["a"])
+    load(quick, name="quick", table="other")
+    server.wait_for_count("other", 1)
+    server.execute("ALTER PIPE p SET PIPE_EXECUTION_PAUSED = true")
+    assert server.value("SELECT count(*) FROM t") == 0 and "will be read again" in server.log.read_text()
 
 
 def start(pool, server, sql, name):

@@ -70,6 +70,19 @@ Value ApplyNotingComputed(const Function& function, Call& call) {
   return result;
 }
 
+// A struct of two copies of another doubles with each subquery.
+void RequireFewFields(const Type& type) {
+  constexpr size_t kMostFields = 10'000;
+  const auto count = [](this const auto& self, const Type& one) -> size_t {
+    size_t fields = one.children.size();
+    for (const Type& child : one.children) fields += self(child);
+    return fields;
+  };
+  if (count(type) > kMostFields)
+    throw Error(kLimitExceeded, "the value's type has more than {} fields", kMostFields)
+        .Hint("Keep a part of it as JSON text");
+}
+
 Value LiteralValue(const Expr& expr) {
   if (expr.type.kind == Type::kNull) return NullOf(expr.type);
   if (expr.type.kind == Type::kString) return TextLiteral(expr.text);
@@ -210,6 +223,7 @@ Value Binder::BindCall(const Expr& expr) {
       function->kind != Function::kVolatile && std::ranges::all_of(call.args, &Value::constant);
   const Override folding(constant_call_, constant);
   Value result = ApplyToShared(*function, call, 0);
+  RequireFewFields(result.type);
   // A volatile function knows best, as the time is fixed for a statement and not for a flow.
   if (function->kind != Function::kVolatile) result.constant = constant;
   return result;
@@ -272,6 +286,11 @@ std::string Binder::BindWindow(const sql::Window& window, Values& inputs) {
     text += fmt::format(" {} BETWEEN {} AND {}", frame->rows ? "ROWS" : "RANGE",
                         BoundText(frame->from, *this), BoundText(frame->to, *this));
   }
+  // Each sorts the rows again, in memory that DuckDB does not account for.
+  constexpr size_t kMostWindows = 200;
+  if (compilation_.windows.insert(text); compilation_.windows.size() > kMostWindows)
+    throw Error(kLimitExceeded, "the statement has more than {} different OVER clauses", kMostWindows)
+        .Hint("Split it up");
   return " OVER (" + text + ")";
 }
 
@@ -379,6 +398,16 @@ std::string Binder::ToInstant(const std::string& local) const {
 Value Binder::InsideLambda(const std::function<Value()>& body) {
   const Override deeper(lambda_depth_, lambda_depth_ + 1);
   return body();
+}
+
+// DuckDB plans such a lambda twice, and cannot be interrupted meanwhile.
+Value Binder::InsideReduction(const std::function<Value()>& body) {
+  constexpr int kMostReductions = 8;
+  const Override deeper(reduction_depth_, reduction_depth_ + 1);
+  if (reduction_depth_ > kMostReductions)
+    throw Error(kLimitExceeded, "aggregate() nests deeper than {} levels", kMostReductions)
+        .Hint("Flatten the arrays first");
+  return InsideLambda(body);
 }
 
 Value Binder::OverList(std::string_view function, const Value& list,

@@ -93,6 +93,7 @@ class Binder {
     return {fmt::format("{}{}", letter, lambda_depth_), type};
   }
   Value InsideLambda(const std::function<Value()>& body);
+  Value InsideReduction(const std::function<Value()>& body);
 
   // What `body` makes of `value`, which is computed once however often `body` uses it. So nested expressions
   // do not multiply in size, and rand() is one number. `value` may be computed for every row.
@@ -136,6 +137,7 @@ class Binder {
   bool deriving_ = false;
   bool joins_ = false;
   int lambda_depth_ = 0;
+  int reduction_depth_ = 0;
   int shared_depth_ = 0;
   std::string column_;
   std::vector<std::pair<std::string, Value>> variables_;

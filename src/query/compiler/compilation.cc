@@ -46,6 +46,7 @@ Plan FinishTwice(Compilation compilation, const sql::Query& query, const Target*
   Finish(compilation, query, target);
   compilation.plan.row_wise_parts.clear();
   compilation.plan.used_records.clear();
+  compilation.windows.clear();
   compilation.relations = 0;
   compilation.trace = {};
   return Finish(compilation, query, target);

@@ -82,6 +82,7 @@ struct Compilation {
   bool prunes = false;
   std::map<std::string, SourceColumn> source_columns;
   InputTrace trace;
+  std::set<std::string> windows;
   int relations = 0;
   int depth = 0;
 

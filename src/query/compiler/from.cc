@@ -165,8 +165,17 @@ void EndRecords(Compilation& compilation, Relation& side) {
   side.scope.carrier.clear();
 }
 
+int JoinedTables(const TableRef& table) {
+  return table.kind == TableRef::kJoin ? JoinedTables(table.inputs[0]) + JoinedTables(table.inputs[1]) : 1;
+}
+
 Relation JoinTables(Compilation& compilation, const TableRef& join, const Scope* outer,
                     const sql::Expr* where = nullptr) {
+  // DuckDB's search for their best order cannot be interrupted, and stops only at subqueries.
+  constexpr int kMostJoinedTables = 64;
+  if (JoinedTables(join) > kMostJoinedTables)
+    throw Error(kLimitExceeded, "one FROM joins more than {} tables", kMostJoinedTables)
+        .Hint("Join some of them in a subquery");
   const bool is_inner = join.join == TableRef::kInner;
   Relation left = CompileFrom(compilation, join.inputs[0], outer, is_inner ? where : nullptr);
   if (const TableRef& other = join.inputs[1];

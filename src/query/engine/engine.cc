@@ -35,7 +35,10 @@ class ExecutionScope {
         }) {}
   ExecutionScope(const ExecutionScope&) = delete;
   ExecutionScope& operator=(const ExecutionScope&) = delete;
-  ~ExecutionScope() { current_execution = outer_; }
+  ~ExecutionScope() {
+    ReleaseScratch(*current_execution);
+    current_execution = outer_;
+  }
 
  private:
   Execution* outer_;

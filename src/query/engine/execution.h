@@ -42,6 +42,7 @@ struct Execution {
   std::exception_ptr failure;
   std::atomic<bool> is_interrupted = false;  // Set from any thread.
   int64_t held_bytes = 0;                    // Of the working memory.
+  int64_t scratch_bytes = 0;                 // Among them: for the value that a function is computing.
   bool is_in_callback = false;
   Planning planning = kDone;
   bool met_large_constant = false;
@@ -49,6 +50,8 @@ struct Execution {
 Execution& CurrentExecution();
 // Null if this thread runs no query.
 Execution* FindExecution();
+// Ends what RequireMemory() has counted.
+void ReleaseScratch(Execution& execution);
 // For when DuckDB has met its own limit.
 std::exception_ptr PoolShortage(const Execution& execution);
 

@@ -46,7 +46,7 @@ struct NativeRunner {
                          : function.result.kind == Type::kDecimal ? 16
                                                                   : 8;
     uint64_t* output_validity = WritableValidity(output);
-    const Execution& execution = CurrentExecution();
+    Execution& execution = CurrentExecution();
     for (const idx_t rows = duckdb_data_chunk_get_size(input); call.row_ < rows; ++call.row_) {
       if (execution.is_interrupted) Cancellation::Check();
       uint64_t present = 1;
@@ -55,6 +55,7 @@ struct NativeRunner {
       if (present != 0) RunRow(function, call);
       SetValid(output_validity, call.row_, call.returned_);
     }
+    ReleaseScratch(execution);
   } catch (const Error& error) {
     duckdb_scalar_function_set_error(info, error.Describe().c_str());
   } catch (...) {
@@ -81,8 +82,7 @@ struct NativeRunner {
 
 void RequireRoomForValue(size_t bytes) {
   RequireValueSize(bytes);
-  // It is built, and then copied.
-  RequireMemory(2 * bytes);
+  RequireMemory(bytes);
 }
 
 std::string_view NativeCall::Text(size_t argument) const {

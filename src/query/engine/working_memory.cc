@@ -33,8 +33,8 @@ std::exception_ptr Shortage(int64_t held, int64_t wanted, bool is_flow) {
         Error(kOutOfMemory, "the query needs more than {} MiB at once", limit / limits::kMiB)
             .Hint("Narrow it, or raise --memory-limit")));
   }
-  return std::make_exception_ptr(Error(kOutOfMemory, "other queries hold the memory that this one needs")
-                                     .Hint("Try again, or raise --memory-limit"));
+  return std::make_exception_ptr(Error(kOutOfMemory, "the query needs more memory than is free now")
+                                     .Hint("Try again when fewer run, narrow it, or raise --memory-limit"));
 }
 
 // Notes in `execution` why not.
@@ -84,9 +84,16 @@ std::exception_ptr PoolShortage(const Execution& execution) {
   return is_alone ? std::make_exception_ptr(TooLargeForMemory(error)) : std::make_exception_ptr(error);
 }
 
+void ReleaseScratch(Execution& execution) {
+  if (execution.scratch_bytes > 0) Count(-std::exchange(execution.scratch_bytes, 0));
+}
+
 void RequireMemory(size_t bytes) {
   Execution* execution = FindExecution();
-  if (execution == nullptr || MayTake(*execution, static_cast<int64_t>(bytes))) return;
+  if (execution == nullptr || bytes < kSmallestRefused) return;
+  ReleaseScratch(*execution);
+  if (MayTake(*execution, static_cast<int64_t>(bytes)))
+    return Count(execution->scratch_bytes = static_cast<int64_t>(bytes));
   if (execution->failure) std::rethrow_exception(execution->failure);
   throw Error(kOutOfMemory, "the value is not computed now");
 }

@@ -49,7 +49,7 @@ Value Reduce(Call& call) {
       list, [&](const Value& element) { return BuildStruct({}, {NullOf(start.type), element}, pair); });
   const Value before = binder.Parameter(pair, 's');
   const Value next = binder.Parameter(pair, 'x');
-  const Value step = binder.InsideLambda([&] {
+  const Value step = binder.InsideReduction([&] {
     const Value state = Lambda(call, 2, 2, 2).body({StructField(before, 0), StructField(next, 1)});
     if (CommonType(state.type, start.type) != start.type) {
       throw Error(kInvalid, "the lambda gives {}, but the start value is {}", Upper(state.type.ToString()),

@@ -44,9 +44,23 @@ Value Pick(Call& call) {
                                          call.binder.Coerce(call.args[0], Type::kInt)});
 }
 
+// DuckDB's search may take the product of both lengths, and cannot be interrupted.
+bool IsShortLiteral(const Value& value) {
+  constexpr size_t kLongest = 256;
+  return value.literal && value.literal->size() <= kLongest;
+}
+
+// contains or instr.
+Value Search(Call& call) {
+  if (IsShortLiteral(call.args[1])) return ApplyOverloads(call);
+  for (Value& arg : call.args) arg = call.binder.Coerce(arg, Type::kString);
+  const std::string position = call.binder.Native("instr", JoinSql(call.args), OnError::kNull);
+  return call.name() == "contains" ? Typed(position + " > 0", Type::kBoolean) : Typed(position, Type::kInt);
+}
+
 // DuckDB is quick while there is at most one % to go back to.
 Value Like(Call& call) {
-  if (const auto& pattern = call.args[1].literal; pattern && std::ranges::count(*pattern, '%') <= 2)
+  if (IsShortLiteral(call.args[1]) && std::ranges::count(*call.args[1].literal, '%') <= 2)
     return ApplyOverloads(call);
   if (call.args.size() == 2) call.args.push_back(TextLiteral("\\"));
   for (Value& arg : call.args) arg = call.binder.Coerce(arg, Type::kString);
@@ -56,7 +70,7 @@ Value Like(Call& call) {
 // A plain separator needs no regular expression.
 Value Split(Call& call) {
   const auto& pattern = call.args[1].literal;
-  if (call.args.size() > 2 || !pattern || pattern->empty() ||
+  if (call.args.size() > 2 || !IsShortLiteral(call.args[1]) || pattern->empty() ||
       pattern->find_first_of(".$|()[]{}^?*+\\") != std::string::npos)
     return ApplyOverloads(call);
   return {fmt::format("string_split({}, {})", call.binder.Coerce(call.args[0], Type::kString).sql,
@@ -75,10 +89,9 @@ Value FormatOne(Binder& binder, std::string flags, char conversion, const Value&
   flags.resize(digits);
   std::string definition = precision >= 0 ? fmt::format("left(a, {})", precision) : "string(a)";
   if (conversion == 'd' || conversion == 'f') {
-    definition =
-        fmt::format("string(CAST(a AS DECIMAL(38, {})))", conversion == 'd' ? 0
-                                                          : precision < 0   ? 6
-                                                                          : std::min<int64_t>(precision, 18));
+    if (precision > 18) throw Error(kUnsupported, "the format %f takes at most 18 places");
+    const int64_t places = conversion == 'd' ? 0 : precision < 0 ? 6 : precision;
+    definition = fmt::format("string(CAST(a AS DECIMAL(38, {})))", places);
     if (flags.contains(','))
       definition = "regexp_replace(" + definition + R"(, r'(?<![.]\d{0,18})\B(?=(\d{3})+\b)', ','))";
     if (flags.contains('+')) definition = "concat(if(a >= 0, '+', ''), " + definition + ")";
@@ -161,6 +174,7 @@ void AddStringFunctions(FunctionTable& table) {
   table.Add("concat", 0, kAny, Concat);
   table.Add("concat_ws", 1, kAny, ConcatWithSeparator);
   table.Add("elt", 2, kAny, Pick);
+  table.Add("contains instr", 2, 2, Search);
   table.Add("like", 2, 3, Like);
   table.Add("split", 2, 3, Split);
   table.Add("format_string printf", 1, kAny, FormatString);
@@ -235,10 +249,7 @@ void AddStringFunctions(FunctionTable& table) {
       {"space", "int", "repeat(' ', a)"},
       {"split", "string regex", "split(a, b, -1)"},
       {"split", "string regex int -> array<string>", "lp_regex_split($1, $2, $3, $E)"},
-      {"split_part", "string string int -> string",
-       "CASE WHEN $3 = 0 THEN CASE WHEN lp_fail('parts count from 1', $E) THEN '' END "
-       "WHEN $1 || $2 || $3 IS NOT NULL THEN coalesce(CASE WHEN $2 = '' THEN [$1] ELSE string_split($1, $2) "
-       "END[$3], '') END"},
+      {"split_part", "string string int -> string", "lp_split_part($1, $2, $3, $E)"},
       {"startswith", "string string -> boolean", "starts_with($1, $2)"},
       {"str_to_map", "string", "str_to_map(a, ',')"},
       {"str_to_map", "string regex", "str_to_map(a, b, ':')"},

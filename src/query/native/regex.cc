@@ -134,7 +134,7 @@ void Replace(NativeCall& call) {
 
 void AddPart(std::vector<std::string_view>& parts, std::string_view part) {
   // The list moves to one of twice the size.
-  if (parts.size() == parts.capacity()) RequireMemory(3 * parts.size() * sizeof part);
+  if (parts.size() == parts.capacity()) RequireMemory(3 * parts.size() * sizeof(std::string_view));
   parts.push_back(part);
 }
 

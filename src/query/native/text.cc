@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <utility>
 
 #include "base/cancellation.h"
@@ -22,6 +23,37 @@ std::string MapCase(std::string_view text, bool upper) {
   upper ? icu::CaseMap::utf8ToUpper("", 0, text, sink, nullptr, status)
         : icu::CaseMap::utf8ToLower("", 0, text, sink, nullptr, status);
   return out;
+}
+
+// In linear time. string_view::find may take the product of both lengths.
+size_t FindPart(std::string_view text, std::string_view part, size_t from = 0) {
+  if (from > text.size()) return std::string_view::npos;
+  const void* found = memmem(text.data() + from, text.size() - from, part.data(), part.size());
+  return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - text.data();
+}
+
+// Those that do not overlap.
+size_t CountParts(std::string_view text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = 0; (at = FindPart(text, part, at)) != std::string_view::npos; at += part.size()) ++count;
+  return count;
+}
+
+void Instr(NativeCall& call) {
+  const size_t at = FindPart(call.Text(0), call.Text(1));
+  call.ReturnInteger(at == std::string_view::npos ? 0 : CountCodePoints(call.Text(0).substr(0, at)) + 1);
+}
+
+void SplitPart(NativeCall& call) {
+  std::string_view text = call.Text(0);
+  const std::string_view delimiter = call.Text(1);
+  const int64_t number = call.Long(2);
+  if (number == 0) return call.Fail("parts count from 1");
+  if (delimiter.empty()) return call.ReturnText(std::abs(number) == 1 ? text : "");
+  int64_t before = number > 0 ? number - 1 : static_cast<int64_t>(CountParts(text, delimiter)) + 1 + number;
+  for (size_t at = 0; before > 0 && (at = FindPart(text, delimiter)) != std::string_view::npos; --before)
+    text.remove_prefix(at + delimiter.size());
+  call.ReturnText(before == 0 ? text.substr(0, FindPart(text, delimiter)) : "");
 }
 
 // For work that lists a text's characters.
@@ -57,20 +89,26 @@ auto Substring(bool by_bytes) {
   };
 }
 
+// How many bytes come before the delimiter's occurrence of that number. They may overlap.
+size_t BytesBefore(std::string_view text, std::string_view delimiter, int64_t number) {
+  size_t at = FindPart(text, delimiter);
+  for (; number > 1 && at != std::string_view::npos; --number) {
+    Cancellation::Check();
+    at = FindPart(text, delimiter, at + 1);
+  }
+  return std::min(at, text.size());
+}
+
 void SubstringIndex(NativeCall& call) {
   const std::string_view text = call.Text(0);
   const std::string_view delimiter = call.Text(1);
   const int64_t count = call.Long(2);
   if (count == 0 || delimiter.empty()) return call.ReturnText("");
-  size_t at = count > 0 ? text.find(delimiter) : text.rfind(delimiter);
-  for (int64_t seen = 1; seen < std::abs(count) && at != std::string_view::npos; ++seen) {
-    at = count > 0 ? text.find(delimiter, at + 1)
-         : at == 0 ? std::string_view::npos
-                   : text.rfind(delimiter, at - 1);
-  }
-  call.ReturnText(at == std::string_view::npos ? text
-                  : count > 0                  ? text.substr(0, at)
-                                               : text.substr(at + delimiter.size()));
+  if (count > 0) return call.ReturnText(text.substr(0, BytesBefore(text, delimiter, count)));
+  RequireMemory(text.size() + delimiter.size());
+  const size_t after = BytesBefore(std::string(text.rbegin(), text.rend()),
+                                   std::string(delimiter.rbegin(), delimiter.rend()), -count);
+  call.ReturnText(text.substr(text.size() - after));
 }
 
 std::string Repeat(std::string_view text, int64_t times) {
@@ -99,11 +137,17 @@ void ReplaceText(NativeCall& call) {
   const std::string_view old_part = call.Text(1);
   const std::string_view new_part = call.Text(2);
   if (old_part.empty()) return call.ReturnText(text);
-  size_t count = 0;
-  for (size_t at = 0; (at = text.find(old_part, at)) != std::string_view::npos; at += old_part.size())
-    ++count;
-  RequireRoomForValue(text.size() - count * old_part.size() + count * new_part.size());
-  count == 0 ? call.ReturnText(text) : call.ReturnText(ReplaceAll(text, old_part, new_part));
+  const size_t count = CountParts(text, old_part);
+  if (count == 0) return call.ReturnText(text);
+  const size_t bytes = text.size() - count * old_part.size() + count * new_part.size();
+  RequireRoomForValue(bytes);
+  std::string out;
+  out.reserve(bytes);
+  size_t copied = 0;
+  for (size_t at = 0; (at = FindPart(text, old_part, copied)) != std::string_view::npos;
+       copied = at + old_part.size())
+    out.append(text.substr(copied, at - copied)).append(new_part);
+  call.ReturnText(out.append(text.substr(copied)));
 }
 
 // Only the last % is ever tried again. DuckDB tries them all, which takes a power of the text's length.
@@ -282,6 +326,8 @@ void AddTextNatives(NativeFunctions& functions) {
            kText,
            [](NativeCall& call) { call.ReturnText(Repeat(call.Text(0), call.Long(1))); }},
           {"replace", {kText, kText, kText}, kText, ReplaceText},
+          {"instr", {kText, kText}, kLong, Instr},
+          {"split_part", {kText, kText, kLong}, kText, SplitPart},
           {"like", {kText, kText, kText}, Type::kBoolean, Like},
           {"reverse", {kText}, kText, Reverse},
           {"lpad", {kText, kLong, kText}, kText, Pad(true)},
