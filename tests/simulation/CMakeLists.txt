@@ -1,5 +1,7 @@
 add_library(simulation_parts OBJECT keyed.cc main.cc outcome.cc scenarios.cc scheduler.cc world.cc)
-target_link_libraries(simulation_parts PUBLIC lakepipe_control lakepipe_audit lakepipe_maintenance)
+# The optimized layers come first, as for the program.
+target_link_libraries(simulation_parts PUBLIC lakepipe_formats lakepipe_iceberg lakepipe_query lakepipe_flow lakepipe_control
+                      lakepipe_audit lakepipe_maintenance)
 target_include_directories(simulation_parts PRIVATE ..)
 # It makes the class public through which libstdc++ starts a thread.
 set_source_files_properties(scheduler.cc PROPERTIES COMPILE_DEFINITIONS _GLIBCXX_THREAD_IMPL)
