@@ -64,7 +64,8 @@ test-long: build-all jars
 record: jars
 	LAKEPIPE_TEST_RECORD=1 $(PYTHON) -m pytest tests/e2e/test_against_spark.py -k recorded
 
-asan_TESTS := --ignore tests/e2e/test_simulation.py --ignore tests/e2e/test_package.py --ignore tests/e2e/test_overload.py
+# Left out: what needs another build, measures memory, or takes minutes without optimization.
+asan_TESTS := $(patsubst %,--ignore tests/e2e/test_%.py,simulation package overload) -k 'not only_as_memory and not a_full_table'
 tsan_TESTS := $(patsubst %,tests/e2e/test_%.py,api cluster cluster_statements dead_letters exactly_once maintenance many_flows pipelines receipts)
 asan tsan:
 	@$(MAKE) --no-print-directory sanitized PRESET=$@
