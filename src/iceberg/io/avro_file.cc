@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "avro/container.h"
+#include "base/error.h"
+#include "base/limits.h"
 
 namespace lakepipe::iceberg {
 namespace {
@@ -37,7 +39,12 @@ class ReferenceInliner {
 }  // namespace
 
 Json SchemaInHeader(const Properties& header) {
-  Json schema = Json::parse(header.at("avro.schema"));
+  if (!header.contains("avro.schema")) throw Error(kCorrupt, "an Avro file has no schema");
+  const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > limits::kJsonDepth) throw Error(kCorrupt, "an Avro file's schema nests too deeply");
+    return true;
+  };
+  Json schema = Json::parse(header.at("avro.schema"), is_shallow);
   ReferenceInliner().Inline(schema);
   return schema;
 }

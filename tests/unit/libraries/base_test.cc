@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "db/database.h"
+#include "iceberg/io/avro_file.h"
 #include "support/support.h"
 
 namespace lakepipe {
@@ -82,6 +83,12 @@ TEST(Avro, RoundTripsAndRefusesEveryTruncation) {
     EXPECT_EQ(CodeOf([&] { ReadAll(bytes.substr(0, size)); }), size == header_size ? "no error" : "corrupt")
         << size;
   }
+}
+
+TEST(Avro, AManifestNeedsASchemaOfLimitedDepth) {
+  EXPECT_EQ(CodeOf([] { iceberg::SchemaInHeader({}); }), "corrupt");
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  EXPECT_EQ(CodeOf([&] { iceberg::SchemaInHeader({{"avro.schema", deep}}); }), "corrupt");
 }
 
 TEST(Database, MigratesForwardAndRefusesANewerFile) {
