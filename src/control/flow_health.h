@@ -43,11 +43,19 @@ auto ExamineAll(const std::vector<T>& flows, const Examine& examine) {
   using Finding = decltype(examine(flows[0]));
   std::vector<std::future<Finding>> examinations;
   examinations.reserve(flows.size());
-  for (const T& flow : flows)
-    examinations.push_back(std::async(std::launch::async, examine, std::cref(flow)));
   std::vector<Finding> findings;
   findings.reserve(flows.size());
-  for (auto& examination : examinations) findings.push_back(examination.get());
+  // Threads take memory, so there are many only while brokers keep them waiting.
+  constexpr size_t kUsualThreads = 16;
+  const auto oldest_ends_soon = [&] {
+    return examinations[findings.size()].wait_for(Millis(5)) == std::future_status::ready;
+  };
+  for (const T& flow : flows) {
+    examinations.push_back(std::async(std::launch::async, examine, std::cref(flow)));
+    while (examinations.size() - findings.size() > kUsualThreads && oldest_ends_soon())
+      findings.push_back(examinations[findings.size()].get());
+  }
+  while (findings.size() < flows.size()) findings.push_back(examinations[findings.size()].get());
   return findings;
 }
 

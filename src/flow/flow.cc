@@ -74,6 +74,7 @@ Event Flow::RunAttempts() {
       break;
     }
     const bool has_succeeded = attempt && attempt->has_succeeded();
+    attempt.reset();
     if (has_succeeded) backoff = {};
     if (assignment_.NoteEnd(error, has_succeeded)) reporter_.SetWorkers(0, {});
     must_repeat = error && error->code() == kSchemaChanged;

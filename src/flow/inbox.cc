@@ -3,7 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+// jemalloc's, which a sanitizer's build lacks.
+extern "C" [[gnu::weak]] int mallctl(const char*, void*, size_t*, void*, size_t);
+
 namespace lakepipe::flow {
+namespace {
+
+// What the allocator keeps for a thread is half of an idle flow's memory.
+void PrepareToSleep(SteadyClock::duration time) {
+  if (mallctl != nullptr && time >= Millis(200)) mallctl("thread.tcache.flush", nullptr, nullptr, nullptr, 0);
+}
+
+}  // namespace
 
 void Inbox::RequestStop(StopRequest stop) {
   const std::scoped_lock lock(mutex_);
@@ -27,12 +38,14 @@ void Inbox::Notify() {
 }
 
 Inbox::Requests Inbox::WaitUntil(SteadyClock::time_point time) {
+  PrepareToSleep(time - SteadyClock::now());
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, time, [&] { return std::exchange(is_notified_, false); });
   return requests_;
 }
 
 void Inbox::BackOff(Millis time) {
+  PrepareToSleep(time);
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, time, [&] { return requests_.stop != StopRequest::kNone; });
 }

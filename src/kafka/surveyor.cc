@@ -77,6 +77,23 @@ struct Surveyor::Question {
   bool is_answered = false;
 };
 
+// The right to have requests under way, for as long as it lives.
+class Surveyor::Turn {
+ public:
+  Turn(Surveyor& surveyor, Deadline deadline) : turns_(surveyor.turns_) {
+    while (!turns_.try_acquire_for(Millis(std::min(kShortWaitMillis, deadline.remaining_millis())))) {
+      Cancellation::Check();
+      if (deadline.passed()) throw surveyor.client_.Failure("reach Kafka", RD_KAFKA_RESP_ERR__TIMED_OUT);
+    }
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { turns_.release(); }
+
+ private:
+  std::counting_semaphore<>& turns_;
+};
+
 Surveyor::Surveyor(Client& client, const ClientSettings& settings)
     : client_(client),
       isolation_(EqualsIgnoreCase(settings.Text("isolation.level"), "read_uncommitted")
@@ -149,6 +166,7 @@ Event Surveyor::AskInTurn(const std::string& topic, Deadline deadline) {
 }
 
 std::optional<Topic> Surveyor::Describe(const std::string& name, Deadline deadline) {
+  const Turn turn(*this, deadline);
   Event reply;
   while (!(reply = AskInTurn(name, deadline))) std::this_thread::sleep_for(Millis(kShortWaitMillis / 5));
   size_t count = 0;
@@ -226,6 +244,7 @@ void Surveyor::NoteSilences(const std::vector<Question>& questions) {
 }
 
 Survey Surveyor::ListOffsets(const Topic& topic, int64_t time, Wait wait, Deadline deadline) {
+  const Turn turn(*this, deadline);
   Survey survey;
   std::vector<Question> questions = QuestionsFor(topic, survey);
   const Queue replies(rd_kafka_queue_new(client_.get()));

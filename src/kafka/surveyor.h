@@ -1,5 +1,7 @@
 #pragma once
 
+#include <semaphore>
+
 #include "kafka/client.h"
 
 namespace lakepipe::kafka {
@@ -23,6 +25,7 @@ class Surveyor {
   Survey ListOffsets(const Topic& topic, int64_t time, Wait wait, Deadline deadline);
 
  private:
+  class Turn;
   struct Leader {
     int32_t id = -1;
     std::string address;
@@ -40,6 +43,9 @@ class Surveyor {
 
   Client& client_;
   const rd_kafka_IsolationLevel_t isolation_;
+  // librdkafka queues a request in time that grows with its queue, and never catches up with a thousand
+  // flows.
+  std::counting_semaphore<> turns_{64};
   std::mutex mutex_;
   std::vector<int32_t> informants_;  // The brokers, with the one that last answered in front.
   std::map<std::string, Leaders> leaders_;
