@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "faults.h"
 #include "iceberg/catalog/catalog.h"
+#include "iceberg/io/lease.h"
 
 namespace lakepipe::simulation {
 
@@ -23,10 +24,14 @@ class CatalogLink final : public iceberg::Catalog {
   std::optional<Table> Commit(const Table& base, const iceberg::TableUpdate& update) override {
     faults_.Call(kCatalogUnavailable);
     if (faults_.Strikes(Faults::kLateCommit)) {
-      stragglers_.emplace_back([&shared = shared_, base, update] {
+      // Only a shared catalog lands commits late, and there no file is an orphan before it is days old.
+      std::vector<iceberg::Lease> in_doubt;
+      for (const std::string& name : iceberg::LeasedFileNames()) in_doubt.push_back(iceberg::LeaseFile(name));
+      stragglers_.emplace_back([&shared = shared_, base, update, in_doubt = std::move(in_doubt)]() mutable {
         CurrentProcess() = nullptr;
         Pause(Millis(Random(1000)));
         if (shared.Commit(base, update)) ++tally["late commits that landed"];
+        in_doubt.clear();
       });
       throw Error(kCatalogUnavailable, "no reply in time");
     }

@@ -36,7 +36,6 @@ void Meddle(Server& node, maintenance::Maintenance& maintenance) try {
   store::Job job;
   switch (Random(7)) {
     case 0: tally["compacted files"] += maintenance.Optimize(table).files_removed; break;
-    // Later than any straggler, as the real ages are.
     case 1: tally["expired snapshots"] += maintenance.Vacuum(table, 1500).snapshots; break;
     case 2:
       tally["replayed letters"] += flow::Replay(node.services, spec, job, [](auto&&...) {}).closed;

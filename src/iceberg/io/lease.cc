@@ -9,14 +9,14 @@ namespace {
 
 struct Leases {
   std::mutex mutex;
-  std::set<std::string> names;
+  std::multiset<std::string> names;
 } leases;
 
 }  // namespace
 
 Lease LeaseFile(const std::string& uri) {
   const std::scoped_lock lock(leases.mutex);
-  const auto entry = leases.names.insert(FileName(uri)).first;
+  const auto entry = leases.names.insert(FileName(uri));
   return {&*entry, [entry](const void*) {
             const std::scoped_lock release_lock(leases.mutex);
             leases.names.erase(entry);
@@ -25,7 +25,7 @@ Lease LeaseFile(const std::string& uri) {
 
 std::set<std::string> LeasedFileNames() {
   const std::scoped_lock lock(leases.mutex);
-  return leases.names;
+  return {leases.names.begin(), leases.names.end()};
 }
 
 }  // namespace lakepipe::iceberg
