@@ -6,7 +6,6 @@ are compared with what was sent, and their epochs with the brokers' files.
 
 import os
 import random
-import shutil
 import time
 import uuid
 
@@ -14,7 +13,7 @@ import pytest
 
 from harness.certificates import KEY_PASSWORD
 from harness.kafka import PASSWORD, USER
-from harness.kafka_cluster import BROKERS, KafkaCluster
+from harness.kafka_cluster import BROKERS, running_cluster
 from harness.kafka_segments import CODECS
 from harness.reading import Range, Reading
 from harness.token_endpoint import TokenEndpoint
@@ -35,11 +34,8 @@ only_our_reader = pytest.mark.parametrize("reader", READERS[:2], ids="-".join)
 
 @shared
 def brokers(tmp_path_factory):
-    cluster = KafkaCluster(tmp_path_factory.mktemp("brokers"))
-    yield cluster
-    cluster.stop()
-    for node in cluster.nodes.values():
-        shutil.rmtree(node.folder / "logs")
+    with running_cluster(tmp_path_factory.mktemp("brokers")) as cluster:
+        yield cluster
 
 
 @pytest.fixture(params=READERS, ids="-".join)

@@ -4,14 +4,13 @@ import contextlib
 import itertools
 import json
 import re
-import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.kafka_cluster import KafkaCluster
+from harness.kafka_cluster import running_cluster
 from harness.server import HTTP, Refused
 from harness.wait import until, until_equal
 
@@ -22,11 +21,8 @@ REPLICATED = ([1, 2, 3], [2, 3, 1], [3, 1, 2])
 
 @pytest.fixture(scope="module")
 def brokers(tmp_path_factory):
-    cluster = KafkaCluster(tmp_path_factory.mktemp("brokers"))
-    yield cluster
-    cluster.stop()
-    for node in cluster.nodes.values():
-        shutil.rmtree(node.folder / "logs")
+    with running_cluster(tmp_path_factory.mktemp("brokers")) as cluster:
+        yield cluster
 
 
 @pytest.fixture

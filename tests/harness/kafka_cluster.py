@@ -1,8 +1,10 @@
 """Three real Apache Kafka brokers on loopback, for tests that disturb them."""
 
 import contextlib
+import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
@@ -132,3 +134,14 @@ class KafkaCluster(KafkaClient):
             if not unclean:
                 connection.reassign(topic, partition, replicas)
             until(is_elected, f"broker {to} to lead")
+
+
+@contextmanager
+def running_cluster(folder):
+    cluster = KafkaCluster(folder)
+    try:
+        yield cluster
+    finally:
+        cluster.stop()
+        for node in cluster.nodes.values():
+            shutil.rmtree(node.folder / "logs")
